@@ -1,0 +1,1 @@
+"""The engine, and the components that it drives."""

@@ -1,0 +1,66 @@
+"""Choosing and installing the Twisted reactor. Importing this module installs nothing."""
+
+from __future__ import annotations
+
+import asyncio
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from minicrawl.exceptions import ConfigurationError
+from minicrawl.loading import load_object, qualified_name
+
+_ASYNCIO_MODULE = "twisted.internet.asyncioreactor"
+
+
+def get_reactor() -> Any:
+    """The installed reactor; the default one is installed if there is none."""
+    if not is_reactor_installed():
+        install_reactor(f"{_ASYNCIO_MODULE}.AsyncioSelectorReactor")
+    return sys.modules["twisted.internet.reactor"]
+
+
+def is_reactor_installed() -> bool:
+    return "twisted.internet.reactor" in sys.modules
+
+
+def is_asyncio_reactor_installed() -> bool:
+    return type(sys.modules.get("twisted.internet.reactor")).__module__ == _ASYNCIO_MODULE
+
+
+def install_reactor(reactor_path: str | None, event_loop_path: str | None = None) -> None:
+    """Install the named reactor, or Twisted's own choice for None, unless one is installed."""
+    if is_reactor_installed():
+        return
+    if reactor_path is None:
+        import_module("twisted.internet.reactor")
+        return
+    module = sys.modules[load_object(reactor_path).__module__]
+    if module.__name__ == _ASYNCIO_MODULE:
+        loop = _event_loop(event_loop_path)
+        asyncio.set_event_loop(loop)
+        module.install(loop)
+    else:
+        module.install()
+
+
+def verify_installed_reactor(reactor_path: str) -> None:
+    installed = type(get_reactor())
+    if installed is not load_object(reactor_path):
+        raise ConfigurationError(
+            f"{reactor_path} is wanted, but {qualified_name(installed)} is already installed. "
+            "Move `from twisted.internet import reactor` into the functions that use it, "
+            "or call install_reactor() before that import."
+        )
+
+
+def _event_loop(path: str | None) -> asyncio.AbstractEventLoop:
+    try:
+        return asyncio.get_running_loop()
+    except RuntimeError:
+        pass
+    if path is None:
+        path = "uvloop.Loop" if find_spec("uvloop") else "asyncio.SelectorEventLoop"
+    loop: asyncio.AbstractEventLoop = load_object(path)()
+    return loop

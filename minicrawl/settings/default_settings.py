@@ -1,0 +1,150 @@
+"""Every setting and its default. docs/settings.md says what each one does."""
+
+from typing import Any
+
+from minicrawl import __version__
+
+# The project
+BOT_NAME = "minicrawl"
+SPIDER_MODULES: list[str] = []
+NEWSPIDER_MODULE = ""
+SPIDER_LOADER_WARN_ONLY = False
+
+# The reactor
+TWISTED_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"
+ASYNCIO_EVENT_LOOP = None
+REACTOR_THREADPOOL_MAXSIZE = 10
+
+# Replaceable parts
+ENGINE = "minicrawl.core.engine.ExecutionEngine"
+SCHEDULER = "minicrawl.core.scheduler.Scheduler"
+DOWNLOADER = "minicrawl.core.downloader.Downloader"
+ITEM_PROCESSOR = "minicrawl.pipelines.ItemPipelineManager"
+DUPEFILTER_CLASS = "minicrawl.dupefilters.RFPDupeFilter"
+REQUEST_FINGERPRINTER_CLASS = "minicrawl.utils.request.RequestFingerprinter"
+STATS_CLASS = "minicrawl.statscollectors.MemoryStatsCollector"
+SPIDER_LOADER_CLASS = "minicrawl.spiderloader.SpiderLoader"
+
+# Chains: a project's dict is merged over the base dict
+DOWNLOADER_MIDDLEWARES: dict[Any, int | None] = {}
+DOWNLOADER_MIDDLEWARES_BASE = {
+    "minicrawl.downloadermiddlewares.offsite.OffsiteMiddleware": 50,
+    "minicrawl.downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware": 350,
+    "minicrawl.downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware": 400,
+    "minicrawl.downloadermiddlewares.useragent.UserAgentMiddleware": 500,
+    "minicrawl.downloadermiddlewares.retry.RetryMiddleware": 550,
+    "minicrawl.downloadermiddlewares.httpcompression.HttpCompressionMiddleware": 590,
+    "minicrawl.downloadermiddlewares.redirect.RedirectMiddleware": 600,
+    "minicrawl.downloadermiddlewares.cookies.CookiesMiddleware": 700,
+    "minicrawl.downloadermiddlewares.httpproxy.HttpProxyMiddleware": 750,
+    "minicrawl.downloadermiddlewares.stats.DownloaderStats": 850,
+}
+SPIDER_MIDDLEWARES: dict[Any, int | None] = {}
+SPIDER_MIDDLEWARES_BASE = {
+    "minicrawl.spidermiddlewares.httperror.HttpErrorMiddleware": 50,
+    "minicrawl.spidermiddlewares.referer.RefererMiddleware": 700,
+    "minicrawl.spidermiddlewares.urllength.UrlLengthMiddleware": 800,
+    "minicrawl.spidermiddlewares.depth.DepthMiddleware": 900,
+}
+ITEM_PIPELINES: dict[Any, int | None] = {}
+ITEM_PIPELINES_BASE: dict[Any, int | None] = {}
+EXTENSIONS: dict[Any, int | None] = {}
+EXTENSIONS_BASE = {
+    "minicrawl.extensions.corestats.CoreStats": 0,
+    "minicrawl.extensions.logcount.LogCount": 0,
+    "minicrawl.extensions.feedexport.FeedExporter": 0,
+    "minicrawl.extensions.logstats.LogStats": 0,
+}
+DOWNLOAD_HANDLERS: dict[str, Any] = {}
+DOWNLOAD_HANDLERS_BASE = {
+    "http": "minicrawl.core.downloader.handlers.http11.HTTP11DownloadHandler",
+    "https": "minicrawl.core.downloader.handlers.http11.HTTP11DownloadHandler",
+}
+
+# Concurrency and order
+CONCURRENT_REQUESTS = 16
+CONCURRENT_REQUESTS_PER_DOMAIN = 8
+CONCURRENT_ITEMS = 100
+SCRAPER_SLOT_MAX_ACTIVE_SIZE = 5_000_000
+DOWNLOAD_DELAY = 0
+DOWNLOAD_DELAY_JITTER = 0.5
+RANDOMIZE_DOWNLOAD_DELAY = True
+SCHEDULER_MEMORY_QUEUE = "minicrawl.squeues.LifoMemoryQueue"
+DUPEFILTER_DEBUG = False
+
+# Downloads
+DOWNLOAD_TIMEOUT = 180
+DOWNLOAD_MAXSIZE = 1024 * 1024 * 1024
+DOWNLOAD_WARNSIZE = 32 * 1024 * 1024
+DOWNLOAD_FAIL_ON_DATALOSS = True
+DOWNLOAD_VERIFY_CERTIFICATES = True
+DOWNLOAD_CA_FILE = None
+DOWNLOAD_MAX_CONNECTIONS = 512
+
+# Downloader middlewares
+DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS = False
+RESCHEDULE_MAX_TIMES = 100
+USER_AGENT = f"minicrawl/{__version__}"
+DEFAULT_REQUEST_HEADERS = {
+    "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
+    "Accept-Language": "en",
+}
+RETRY_ENABLED = True
+RETRY_TIMES = 2
+RETRY_HTTP_CODES = [500, 502, 503, 504, 522, 524, 408, 429]
+RETRY_PRIORITY_ADJUST = -1
+RETRY_GIVE_UP_LOG_LEVEL = "WARNING"
+RETRY_EXCEPTIONS = [
+    "minicrawl.exceptions.DownloadFailedError",
+    "minicrawl.exceptions.ResponseDataLossError",
+    "twisted.internet.error.ConnectError",
+    "twisted.internet.error.ConnectionClosed",
+    "builtins.OSError",
+]
+COMPRESSION_ENABLED = True
+REDIRECT_ENABLED = True
+REDIRECT_MAX_TIMES = 20
+REDIRECT_PRIORITY_ADJUST = 2
+COOKIES_ENABLED = True
+COOKIES_DEBUG = False
+HTTPPROXY_ENABLED = True
+HTTPPROXY_AUTH_ENCODING = "latin-1"
+DOWNLOADER_STATS = True
+
+# Spider middlewares
+HTTPERROR_ALLOWED_CODES: list[int] = []
+HTTPERROR_ALLOW_ALL = False
+REFERER_ENABLED = True
+REFERRER_POLICY = "minicrawl.spidermiddlewares.referer.DefaultReferrerPolicy"
+URLLENGTH_LIMIT = 2083
+DEPTH_LIMIT = 0
+DEPTH_PRIORITY = 0
+DEPTH_STATS_VERBOSE = False
+
+# Items and feeds
+DEFAULT_DROPITEM_LOG_LEVEL = "WARNING"
+FEEDS: dict[Any, dict[str, Any]] = {}
+FEED_EXPORT_ENCODING = "utf-8"
+FEED_EXPORT_FIELDS = None
+FEED_EXPORT_INDENT = 0
+FEED_STORE_EMPTY = True
+FEED_EXPORTERS: dict[str, Any] = {}
+FEED_EXPORTERS_BASE = {
+    "json": "minicrawl.exporters.JsonItemExporter",
+    "jsonlines": "minicrawl.exporters.JsonLinesItemExporter",
+    "jsonl": "minicrawl.exporters.JsonLinesItemExporter",
+    "jl": "minicrawl.exporters.JsonLinesItemExporter",
+    "csv": "minicrawl.exporters.CsvItemExporter",
+    "xml": "minicrawl.exporters.XmlItemExporter",
+}
+
+# The log and the stats
+LOG_ENABLED = True
+LOG_LEVEL = "INFO"
+LOG_FILE = None
+LOG_FILE_APPEND = True
+LOG_ENCODING = "utf-8"
+LOG_FORMAT = "%(asctime)s [%(name)s] %(levelname)s: %(message)s"
+LOG_DATEFORMAT = "%Y-%m-%d %H:%M:%S"
+LOGSTATS_INTERVAL = 60.0
+STATS_DUMP = True

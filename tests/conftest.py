@@ -1,0 +1,25 @@
+import pytest
+from hypothesis import settings
+
+from minicrawl.reactor import install_reactor
+
+# Before anything imports a reactor: tests run on the one that users get.
+install_reactor("twisted.internet.asyncioreactor.AsyncioSelectorReactor")
+
+from tests.support.site import Site  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def no_proxy_from_the_environment(monkeypatch):
+    for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+        monkeypatch.delenv(name.upper(), raising=False)
+
+
+@pytest.fixture
+def site():
+    with Site() as server:
+        yield server
