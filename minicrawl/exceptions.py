@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from twisted.internet import defer, error
 
 __all__ = [
@@ -21,6 +23,7 @@ __all__ = [
     "NotSupported",
     "RescheduleLimitError",
     "ResponseDataLossError",
+    "StopDownload",
     "UnsupportedURLSchemeError",
     "UsageError",
 ]
@@ -52,6 +55,18 @@ class CloseSpider(Exception):
 
 class DontCloseSpider(Exception):
     """Raised by a ``spider_idle`` receiver to keep the crawl open."""
+
+
+class StopDownload(Exception):
+    """Raised by a ``headers_received`` or ``bytes_received`` receiver to keep what has arrived.
+
+    The partial response goes to the errback, or with ``fail=False`` to the callback.
+    """
+
+    def __init__(self, *, fail: bool = True) -> None:
+        super().__init__()
+        self.fail = fail
+        self.response: Any = None
 
 
 class NotSupported(Exception):

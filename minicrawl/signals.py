@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 __all__ = [
+    "bytes_received",
     "engine_started",
     "engine_stopped",
     "feed_exporter_closed",
     "feed_slot_closed",
+    "headers_received",
     "item_dropped",
     "item_error",
     "item_scraped",
@@ -45,6 +47,8 @@ request_scheduled = _Signal("request_scheduled")  # request, spider
 request_dropped = _Signal("request_dropped")  # request, spider
 request_reached_downloader = _Signal("request_reached_downloader")  # request, spider
 request_left_downloader = _Signal("request_left_downloader")  # request, spider
+headers_received = _Signal("headers_received")  # headers, body_length, request, spider
+bytes_received = _Signal("bytes_received")  # data, request, spider
 response_downloaded = _Signal("response_downloaded")  # response, request, spider
 response_received = _Signal("response_received")  # response, request, spider
 

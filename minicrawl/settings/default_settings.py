@@ -79,12 +79,19 @@ DOWNLOAD_WARNSIZE = 32 * 1024 * 1024
 DOWNLOAD_FAIL_ON_DATALOSS = True
 DOWNLOAD_VERIFY_CERTIFICATES = True
 DOWNLOAD_CA_FILE = None
+DOWNLOAD_CLIENT_CERTIFICATE = None
+DOWNLOAD_CLIENT_KEY = None
 DOWNLOAD_MAX_CONNECTIONS = 512
+DOWNLOAD_BIND_ADDRESS = None
+DNSCACHE_ENABLED = True
+DNSCACHE_SIZE = 10_000
+DNS_TIMEOUT = 60
 
 # Downloader middlewares
 DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS = False
 RESCHEDULE_MAX_TIMES = 100
 USER_AGENT = f"minicrawl/{__version__}"
+USER_AGENTS: list[str] = []
 DEFAULT_REQUEST_HEADERS = {
     "Accept": "text/html,application/xhtml+xml,application/xml;q=0.9,*/*;q=0.8",
     "Accept-Language": "en",
@@ -105,10 +112,24 @@ COMPRESSION_ENABLED = True
 REDIRECT_ENABLED = True
 REDIRECT_MAX_TIMES = 20
 REDIRECT_PRIORITY_ADJUST = 2
+METAREFRESH_ENABLED = True
+METAREFRESH_IGNORE_TAGS = ["noscript"]
+METAREFRESH_MAXDELAY = 100
+HTTPAUTH_USER = ""
+HTTPAUTH_PASS = ""
+HTTPAUTH_DOMAIN = None
 COOKIES_ENABLED = True
 COOKIES_DEBUG = False
 HTTPPROXY_ENABLED = True
 HTTPPROXY_AUTH_ENCODING = "latin-1"
+PROXY_LIST: list[str] = []
+PROXY_LIST_FILE = None
+PROXY_BAN_CODES = [403, 407, 429]
+PROXY_BAN_POLICY = None
+PROXY_REST_SECONDS = 30
+PROXY_REST_MAX_SECONDS = 900
+PROXY_MAX_TRIES = 5
+PROXY_STICKY_COOKIEJARS = False
 DOWNLOADER_STATS = True
 
 # Spider middlewares
@@ -116,6 +137,7 @@ HTTPERROR_ALLOWED_CODES: list[int] = []
 HTTPERROR_ALLOW_ALL = False
 REFERER_ENABLED = True
 REFERRER_POLICY = "minicrawl.spidermiddlewares.referer.DefaultReferrerPolicy"
+REFERRER_POLICIES: dict[str, Any] = {}
 URLLENGTH_LIMIT = 2083
 DEPTH_LIMIT = 0
 DEPTH_PRIORITY = 0
@@ -127,7 +149,15 @@ FEEDS: dict[Any, dict[str, Any]] = {}
 FEED_EXPORT_ENCODING = "utf-8"
 FEED_EXPORT_FIELDS = None
 FEED_EXPORT_INDENT = 0
+FEED_EXPORT_BATCH_ITEM_COUNT = 0
 FEED_STORE_EMPTY = True
+FEED_URI_PARAMS = None
+FEED_STORAGES: dict[str, Any] = {}
+FEED_STORAGES_BASE = {
+    "": "minicrawl.extensions.feedexport.FileFeedStorage",
+    "file": "minicrawl.extensions.feedexport.FileFeedStorage",
+    "stdout": "minicrawl.extensions.feedexport.StdoutFeedStorage",
+}
 FEED_EXPORTERS: dict[str, Any] = {}
 FEED_EXPORTERS_BASE = {
     "json": "minicrawl.exporters.JsonItemExporter",
