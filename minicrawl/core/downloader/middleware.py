@@ -1,0 +1,112 @@
+"""The chain of downloader middlewares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import Deferred, succeed
+from twisted.python.failure import Failure
+
+from minicrawl.core.slots import Recalled
+from minicrawl.coroutines import is_pending, to_deferred
+from minicrawl.exceptions import RescheduleLimitError
+from minicrawl.http import Request, Response
+from minicrawl.middleware import Hook, MiddlewareManager
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["DownloaderMiddlewareManager"]
+
+Transfer = Callable[[Request], "Deferred[Response]"]
+
+
+class DownloaderMiddlewareManager(MiddlewareManager):
+    """Requests go up the priorities, and responses and exceptions come back down.
+
+    Each step loops over its hooks, and leaves the rest of them to a Deferred's callback only
+    when one is asynchronous.
+    """
+
+    setting = "DOWNLOADER_MIDDLEWARES"
+
+    def __init__(self, *middlewares: Any, crawler: Crawler) -> None:
+        super().__init__(*middlewares, crawler=crawler)
+        self._request_hooks = self._hooks("process_request", "request")
+        self._response_hooks = self._hooks("process_response", "request", "response")[::-1]
+        self._exception_hooks = self._hooks("process_exception", "request", "exception")[::-1]
+        self._max_reschedules = crawler.settings.getint("RESCHEDULE_MAX_TIMES")
+        self._offer_response_exceptions = crawler.settings.getbool(
+            "DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS"
+        )
+
+    def download(self, transfer: Transfer, request: Request) -> Deferred[Response | Request]:
+        chain: Deferred[Any] = succeed(None)
+        chain.addCallback(self._first_answer, None, iter(self._request_hooks), request)
+        chain.addCallback(lambda answer: transfer(request) if answer is None else answer)
+        chain.addErrback(self._process_exception, request)
+        chain.addCallback(self._process_response, None, iter(self._response_hooks), request)
+        if self._offer_response_exceptions:
+            chain.addErrback(self._process_exception, request)
+        return chain
+
+    def _first_answer(
+        self, answer: Any, hook: Hook | None, hooks: Iterator[Hook], request: Request, *more: Any
+    ) -> Any:
+        """Carry on from one hook's answer, until a hook answers with something other than None."""
+        if answer is None:
+            for hook in hooks:
+                if (answer := hook.call(request, *more)) is not None:
+                    break
+            else:
+                return None
+        assert hook is not None
+        if is_pending(answer):
+            return to_deferred(answer).addCallback(self._first_answer, hook, hooks, request, *more)
+        return self._checked(answer, hook, request, "None, a Response or a Request")
+
+    def _process_exception(self, failure: Failure, request: Request) -> Any:
+        if isinstance(failure.value, Recalled) or hasattr(failure, "was_offered"):
+            return failure
+
+        def unanswered(outcome: Failure) -> Failure:
+            outcome.was_offered = True  # type: ignore[attr-defined]
+            return outcome
+
+        chain: Deferred[Any] = succeed(None)
+        hooks = iter(self._exception_hooks)
+        chain.addCallback(self._first_answer, None, hooks, request, failure.value)
+        chain.addCallback(lambda answer: failure if answer is None else answer)
+        return chain.addErrback(unanswered)
+
+    def _process_response(
+        self, result: Any, hook: Hook | None, hooks: Iterator[Hook], request: Request
+    ) -> Any:
+        """Carry on from one hook's result, for as long as hooks return a response."""
+        if isinstance(result, Response):
+            for hook in hooks:
+                result = hook.call(request, result)
+                if not isinstance(result, Response):
+                    break
+            else:
+                request.meta.pop("reschedule_times", None)
+                return result
+        if hook is None:
+            return result
+        if is_pending(result):
+            return to_deferred(result).addCallback(self._process_response, hook, hooks, request)
+        return self._checked(result, hook, request, "a Response or a Request")
+
+    def _checked(self, result: Any, hook: Hook, request: Request, allowed: str) -> Any:
+        if not isinstance(result, Response | Request):
+            raise hook.wrong_result(result, allowed)
+        if result is request:
+            times = request.meta["reschedule_times"] = request.meta.get("reschedule_times", 0) + 1
+            if times > self._max_reschedules:
+                raise RescheduleLimitError(
+                    f"{hook.name} handed the same request back more than {self._max_reschedules} "
+                    "times. Return None to let a request go on, or raise RESCHEDULE_MAX_TIMES."
+                )
+            request.dont_filter = True  # It is not its own duplicate.
+        return result

@@ -1,0 +1,242 @@
+"""Each host's share of a crawl: how many requests at once, and when the next one may go.
+
+The scheduler asks ``admits`` before it lends a request, so waiting happens in its queues. The
+downloader still has a gate, ``enter``, for what reaches it some other way: ``engine.download``,
+a scheduler of the user's own, or a request that was lent before its host fell asleep.
+"""
+
+from __future__ import annotations
+
+import random
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IDelayedCall
+
+from minicrawl.exceptions import ConfigurationError
+from minicrawl.urls import host_of
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request
+
+_FORGET_AFTER_SECONDS = 60
+
+
+class Recalled(Exception):
+    """The crawl is closing, so a lent request that still waits for its host is not sent."""
+
+
+class HostKey(str):
+    """A ``download_slot`` that we chose, and that a redirect to another host does not inherit."""
+
+    __slots__ = ()
+
+
+@dataclass(eq=False, slots=True)
+class Slot:
+    key: HostKey
+    concurrency: int
+    delay: float  # from the start of one download to the start of the next
+    jitter: float  # the share of the delay by which it varies, either way
+    min_delay: float = 0.0  # from the end of one download to the start of the next; never varied
+    ready_at: float = 0.0
+    lent: int = 0
+    transferring: int = 0
+    waiting: deque[Deferred[None]] = field(default_factory=deque)
+    timer: IDelayedCall | None = None
+
+    @property
+    def width(self) -> int:
+        return 1 if self.min_delay else self.concurrency
+
+
+class Slots(dict[str, Slot]):
+    """The slots in use, by key: the host's name, or ``meta["download_slot"]``."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__()
+        settings, spider = crawler.settings, crawler.spider
+        self._clock = crawler.clock
+        self.total_concurrency = settings.getint("CONCURRENT_REQUESTS") or 1 << 30
+        self.concurrency = int(
+            getattr(spider, "max_concurrent_requests", None)
+            or settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
+        )
+        self.delay = float(getattr(spider, "download_delay", settings.getfloat("DOWNLOAD_DELAY")))
+        self._jitter = settings.getfloat("DOWNLOAD_DELAY_JITTER")
+        self._randomize = settings.getbool("RANDOMIZE_DOWNLOAD_DELAY")
+        self._custom = settings.getdict("DOWNLOAD_SLOTS")
+        for key in ["", *self._custom]:
+            self._check(key)
+        self.watchers: list[Callable[[str], None]] = []  # told when a slot may admit more
+        self.parked = 0  # waiting requests that do not count against the total
+        self._transferring = 0
+        self._claims: dict[Request, Slot] = {}
+        self._recallable: set[Deferred[Any]] = set()
+        self._recalling = False
+        self._crowded_out: dict[Slot, None] = {}  # in order; ready but for the total
+        self._tidy_at = 1000
+
+    @staticmethod
+    def key_of(request: Request) -> str:
+        key = request.meta.get("download_slot")
+        return host_of(request.url) if key is None or type(key) is HostKey else str(key)
+
+    def slot(self, key: str) -> Slot:
+        slot = self.get(key)
+        if slot is None:
+            if len(self) >= self._tidy_at:
+                self._forget_idle_slots()
+            slot = self[key] = self._make_slot(key)
+        return slot
+
+    def sleep(self, key: str, seconds: float) -> None:
+        """Send nothing to a host for at least this long."""
+        slot = self.slot(key)
+        slot.ready_at = max(slot.ready_at, self._clock.seconds() + seconds)
+
+    # The scheduler's side
+
+    def admits(self, slot: Slot) -> bool:
+        """Whether a request lent now could go at once. If not, the watchers hear when it could."""
+        paced = slot.delay and slot.lent > slot.transferring
+        return slot.lent < slot.width and not paced and self._is_awake(slot)
+
+    def claim(self, request: Request, slot: Slot) -> None:
+        if request not in self._claims:
+            self._claims[request] = slot
+            slot.lent += 1
+
+    def release(self, request: Request) -> None:
+        if (slot := self._claims.pop(request, None)) is not None:
+            slot.lent -= 1
+            self._tell_watchers(slot)
+
+    # The downloader's side
+
+    def enter(self, request: Request, slot: Slot) -> Deferred[None] | None:
+        """Start a transfer: now, or when the returned Deferred fires."""
+        if self._claims.get(request, slot) is not slot:
+            self.release(request)
+        if not slot.waiting and self._has_room(slot):
+            self._start(slot)
+            return None
+        turn: Deferred[None] = Deferred()
+        slot.waiting.append(turn)
+        # Beyond a few for each host they count, or a scheduler that ignores slots would be drained.
+        return self.park(request, turn) if len(slot.waiting) <= slot.concurrency + 1 else turn
+
+    def leave(self, slot: Slot) -> None:
+        slot.transferring -= 1
+        self._transferring -= 1
+        if slot.min_delay:
+            self.sleep(slot.key, slot.min_delay)
+
+    def move_up(self, slot: Slot) -> None:
+        """Give the room that a transfer has left to those that wait at a gate."""
+        while self._crowded_out and self._transferring < self.total_concurrency:
+            first = next(iter(self._crowded_out))
+            del self._crowded_out[first]
+            self._open_gate(first)
+        self._open_gate(slot)
+
+    def park(self, request: Request, wait: Deferred[Any]) -> Deferred[Any]:
+        """Let other hosts use a request's place in the total while it waits."""
+
+        def unpark(result: Any) -> Any:
+            self.parked -= 1
+            self._recallable.discard(wait)
+            return result
+
+        self.parked += 1
+        wait.addBoth(unpark)
+        if request in self._claims:
+            self._recallable.add(wait)
+            if self._recalling:
+                wait.errback(Recalled())
+        self._tell_watchers(self.slot(self.key_of(request)))
+        return wait
+
+    def recall(self) -> None:
+        """Fail lent requests that wait, now or later, so that closing need not wait for a host."""
+        self._recalling = True
+        for wait in list(self._recallable):
+            wait.errback(Recalled())
+
+    def close(self) -> None:
+        for slot in self.values():
+            slot.waiting.clear()
+            if slot.timer is not None:
+                slot.timer.cancel()
+                slot.timer = None
+
+    def _has_room(self, slot: Slot) -> bool:
+        if slot.transferring >= slot.width or not self._is_awake(slot):
+            return False
+        if self._transferring >= self.total_concurrency:
+            self._crowded_out[slot] = None
+            return False
+        return True
+
+    def _is_awake(self, slot: Slot) -> bool:
+        if not slot.ready_at or (remaining := slot.ready_at - self._clock.seconds()) <= 0:
+            return True
+        if slot.timer is None:
+            slot.timer = self._clock.callLater(remaining, self._wake, slot)
+        return False
+
+    def _wake(self, slot: Slot) -> None:
+        slot.timer = None
+        self._open_gate(slot)
+        self._tell_watchers(slot)
+
+    def _open_gate(self, slot: Slot) -> None:
+        while slot.waiting and self._has_room(slot):
+            turn = slot.waiting.popleft()
+            if not turn.called:
+                self._start(slot)
+                turn.callback(None)
+
+    def _start(self, slot: Slot) -> None:
+        slot.transferring += 1
+        self._transferring += 1
+        if slot.delay:
+            self.sleep(slot.key, slot.delay * random.uniform(1 - slot.jitter, 1 + slot.jitter))
+            self._tell_watchers(slot)
+
+    def _tell_watchers(self, slot: Slot) -> None:
+        for watcher in self.watchers:
+            watcher(slot.key)
+
+    def _make_slot(self, key: str) -> Slot:
+        own = self._custom.get(key, {})
+        jitter = self._jitter if own.get("randomize_delay", self._randomize) else 0.0
+        return Slot(
+            HostKey(key),
+            int(own.get("concurrency", self.concurrency)),
+            float(own.get("delay", self.delay)),
+            float(own.get("jitter", jitter)),
+        )
+
+    def _check(self, key: str) -> None:
+        try:
+            slot = self._make_slot(key)
+        except (AttributeError, TypeError, ValueError):
+            slot = None
+        if slot is None or min(slot.concurrency, self.total_concurrency) < 1 or slot.delay < 0:
+            names = "CONCURRENT_REQUESTS, CONCURRENT_REQUESTS_PER_DOMAIN and DOWNLOAD_DELAY"
+            raise ConfigurationError(
+                f"Check {f'DOWNLOAD_SLOTS[{key!r}]' if key else names}: "
+                "a concurrency must be 1 or more, and a delay 0 or more."
+            )
+
+    def _forget_idle_slots(self) -> None:
+        long_ago = self._clock.seconds() - _FORGET_AFTER_SECONDS
+        for key, slot in list(self.items()):
+            if not (slot.lent or slot.transferring or slot.waiting) and slot.ready_at < long_ago:
+                del self[key]
+        self._tidy_at = max(1000, 2 * len(self))

@@ -1,0 +1,162 @@
+"""The chain of spider middlewares."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
+from inspect import iscoroutinefunction
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from twisted.internet.defer import Deferred, succeed
+from twisted.python.failure import Failure
+
+from minicrawl.core.outputs import StreamHook, as_stream, is_item
+from minicrawl.coroutines import Stream, Taker, consume, is_async
+from minicrawl.exceptions import ConfigurationError, InvalidOutput
+from minicrawl.http import Request, Response
+from minicrawl.middleware import Hook, MiddlewareManager
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["SpiderMiddlewareManager"]
+
+# Runs the callback for a response, or the errback for a failure. Returns a stream or a Deferred.
+CallSpider = Callable[["Response | Failure"], Any]
+
+
+class _Stage(NamedTuple):
+    """One middleware, as the spider's output meets it."""
+
+    output: StreamHook | None
+    exception: Hook | None
+
+
+class SpiderMiddlewareManager(MiddlewareManager):
+    """Responses go up the priorities, and output and exceptions come back down."""
+
+    setting = "SPIDER_MIDDLEWARES"
+
+    def __init__(self, *middlewares: Any, crawler: Crawler) -> None:
+        super().__init__(*middlewares, crawler=crawler)
+        self._input_hooks = self._hooks("process_spider_input", "response")
+        self._stages = [self._stage(middleware) for middleware in reversed(middlewares)]
+
+    def process_start(self, start: Stream) -> Stream:
+        for middleware in reversed(self.middlewares):
+            names = ["process_start_requests", "process_start"]
+            if is_async(start):
+                names.reverse()
+            for name in names:
+                if hook := self._hook(middleware, name, name.removeprefix("process_")):
+                    start = StreamHook(hook, getattr(middleware, name))(start)
+                    break
+        return start
+
+    def scrape_response(
+        self, call_spider: CallSpider, response: Response, take: Taker
+    ) -> Deferred[None]:
+        """Run the whole chain, and hand each request and item that comes out of it to ``take``."""
+        way_out = _WayOut(self._stages, response, take)
+        chain: Deferred[Any] = succeed(response)
+        chain.addCallback(self._process_input)
+        chain.addBoth(call_spider)
+        return chain.addCallbacks(way_out.send, way_out.send_failure)
+
+    def _process_input(self, response: Response) -> Response:
+        for hook in self._input_hooks:
+            if (result := hook.call(response)) is not None:
+                raise hook.wrong_result(result, "None, or raise an exception")
+        return response
+
+    def _stage(self, middleware: Any) -> _Stage:
+        for name in ("process_spider_input", "process_spider_exception"):
+            if iscoroutinefunction(getattr(middleware, name, None)):
+                raise ConfigurationError(
+                    f"{type(middleware).__name__}.{name} cannot be async. Define it with a plain def."
+                )
+        names = [
+            name
+            for name in ("process_spider_output", "process_spider_output_async")
+            if getattr(middleware, name, None)
+        ]
+        hooks = [self._hook(middleware, name, "response", "result") for name in names]
+        output = None
+        if hooks and hooks[0]:
+            output = StreamHook(hooks[0], getattr(middleware, names[0]), *hooks[1:])
+        exception = self._hook(middleware, "process_spider_exception", "response", "exception")
+        return _Stage(output, exception)
+
+
+class _WayOut:
+    """The way of one response's output through the stages.
+
+    An exception is offered once to each stage after the one that raised it. What a stage returns
+    for it takes the remaining stages as a stream of its own, when the first stream has ended.
+    """
+
+    def __init__(self, stages: list[_Stage], response: Response, take: Taker) -> None:
+        self._stages = stages
+        self._response = response
+        self._take = take
+        self._recovered: list[tuple[Stream, int]] = []
+        self._unhandled: BaseException | None = None
+
+    def send(self, stream: Stream, first: int = 0) -> Deferred[None]:
+        source = first
+        for position in range(first, len(self._stages)):
+            if (output := self._stages[position].output) is not None:
+                guarded, source = self._guard(stream, source), position + 1
+                try:
+                    stream = output(guarded, self._response)
+                except Exception:
+                    return self.send_failure(Failure(), source)
+        return consume(self._guard(stream, source), self._take).addBoth(self._send_recovered)
+
+    def send_failure(self, failure: Failure, first: int = 0) -> Deferred[None]:
+        chain: Deferred[Any] = succeed(failure.value)
+        return chain.addCallback(self._recover, first).addBoth(self._send_recovered)
+
+    def _send_recovered(self, outcome: Any) -> Any:
+        if not self._recovered:
+            return outcome
+        return self.send(*self._recovered.pop(0)).addCallback(lambda _: outcome)
+
+    def _guard(self, stream: Any, source: int) -> Stream:
+        if is_async(stream):
+            return self._guard_async(stream, source)
+        return self._guard_plain(stream, source)
+
+    def _guard_plain(self, stream: Iterable[Any], source: int) -> Iterator[Any]:
+        try:
+            yield from stream
+        except Exception as error:
+            self._recover(error, source)
+
+    async def _guard_async(self, stream: AsyncIterable[Any], source: int) -> AsyncIterator[Any]:
+        try:
+            async for each in stream:
+                yield each
+        except Exception as error:
+            self._recover(error, source)
+
+    def _recover(self, error: BaseException, first: int) -> None:
+        """Offer an exception to the stages from ``first`` on; raise it if none deals with it."""
+        if error is not self._unhandled and not isinstance(error, InvalidOutput):
+            for position in range(first, len(self._stages)):
+                hook = self._stages[position].exception
+                try:
+                    if hook and (answer := hook.call(self._response, error)) is not None:
+                        self._recovered.append((_recovery(answer, hook), position + 1))
+                        return
+                except Exception as another:
+                    error = another
+                    break
+        self._unhandled = error
+        raise error
+
+
+def _recovery(answer: Any, hook: Hook) -> Stream:
+    stream = as_stream(answer)
+    if stream is answer or isinstance(answer, Request) or is_item(answer):
+        return stream
+    raise hook.wrong_result(answer, "None, an iterable, an item or a Request")

@@ -1,0 +1,130 @@
+"""Takes a spider's start requests a few at a time, as the crawl has room for them."""
+
+from __future__ import annotations
+
+import inspect
+from asyncio import CancelledError as TaskCancelledError
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import CancelledError, Deferred, succeed
+from twisted.internet.interfaces import IDelayedCall
+from twisted.python.failure import Failure
+
+from minicrawl.core.outputs import as_stream
+from minicrawl.coroutines import consume, to_deferred
+from minicrawl.http import Request
+from minicrawl.spiders import Spider
+
+if TYPE_CHECKING:
+    from minicrawl.core.scraper import Harvest, Scraper
+    from minicrawl.crawler import Crawler
+
+FIRST_LOOKAHEAD = 32
+MAX_LOOKAHEAD = 10_000
+STALL_SECONDS = 0.25
+
+
+class StartFeeder:
+    """Keeps up to ``lookahead`` start requests in the scheduler.
+
+    When those all wait for busy hosts and the downloader has room, later ones may be for hosts
+    that are ready, so the lookahead doubles.
+    """
+
+    def __init__(self, crawler: Crawler, scraper: Scraper, wake_engine: Callable[[], None]) -> None:
+        self._crawler = crawler
+        self._scraper = scraper
+        self._wake_engine = wake_engine
+        self.finished = False
+        self._lookahead = FIRST_LOOKAHEAD
+        self._queued = 0
+        self._room: Deferred[None] | None = None
+        self._stall: IDelayedCall | None = None
+        self._reading: Deferred[Any] | None = None
+        self._stopped = False
+
+    def start(self) -> None:
+        self._harvest: Harvest = self._scraper.begin(None, None)
+        reading = self._reading = succeed(self._crawler.spider)
+        reading.addCallback(lambda spider: to_deferred(_call_start(spider)))
+        reading.addCallback(as_stream)
+        reading.addCallback(self._scraper.spidermw.process_start)
+        reading.addCallback(consume, self._take)
+        reading.addErrback(self._failed)
+        reading.addCallback(self._harvest.finish)
+        reading.addCallback(self._finish)
+
+    def stop(self) -> None:
+        self._stopped = True
+        self._end_stall()
+        if self._reading is not None and not self.finished:
+            # Later, since the spider's own start() may be the one that asks to stop.
+            self._crawler.clock.callLater(0, self._cancel)
+
+    def note_lent(self, request: Request) -> None:
+        if self._queued and request.meta.get("is_start_request"):
+            self._queued -= 1
+
+    def top_up(self, downloader_has_room: bool, scheduler_is_empty: bool) -> None:
+        if scheduler_is_empty:
+            self._queued = 0
+        if self._room is None:
+            return
+        if not downloader_has_room:
+            self._end_stall()
+        elif self._stall is None and self._lookahead < MAX_LOOKAHEAD:
+            self._stall = self._crawler.clock.callLater(STALL_SECONDS, self._look_further)
+        if self._queued <= self._lookahead // 2:
+            room, self._room = self._room, None
+            room.callback(None)
+
+    def _take(self, output: Any) -> Deferred[None] | None:
+        if self._stopped:
+            return Deferred()
+        if isinstance(output, Request):
+            output.meta.setdefault("is_start_request", True)
+            self._queued += 1
+        wait = self._harvest.take(output)
+        if wait is None and self._queued >= self._lookahead:
+            wait = self._room = Deferred()
+            self._wake_engine()
+        return wait
+
+    def _look_further(self) -> None:
+        self._stall = None
+        self._lookahead = min(2 * self._lookahead, MAX_LOOKAHEAD)
+        if (room := self._room) is not None:
+            self._room = None
+            room.callback(None)
+
+    def _end_stall(self) -> None:
+        if self._stall is not None:
+            self._stall.cancel()
+            self._stall = None
+
+    def _cancel(self) -> None:
+        if self._reading is not None and not self._harvest.is_finishing:
+            self._reading.cancel()
+
+    def _failed(self, failure: Failure) -> None:
+        if not (self._stopped and failure.check(CancelledError, TaskCancelledError)):
+            self._harvest.spider_failed(failure)
+
+    def _finish(self, _: object) -> None:
+        self.finished = True
+        self._end_stall()
+        self._wake_engine()
+
+
+def _call_start(spider: Spider) -> Any:
+    """Use the spider's own ``start()``, unless that name is an argument or a callback of its."""
+    start = getattr(spider, "start", None)
+    if callable(start) and getattr(start, "__func__", None) is not Spider.start:
+        parameters = inspect.signature(start).parameters.values()
+        if all(
+            p.default is not p.empty or p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
+            for p in parameters
+        ):
+            return start()
+    return spider.start_requests()

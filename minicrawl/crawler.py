@@ -1,0 +1,243 @@
+"""A crawler builds the components of one crawl; a runner or a process runs many crawlers."""
+
+from __future__ import annotations
+
+import logging
+import signal
+from collections.abc import Awaitable, Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from twisted.internet.defer import Deferred, DeferredList, succeed
+from twisted.internet.error import ReactorNotRunning
+from twisted.internet.interfaces import IReactorTime
+
+from minicrawl.core.slots import Slots
+from minicrawl.coroutines import returns_deferred, to_awaitable, to_deferred
+from minicrawl.exceptions import ConfigurationError
+from minicrawl.extensions import ExtensionManager
+from minicrawl.failures import Failures
+from minicrawl.interfaces import IEngine, ISpider, verify
+from minicrawl.loading import build_from_crawler, load_component
+from minicrawl.log import configure_logging, follow_spider_settings
+from minicrawl.reactor import get_reactor, install_reactor, verify_installed_reactor
+from minicrawl.settings import BaseSettings, Settings
+from minicrawl.signalmanager import SignalManager
+from minicrawl.spiders import Spider
+
+if TYPE_CHECKING:
+    from minicrawl.core.engine import ExecutionEngine
+    from minicrawl.statscollectors import StatsCollector
+
+__all__ = ["Crawler", "CrawlerProcess", "CrawlerRunner"]
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Crawler:
+    """One crawl of one spider. Give it a ``task.Clock`` to test timing without waiting."""
+
+    def __init__(
+        self, spidercls: type[Spider], settings: Any = None, *, clock: IReactorTime | None = None
+    ) -> None:
+        if not (isinstance(spidercls, type) and hasattr(spidercls, "from_crawler")):
+            raise ConfigurationError(f"A crawler needs a subclass of Spider, not {spidercls!r}.")
+        self.spidercls = spidercls
+        self.settings = _as_settings(settings).copy()
+        self.settings.frozen = False
+        spidercls.update_settings(self.settings)
+        self.signals = SignalManager(self)
+        self.failures = Failures(self)
+        self.crawling = False
+        # Typed as components see them: they are None only until the crawl starts.
+        self.spider: Spider = None  # type: ignore[assignment]
+        self.engine: ExecutionEngine = None  # type: ignore[assignment]
+        self.extensions: ExtensionManager = None  # type: ignore[assignment]
+        self._clock = clock
+        self._started = False
+        self._failed_to_start = False
+
+    # Built on first use, so that a spider's from_crawler() can both change settings and use these.
+
+    @cached_property
+    def clock(self) -> IReactorTime:
+        return self._clock or get_reactor()
+
+    @cached_property
+    def stats(self) -> StatsCollector:
+        stats: StatsCollector = self._load("STATS_CLASS")(self)
+        return stats
+
+    @cached_property
+    def request_fingerprinter(self) -> Any:
+        return build_from_crawler(self._load("REQUEST_FINGERPRINTER_CLASS"), self)
+
+    @cached_property
+    def slots(self) -> Slots:
+        return Slots(self)
+
+    @property
+    def failed(self) -> bool:
+        """Whether the crawl went so wrong that a command exits with 1."""
+        counts = self.failures.counts
+        return self._failed_to_start or bool(counts["code"] or counts["export"])
+
+    @returns_deferred
+    async def crawl(self, *args: Any, **kwargs: Any) -> None:
+        """Run the spider, made with these arguments. The Deferred fails if it cannot start."""
+        if self._started:
+            raise RuntimeError("A crawler runs once. Make a new one for each crawl.")
+        self._started = self.crawling = True
+        try:
+            self.spider = self._create_spider(*args, **kwargs)
+            self._apply_settings()
+            self.engine = self._load("ENGINE")(self)
+            verify(IEngine, self.engine)
+            await to_deferred(self.engine.open_spider())
+            await to_deferred(self.engine.start())
+        except Exception:
+            self._failed_to_start = True
+            raise
+        finally:
+            self.crawling = False
+
+    def crawl_async(self, *args: Any, **kwargs: Any) -> Awaitable[None]:
+        return to_awaitable(self.crawl(*args, **kwargs))
+
+    def stop(self) -> Deferred[None]:
+        """Finish the work in hand, and end the crawl."""
+        if not self.crawling or self.engine is None:
+            return succeed(None)
+        return to_deferred(self.engine.close_spider(self.spider, "shutdown"))
+
+    def stop_async(self) -> Awaitable[None]:
+        return to_awaitable(self.stop())
+
+    def get_extension(self, cls: type[T]) -> T | None:
+        return _find(cls, self.extensions.middlewares)
+
+    def get_downloader_middleware(self, cls: type[T]) -> T | None:
+        return _find(cls, self.engine.downloader.middleware.middlewares)
+
+    def get_spider_middleware(self, cls: type[T]) -> T | None:
+        return _find(cls, self.engine.scraper.spidermw.middlewares)
+
+    def get_item_pipeline(self, cls: type[T]) -> T | None:
+        return _find(cls, self.engine.scraper.itemproc.middlewares)
+
+    def _create_spider(self, *args: Any, **kwargs: Any) -> Spider:
+        spider = self.spidercls.from_crawler(self, *args, **kwargs)
+        verify(ISpider, spider)
+        return spider
+
+    def _apply_settings(self) -> None:
+        if self.settings.getpriority("TWISTED_REACTOR") and self.settings["TWISTED_REACTOR"]:
+            verify_installed_reactor(self.settings["TWISTED_REACTOR"])
+        follow_spider_settings(self.settings)
+        self.extensions = ExtensionManager.from_crawler(self)
+        self.settings.freeze()
+
+    def _load(self, setting: str) -> Any:
+        return load_component(self.settings[setting], setting)
+
+
+class CrawlerRunner:
+    """Runs crawlers on a reactor that the caller starts and stops."""
+
+    def __init__(self, settings: Any = None) -> None:
+        self.settings = _as_settings(settings)
+        self.crawlers: set[Crawler] = set()
+        self._active: set[Deferred[None]] = set()
+
+    @cached_property
+    def spider_loader(self) -> Any:
+        loader = load_component(self.settings["SPIDER_LOADER_CLASS"], "SPIDER_LOADER_CLASS")
+        return loader.from_settings(self.settings.frozencopy())
+
+    def create_crawler(self, spider: Crawler | type[Spider] | str) -> Crawler:
+        if isinstance(spider, Crawler):
+            return spider
+        spidercls = self.spider_loader.load(spider) if isinstance(spider, str) else spider
+        return Crawler(spidercls, self.settings)
+
+    def crawl(
+        self, crawler_or_spidercls: Crawler | type[Spider] | str, *args: Any, **kwargs: Any
+    ) -> Deferred[None]:
+        crawler = self.create_crawler(crawler_or_spidercls)
+        ended: Deferred[None] = Deferred()
+        self.crawlers.add(crawler)
+        self._active.add(ended)
+
+        def forget(result: Any) -> Any:
+            self.crawlers.discard(crawler)
+            self._active.discard(ended)
+            # Later, so that a crawl that the caller chains to this one has begun by then.
+            get_reactor().callLater(0, ended.callback, None)
+            return result
+
+        return crawler.crawl(*args, **kwargs).addBoth(forget)
+
+    def stop(self) -> Deferred[Any]:
+        return DeferredList([crawler.stop() for crawler in list(self.crawlers)])
+
+    @returns_deferred
+    async def join(self) -> None:
+        """Fires when no crawl is left, counting those that start in the meantime."""
+        while self._active:
+            await DeferredList(list(self._active))
+
+
+class CrawlerProcess(CrawlerRunner):
+    """A runner that also owns the reactor, the log, and Ctrl-C."""
+
+    def __init__(self, settings: Any = None, install_root_handler: bool = True) -> None:
+        super().__init__(settings)
+        self.interrupted_by: int | None = None
+        install_reactor(self.settings["TWISTED_REACTOR"], self.settings["ASYNCIO_EVENT_LOOP"])
+        configure_logging(self.settings, install_root_handler)
+
+    def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
+        """Run the reactor; this returns when it has stopped."""
+        reactor = get_reactor()
+        if stop_after_crawl:
+            if not self._active:
+                return
+            self.join().addBoth(_stop_reactor)
+        reactor.suggestThreadPoolSize(self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
+        reactor.addSystemEventTrigger("before", "shutdown", self.stop)
+        if install_signal_handlers:
+            reactor.callWhenRunning(_handle_interrupts, self._interrupt)
+        reactor.run(installSignalHandlers=install_signal_handlers)
+
+    def _interrupt(self, number: int, frame: object) -> None:
+        # The second one is left to the system, which ends even a callback that never returns.
+        _handle_interrupts(signal.SIG_DFL)
+        self.interrupted_by = number
+        get_reactor().callFromThread(self._stop_cleanly, signal.Signals(number).name)
+
+    def _stop_cleanly(self, signal_name: str) -> None:
+        logger.warning(
+            "%s: finishing the requests in hand. Send it again to stop at once.", signal_name
+        )
+        self.stop().addCallback(lambda _: self.join()).addBoth(_stop_reactor)
+
+
+def _handle_interrupts(handler: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+
+
+def _stop_reactor(_: object) -> None:
+    with suppress(ReactorNotRunning):
+        get_reactor().stop()
+
+
+def _as_settings(settings: Any) -> BaseSettings:
+    return settings if isinstance(settings, Settings) else Settings(settings)
+
+
+def _find(cls: type[T], components: Iterable[Any]) -> T | None:
+    return next((component for component in components if isinstance(component, cls)), None)

@@ -1,0 +1,53 @@
+"""Counts responses and items, and times the crawl."""
+
+from __future__ import annotations
+
+from datetime import datetime, timezone
+from typing import TYPE_CHECKING
+
+from minicrawl import signals
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+    from minicrawl.statscollectors import StatsCollector
+
+__all__ = ["CoreStats"]
+
+
+class CoreStats:
+    def __init__(self, stats: StatsCollector) -> None:
+        self.stats = stats
+        self.start_time = datetime.now(timezone.utc)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> CoreStats:
+        extension = cls(crawler.stats)
+        for name in (
+            "spider_opened",
+            "spider_closed",
+            "item_scraped",
+            "item_dropped",
+            "response_received",
+        ):
+            crawler.signals.connect(getattr(extension, name), getattr(signals, name))
+        return extension
+
+    def spider_opened(self) -> None:
+        self.start_time = datetime.now(timezone.utc)
+        self.stats.set_value("start_time", self.start_time)
+
+    def spider_closed(self, reason: str) -> None:
+        now = datetime.now(timezone.utc)
+        self.stats.set_value("elapsed_time_seconds", (now - self.start_time).total_seconds())
+        self.stats.set_value("finish_time", now)
+        self.stats.set_value("finish_reason", reason)
+
+    def item_scraped(self) -> None:
+        self.stats.inc_value("item_scraped_count")
+
+    def item_dropped(self, exception: Exception) -> None:
+        self.stats.inc_value("item_dropped_count")
+        self.stats.inc_value(f"item_dropped_reasons_count/{type(exception).__name__}")
+
+    def response_received(self) -> None:
+        self.stats.inc_value("response_received_count")

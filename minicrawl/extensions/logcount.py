@@ -1,0 +1,39 @@
+"""Counts log records by level, as ``log_count/ERROR`` and so on."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+from minicrawl import signals
+from minicrawl.log import log_level
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["LogCount"]
+
+
+class LogCount(logging.Handler):
+    def __init__(self, crawler: Crawler) -> None:
+        super().__init__(log_level(crawler.settings["LOG_LEVEL"]))
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> LogCount:
+        counter = cls(crawler)
+        crawler.signals.connect(lambda: logging.root.addHandler(counter), signals.spider_opened)
+        crawler.signals.connect(lambda: logging.root.removeHandler(counter), signals.engine_stopped)
+        return counter
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if getattr(record, "spider", self.crawler.spider) is self.crawler.spider:
+            self.crawler.stats.inc_value(f"log_count/{record.levelname}")
+        # Python shows warnings by itself only while there is no handler, and now there is this one.
+        fallback = logging.lastResort
+        if fallback and record.levelno >= fallback.level and self._is_first_of_only_counters():
+            fallback.handle(record)
+
+    def _is_first_of_only_counters(self) -> bool:
+        handlers = logging.root.handlers
+        return handlers[0] is self and all(isinstance(each, LogCount) for each in handlers)

@@ -1,0 +1,66 @@
+"""Logs the progress of a crawl every LOGSTATS_INTERVAL seconds."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+from twisted.internet.task import LoopingCall
+
+from minicrawl import signals
+from minicrawl.exceptions import NotConfigured
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+    from minicrawl.statscollectors import StatsCollector
+
+__all__ = ["LogStats"]
+
+logger = logging.getLogger(__name__)
+
+
+class LogStats:
+    def __init__(self, stats: StatsCollector, interval: float = 60.0) -> None:
+        self.stats = stats
+        self.interval = interval
+        self.task = LoopingCall(self.log)
+        self._last = (0, 0)
+        self._opened_at = 0.0
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> LogStats:
+        interval = crawler.settings.getfloat("LOGSTATS_INTERVAL")
+        if interval <= 0:
+            raise NotConfigured
+        extension = cls(crawler.stats, interval)
+        extension.task.clock = crawler.clock
+        crawler.signals.connect(extension.spider_opened, signals.spider_opened)
+        crawler.signals.connect(extension.spider_closed, signals.spider_closed)
+        return extension
+
+    def spider_opened(self) -> None:
+        self._opened_at = self.task.clock.seconds()
+        self._last = self._counts()
+        self.task.start(self.interval, now=False)
+
+    def log(self) -> None:
+        (pages, items), (pages_before, items_before) = self._counts(), self._last
+        self._last = (pages, items)
+        per_minute = 60 / self.interval
+        logger.info(
+            "%d pages (%d a minute), %d items (%d a minute)",
+            *(pages, (pages - pages_before) * per_minute),
+            *(items, (items - items_before) * per_minute),
+        )
+
+    def spider_closed(self) -> None:
+        if not self.task.running:
+            return
+        self.task.stop()
+        minutes = (self.task.clock.seconds() - self._opened_at) / 60
+        for name, count in zip(("responses", "items"), self._counts(), strict=True):
+            self.stats.set_value(f"{name}_per_minute", count / minutes if minutes else None)
+
+    def _counts(self) -> tuple[int, int]:
+        value = self.stats.get_value
+        return value("response_received_count", 0), value("item_scraped_count", 0)

@@ -1,0 +1,78 @@
+"""The record of what went wrong in a crawl, so that nothing fails in silence."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Literal
+
+from twisted.python.failure import Failure
+
+from minicrawl.exceptions import InvalidOutput, RescheduleLimitError
+from minicrawl.log import hide_passwords
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+logger = logging.getLogger(__name__)
+
+Kind = Literal["code", "download", "export", "drop"]
+
+MAX_CAUSES = 500  # A cause may hold scraped text, so there may be no end of them.
+MAX_LOGGED_PER_CAUSE = 10
+
+
+@dataclass
+class Cause:
+    kind: Kind
+    text: str
+    example: str | None
+    count: int = 0
+
+
+class Failures:
+    """Failures and deliberate drops, grouped by cause."""
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._crawler = crawler
+        self.causes: dict[tuple[Kind, str], Cause] = {}
+        self.counts: Counter[Kind] = Counter()
+
+    def record(
+        self, kind: Kind, error: Failure | BaseException, url: str | None = None, where: str = ""
+    ) -> None:
+        """Log and count a failure that nobody handled."""
+        exception = error.value if isinstance(error, Failure) else error
+        assert exception is not None
+        name = type(exception).__name__
+        cause = self._count(kind, f"{name} in {where}" if where else name, url)
+        self._crawler.stats.inc_value(f"failures/{kind}")
+        if cause.count > MAX_LOGGED_PER_CAUSE:
+            return
+        explains_itself = kind != "code" or isinstance(
+            exception, InvalidOutput | RescheduleLimitError
+        )
+        logger.error(
+            "%s%s: %s%s",
+            cause.text,
+            f" at {hide_passwords(url)}" if url else "",
+            hide_passwords(str(exception)),
+            " (more of these are only counted)" if cause.count == MAX_LOGGED_PER_CAUSE else "",
+            exc_info=None if explains_itself else exception,
+            extra={"spider": self._crawler.spider},
+        )
+
+    def dropped(self, cause: str, url: str | None = None) -> None:
+        """Count something that was given up on purpose."""
+        self._count("drop", cause, url)
+
+    def _count(self, kind: Kind, text: str, url: str | None) -> Cause:
+        if (kind, text) not in self.causes and len(self.causes) >= MAX_CAUSES:
+            text = "other causes"
+        cause = self.causes.get((kind, text))
+        if cause is None:
+            cause = self.causes[kind, text] = Cause(kind, text, url and hide_passwords(url))
+        cause.count += 1
+        self.counts[kind] += 1
+        return cause

@@ -1,0 +1,95 @@
+"""What the middleware, pipeline and extension managers share: building a chain from settings."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+
+from minicrawl.coroutines import bind_spider
+from minicrawl.exceptions import ConfigurationError, InvalidOutput, NotConfigured
+from minicrawl.loading import build_from_crawler, load_component, qualified_name
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["MiddlewareManager"]
+
+logger = logging.getLogger(__name__)
+
+ManagerT = TypeVar("ManagerT", bound="MiddlewareManager")
+
+
+class Hook(NamedTuple):
+    """One method of one component, ready to be called without the spider."""
+
+    call: Callable[..., Any]
+    name: str
+
+    def wrong_result(self, result: object, allowed: str) -> InvalidOutput:
+        returned = "None" if result is None else f"an object of type {type(result).__name__}"
+        return InvalidOutput(f"{self.name} returned {returned}. It must return {allowed}.")
+
+
+class MiddlewareManager:
+    """Holds the components that a priority dict names, lowest number first."""
+
+    setting: ClassVar[str]
+
+    def __init__(self, *middlewares: Any, crawler: Crawler) -> None:
+        self.crawler = crawler
+        self.middlewares = middlewares
+
+    @classmethod
+    def from_crawler(cls: type[ManagerT], crawler: Crawler) -> ManagerT:
+        priorities = crawler.settings.get_component_priority_dict_with_base(cls.setting)
+        components = []
+        for key in in_priority_order(priorities, cls.setting):
+            component_class = load_component(key, cls.setting)
+            try:
+                components.append(build_from_crawler(component_class, crawler))
+            except NotConfigured as reason:
+                if reason.args:
+                    logger.warning("%s is off: %s", qualified_name(component_class), reason)
+        names = [qualified_name(type(component)) for component in components]
+        logger.debug("%s: %s", cls.setting, ", ".join(names) or "none")
+        return cls(*components, crawler=crawler)
+
+    def _hooks(self, name: str, *parameters: str) -> list[Hook]:
+        hooks = (self._hook(component, name, *parameters) for component in self.middlewares)
+        return [hook for hook in hooks if hook is not None]
+
+    def _hook(self, component: object, name: str, *parameters: str) -> Hook | None:
+        """Inspect a hook once, so that calling it costs no more than the call."""
+        method = getattr(component, name, None)
+        if method is None:
+            return None
+        label = f"{type(component).__name__}.{name}"
+        own = [each for each in inspect.signature(method).parameters if each != "spider"]
+        call = bind_spider(method, self.crawler, len(parameters))
+        if sorted(own) == sorted(parameters) and own != list(parameters):
+            # The right names in another order, which works in Scrapy since it passes keywords.
+            return Hook(lambda *args: call(**dict(zip(parameters, args, strict=True))), label)
+        try:
+            inspect.signature(call).bind(*parameters)
+        except (TypeError, ValueError):
+            wanted = ", ".join(["self", *parameters])
+            raise ConfigurationError(
+                f"{label} has the wrong parameters. Define it as {name}({wanted}), "
+                "with or without a last one called spider."
+            ) from None
+        return Hook(call, label)
+
+
+def in_priority_order(priorities: Mapping[Any, Any], setting: str) -> list[Any]:
+    """The keys of a priority dict that are not disabled, lowest number first."""
+    enabled = {key: rank for key, rank in priorities.items() if rank is not None}
+    for key, rank in enabled.items():
+        if not isinstance(rank, Real):
+            raise ConfigurationError(
+                f"{key!r} has the priority {rank!r} in {setting}. "
+                "Give it a number, or None to disable it."
+            )
+    return sorted(enabled, key=enabled.__getitem__)

@@ -1,0 +1,131 @@
+"""Delivers a crawl's signals to their receivers."""
+
+from __future__ import annotations
+
+import inspect
+import logging
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from twisted.internet.defer import Deferred, gatherResults, succeed
+from twisted.python.failure import Failure
+
+from minicrawl.coroutines import is_pending, to_awaitable, to_deferred
+from minicrawl.exceptions import StopDownload
+
+__all__ = ["SignalManager"]
+
+logger = logging.getLogger(__name__)
+
+Receiver = Callable[..., Any]
+Results = list[tuple[Receiver, Any]]
+Expected = type[BaseException] | tuple[type[BaseException], ...]
+
+
+class SignalManager:
+    """Any hashable object is a signal. A receiver gets only the arguments that it names.
+
+    What one receiver raises is recorded, and never reaches the sender or the other receivers.
+    """
+
+    def __init__(self, sender: Any = None) -> None:
+        self.sender = sender
+        # Replaced, never changed, so that a receiver may disconnect while a signal is sent.
+        self._receivers: dict[Any, tuple[tuple[Receiver, tuple[str, ...] | None], ...]] = {}
+
+    def connect(self, receiver: Receiver, signal: Any, **kwargs: Any) -> None:
+        self.disconnect(receiver, signal)
+        parameters = inspect.signature(receiver).parameters
+        takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+        self._receivers[signal] += ((receiver, None if takes_all else tuple(parameters)),)
+
+    def disconnect(self, receiver: Receiver, signal: Any, **kwargs: Any) -> None:
+        entries = self._receivers.get(signal, ())
+        self._receivers[signal] = tuple(entry for entry in entries if entry[0] != receiver)
+
+    def disconnect_all(self, signal: Any, **kwargs: Any) -> None:
+        self._receivers.pop(signal, None)
+
+    def has_receivers(self, signal: Any) -> bool:
+        return bool(self._receivers.get(signal))
+
+    def send_catch_log(self, signal: Any, dont_log: Expected = (), **arguments: Any) -> Results:
+        """Call each receiver, and return it with its result, or a Failure.
+
+        An asynchronous receiver is started but not waited for; its result is a Deferred.
+        """
+        entries = self._receivers.get(signal)
+        if not entries:
+            return []
+        arguments["signal"] = signal
+        arguments.setdefault("sender", self.sender)
+        results = []
+        for receiver, names in entries:
+            try:
+                if names is None:
+                    result = receiver(**arguments)
+                else:
+                    result = receiver(
+                        **{name: arguments[name] for name in names if name in arguments}
+                    )
+            except Exception:
+                result = self._failed(Failure(), receiver, dont_log)
+            if result is not None and is_pending(result):
+                result = to_deferred(result).addErrback(self._failed_later, receiver, dont_log)
+            results.append((receiver, result))
+        return results
+
+    def send_catch_log_deferred(self, signal: Any, **arguments: Any) -> Deferred[Results]:
+        """Like ``send_catch_log``, but waits for asynchronous receivers."""
+        results = self.send_catch_log(signal, **arguments)
+        if not any(isinstance(result, Deferred) for _, result in results):
+            return succeed(results)
+        return gatherResults([_outcome(receiver, result) for receiver, result in results])
+
+    def send_catch_log_async(self, signal: Any, **arguments: Any) -> Awaitable[Results]:
+        return to_awaitable(self.send_catch_log_deferred(signal, **arguments))
+
+    async def wait_for(self, signal: Any) -> None:
+        sent: Deferred[None] = Deferred()
+
+        def receive() -> None:
+            self.disconnect(receive, signal)
+            sent.callback(None)
+
+        self.connect(receive, signal)
+        await to_awaitable(sent)
+
+    def _failed(self, failure: Failure, receiver: Receiver, expected: Expected) -> Failure:
+        if not isinstance(failure.value, (StopDownload, expected)):
+            where = getattr(receiver, "__qualname__", repr(receiver))
+            if hasattr(self.sender, "failures"):
+                self.sender.failures.record("code", failure, where=where)
+            else:
+                logger.error("The signal receiver %s raised", where, exc_info=failure.value)
+        return failure
+
+    def _failed_later(self, failure: Failure, receiver: Receiver, expected: Expected) -> _Raised:
+        return _Raised(self._failed(failure, receiver, expected))
+
+
+class _Raised:
+    """Carries a Failure along a Deferred's callbacks without it counting as unhandled."""
+
+    def __init__(self, failure: Failure) -> None:
+        self.failure = failure
+
+
+def _outcome(receiver: Receiver, result: Any) -> Deferred[tuple[Receiver, Any]]:
+    if not isinstance(result, Deferred):
+        return succeed((receiver, result))
+    return result.addCallback(
+        lambda value: (receiver, value.failure if isinstance(value, _Raised) else value)
+    )
+
+
+def first_raised(results: Results, expected: Expected) -> Any:
+    """The first exception of an expected type that a receiver raised, or None."""
+    for _, result in results:
+        if isinstance(result, Failure) and isinstance(result.value, expected):
+            return result.value
+    return None
