@@ -93,3 +93,7 @@ def in_priority_order(priorities: Mapping[Any, Any], setting: str) -> list[Any]:
                 "Give it a number, or None to disable it."
             )
     return sorted(enabled, key=enabled.__getitem__)
+
+
+def build_component_list(compdict: Mapping[Any, Any]) -> list[Any]:
+    return in_priority_order(compdict, "a dict of components")

@@ -9,6 +9,8 @@ BOT_NAME = "minicrawl"
 SPIDER_MODULES: list[str] = []
 NEWSPIDER_MODULE = ""
 SPIDER_LOADER_WARN_ONLY = False
+COMMANDS_MODULE = ""
+TEMPLATES_DIR = None
 
 # The reactor
 TWISTED_REACTOR = "twisted.internet.asyncioreactor.AsyncioSelectorReactor"

@@ -1,0 +1,4 @@
+from minicrawl.cmdline import execute
+
+if __name__ == "__main__":
+    execute()

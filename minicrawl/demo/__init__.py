@@ -1,0 +1,1 @@
+"""A small tea shop to serve on loopback, and a crawl of it."""
