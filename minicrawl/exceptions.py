@@ -8,6 +8,7 @@ from twisted.internet import defer, error
 
 __all__ = [
     "CannotResolveHostError",
+    "CertificateError",
     "CloseSpider",
     "ConfigurationError",
     "DontCloseSpider",
@@ -19,11 +20,13 @@ __all__ = [
     "DropItem",
     "IgnoreRequest",
     "InvalidOutput",
+    "InvalidRequestError",
     "NotConfigured",
     "NotSupported",
     "RescheduleLimitError",
     "ResponseDataLossError",
     "StopDownload",
+    "TunnelError",
     "UnsupportedURLSchemeError",
     "UsageError",
 ]
@@ -125,6 +128,22 @@ class DownloadCancelledError(DownloadError, defer.CancelledError):
 
 class DownloadFailedError(DownloadError):
     """The connection broke, or what came back was not HTTP."""
+
+
+class TunnelError(DownloadFailedError):
+    """A proxy did not open a way to the host. ``status`` is its answer, if it gave one."""
+
+    def __init__(self, message: str = "", status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class CertificateError(DownloadError):
+    """The server's certificate is not trusted, or is for another name."""
+
+
+class InvalidRequestError(DownloadError, ValueError):
+    """The request cannot be sent as it stands, for example with a line break in a header."""
 
 
 class ResponseDataLossError(DownloadError):

@@ -59,6 +59,8 @@ EXTENSIONS_BASE = {
 }
 DOWNLOAD_HANDLERS: dict[str, Any] = {}
 DOWNLOAD_HANDLERS_BASE = {
+    "data": "minicrawl.core.downloader.handlers.datauri.DataURIDownloadHandler",
+    "file": "minicrawl.core.downloader.handlers.file.FileDownloadHandler",
     "http": "minicrawl.core.downloader.handlers.http11.HTTP11DownloadHandler",
     "https": "minicrawl.core.downloader.handlers.http11.HTTP11DownloadHandler",
 }

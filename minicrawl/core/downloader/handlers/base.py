@@ -1,0 +1,39 @@
+"""What download handlers have in common."""
+
+from __future__ import annotations
+
+import inspect
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import Deferred, succeed
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["BaseDownloadHandler"]
+
+
+class BaseDownloadHandler:
+    """Add ``download_request(request)``: plain, returning a Deferred, or ``async``."""
+
+    lazy = False
+
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Any:
+        return construct(cls, crawler)
+
+    def close(self) -> Deferred[None]:
+        return succeed(None)
+
+
+def construct(cls: Any, crawler: Crawler) -> Any:
+    """Call a constructor of any dialect: (), (crawler), (settings) or (settings, crawler)."""
+    names = list(inspect.signature(cls).parameters)
+    if "settings" not in names:
+        return cls(crawler) if names else cls()
+    if "crawler" in names:
+        return cls(settings=crawler.settings, crawler=crawler)
+    return cls(crawler.settings)

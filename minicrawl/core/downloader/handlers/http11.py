@@ -1,0 +1,42 @@
+"""The default handler for http: and https:, on the package's own transport."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from twisted.internet.defer import Deferred
+
+from minicrawl.core.downloader.handlers.basehttp import BaseHttpDownloadHandler
+from minicrawl.exceptions import ConfigurationError, TunnelError
+from minicrawl.http import Request
+from minicrawl.transport.client import Client
+from minicrawl.transport.pool import Pool
+from minicrawl.transport.transfer import Transfer, Watch
+
+__all__ = ["HTTP11DownloadHandler", "TunnelError"]
+
+# Each scheme has a handler of its own, but the cap on connections is for the whole crawl.
+_shared: WeakKeyDictionary[object, tuple[Client, Watch, int]] = WeakKeyDictionary()
+
+
+class HTTP11DownloadHandler(BaseHttpDownloadHandler):
+    def __init__(self, settings: Any = None, crawler: Any = None) -> None:
+        super().__init__(settings, crawler)
+        owner = self.crawler or self
+        if owner not in _shared or _shared[owner][2] != id(self._settings):
+            _shared[owner] = (self._build_client(), self._watch, id(self._settings))
+        self._client, self._watch, _ = _shared[owner]
+
+    def close(self) -> Deferred[None]:
+        self._watch.close()
+        return self._client.close()
+
+    def _send(self, transfer: Transfer, request: Request) -> None:
+        self._client.send(transfer, request.headers.to_pairs(), request.body)
+
+    def _build_client(self) -> Client:
+        capacity = self._settings.getint("DOWNLOAD_MAX_CONNECTIONS")
+        if capacity < 1:
+            raise ConfigurationError(f"DOWNLOAD_MAX_CONNECTIONS must be 1 or more, not {capacity}.")
+        return Client(self._build_dialer(), Pool(capacity, self._clock))
