@@ -1,0 +1,23 @@
+"""Requests, responses and their headers."""
+
+from minicrawl.http.headers import Headers
+from minicrawl.http.request import Request
+from minicrawl.http.request.form import FormRequest
+from minicrawl.http.request.json_request import JsonRequest
+from minicrawl.http.response import Response
+from minicrawl.http.response.html import HtmlResponse
+from minicrawl.http.response.json import JsonResponse
+from minicrawl.http.response.text import TextResponse
+from minicrawl.http.response.xml import XmlResponse
+
+__all__ = [
+    "FormRequest",
+    "Headers",
+    "HtmlResponse",
+    "JsonRequest",
+    "JsonResponse",
+    "Request",
+    "Response",
+    "TextResponse",
+    "XmlResponse",
+]

@@ -1,0 +1,56 @@
+"""Reading ``<meta http-equiv="refresh">`` by the rules of the HTML standard."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from minicrawl.http.response.text import TextResponse
+
+__all__ = ["get_meta_refresh"]
+
+_SPACE = " \t\n\f\r"
+# Starts with a literal, which the regular expression engine finds fastest.
+_may_refresh = re.compile(rb"-(?i:equiv\s*=[\s\"']*refresh)").search
+_DELAY = re.compile(r"(?=[0-9.])([0-9]*)[0-9.]*")
+_URL_LABEL = re.compile(r"\Aurl\s*=\s*", re.I | re.A)
+
+
+def get_meta_refresh(
+    response: TextResponse, ignore_tags: Iterable[str] = ("script", "noscript")
+) -> tuple[float, str] | tuple[None, None]:
+    """The delay in seconds and the URL of the page's refresh to another address, if it has one."""
+    body = response.body
+    is_wide = b"\0" in body[:4]
+    if not _may_refresh(response.text.encode() if is_wide else body):
+        return None, None
+    from minicrawl.selector import Selector
+
+    selector = response.selector
+    root = (selector if selector.type == "html" else Selector(response, type="html")).root
+    ignored = {"template", *(tag.lower() for tag in ignore_tags)}
+    for meta in root.getroottree().iter("meta"):
+        if meta.get("http-equiv", "").lower() != "refresh":
+            continue
+        if next(meta.iterancestors(*ignored), None) is not None:
+            continue
+        try:
+            delay, link = _parse(meta.get("content", ""))
+            return (delay, response.link_resolver.resolve(link)) if link else (None, None)
+        except ValueError:
+            continue
+    return None, None
+
+
+def _parse(content: str) -> tuple[float, str]:
+    content = content.strip(_SPACE)
+    delay = _DELAY.match(content)
+    if not delay or content[delay.end() : delay.end() + 1] not in f";,{_SPACE}":
+        raise ValueError(content)
+    rest = content[delay.end() :].lstrip(_SPACE)
+    if rest.startswith((";", ",")):
+        rest = rest[1:].lstrip(_SPACE)
+    link = _URL_LABEL.sub("", rest)
+    if link.startswith(("'", '"')):
+        link = link[1:].partition(link[0])[0]
+    return float(delay[1] or 0), link

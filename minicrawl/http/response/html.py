@@ -1,0 +1,9 @@
+from minicrawl.http.response.text import TextResponse
+
+__all__ = ["HtmlResponse"]
+
+
+class HtmlResponse(TextResponse):
+    """An HTML page."""
+
+    selector_type = "html"
