@@ -156,6 +156,9 @@ FEED_EXPORT_FIELDS = None
 FEED_EXPORT_INDENT = 0
 FEED_EXPORT_BATCH_ITEM_COUNT = 0
 FEED_STORE_EMPTY = True
+FEED_TEMPDIR = None
+FEED_URI = None
+FEED_FORMAT = "jsonlines"
 FEED_URI_PARAMS = None
 FEED_STORAGES: dict[str, Any] = {}
 FEED_STORAGES_BASE = {
@@ -171,6 +174,8 @@ FEED_EXPORTERS_BASE = {
     "jl": "minicrawl.exporters.JsonLinesItemExporter",
     "csv": "minicrawl.exporters.CsvItemExporter",
     "xml": "minicrawl.exporters.XmlItemExporter",
+    "marshal": "minicrawl.exporters.MarshalItemExporter",
+    "pickle": "minicrawl.exporters.PickleItemExporter",
 }
 
 # The log and the stats

@@ -1,0 +1,143 @@
+"""Gives a CSV file one header that covers the old rows, the new rows and any late columns."""
+
+from __future__ import annotations
+
+import csv
+import itertools
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import IO, Any
+
+from minicrawl.extensions.feedexport.merging import BOM, CannotAppend, Merger
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass
+class _Layout:
+    """How a file is written, which the rows that are added to it follow."""
+
+    delimiter: str
+    line_end: str
+    has_bom: bool = False
+    columns: list[str] = field(default_factory=list)
+
+
+class CsvMerger(Merger):
+    def __init__(self, exporter: Any) -> None:
+        super().__init__(exporter)
+        self.needs_rewrite = exporter.has_late_columns
+        self._dialect = exporter.csv_writer.dialect
+        self._has_header: bool = exporter.include_headers_line
+        csv.field_size_limit(2**31 - 1)  # A cell may hold a whole page.
+
+    def check(self, old: IO[bytes]) -> None:
+        layout = self._layout(old)
+        if self._has_header and self._is_unrelated(layout.columns):
+            raise CannotAppend(f"its header, {layout.columns}, has none of the feed's fields")
+
+    def merge(self, old: IO[bytes], new: IO[bytes], out: IO[bytes]) -> None:
+        layout, header = self._layout(old), self.exporter.header
+        columns = list(layout.columns) if self._has_header else []
+        if self._is_unrelated(columns):
+            logger.warning("The old CSV header, %s, has none of the new fields %s", columns, header)
+        places = _place(header, columns)
+        stream = self._writer(out)
+        if (layout.has_bom or self.exporter.bom) and not "".encode(self.encoding):
+            stream.write(BOM)
+        writer = csv.writer(
+            stream, self._dialect, delimiter=layout.delimiter, lineterminator=layout.line_end
+        )
+
+        def copy(row: list[str], raw: str) -> None:
+            padding = layout.delimiter * (len(columns) - max(len(row), 1))
+            stream.write(raw + padding + layout.line_end)
+
+        old_records = self._records(old, layout.delimiter)
+        if self._has_header and columns:
+            next((row for row, _ in old_records if any(row)), None)
+            writer.writerow(columns)
+        for row, raw in old_records:
+            if row:
+                copy(row, raw)
+        fits = layout.delimiter == self._dialect.delimiter and places == list(range(len(places)))
+        new_records = self._records(new, self._dialect.delimiter)
+        for row, raw in itertools.islice(new_records, int(self._has_header), None):
+            if fits:
+                copy(row, raw)
+            else:
+                cells = dict(zip(places, row, strict=False))
+                writer.writerow([cells.get(place, "") for place in range(len(columns))])
+
+    def _is_unrelated(self, columns: list[str]) -> bool:
+        header = self.exporter.header
+        return bool(columns and header) and min(_place(header, list(columns))) >= len(columns)
+
+    def _layout(self, old: IO[bytes]) -> _Layout:
+        layout = _Layout(self._dialect.delimiter, self._dialect.lineterminator)
+        with self._text(old) as text:
+            layout.has_bom = text.read(1) == BOM
+        with self._text(old) as text:
+            line = next((each for each in text if each.lstrip(BOM).strip()), "").lstrip(BOM)
+        if not line:
+            return layout
+        if "\0" in line or line.startswith(("{", "[", "<?xml", "sep=")):
+            raise CannotAppend(f"it starts with {line[:20]!r}, which is not a CSV header")
+        layout.line_end = line[len(line.rstrip("\r\n")) :] or layout.line_end
+        if self._has_header:
+            # Spreadsheets save with the list separator of the user's language.
+            layout.delimiter = max(
+                (layout.delimiter, ",", ";", "\t", "|"),
+                key=lambda each: len(next(csv.reader([line], delimiter=each))),
+            )
+        rows = (row for row, _ in self._records(old, layout.delimiter) if any(row))
+        layout.columns = next(rows, [])
+        widest = max(map(len, rows), default=0)
+        if self._has_header and widest > len(layout.columns):
+            raise CannotAppend(
+                f"a row has {widest} cells, but the first, {layout.columns}, "
+                f"names {len(layout.columns)}; the header must come first and cover every cell"
+            )
+        if self._has_header and len(set(layout.columns)) < len(layout.columns):
+            raise CannotAppend(f"its header, {layout.columns}, has repeated or missing names")
+        return layout
+
+    def _records(self, file: IO[bytes], delimiter: str) -> Iterator[tuple[list[str], str]]:
+        """Each row, and its text as it stands in the file, without the line end."""
+        taken: list[str] = []
+
+        def lines(text: IO[str]) -> Iterator[str]:
+            for number, line in enumerate(text):
+                taken.append(line if number else line.lstrip(BOM))
+                yield taken[-1]
+
+        # Any other kind of quoting would make the reader convert cells.
+        quoting: Any = csv.QUOTE_NONE * (self._dialect.quoting == csv.QUOTE_NONE)
+        with self._text(file) as text:
+            reader = csv.reader(
+                lines(text), self._dialect, delimiter=delimiter, quoting=quoting, strict=True
+            )
+            try:
+                for row in reader:
+                    yield row, "".join(taken).rstrip("\r\n")
+                    taken.clear()
+            except csv.Error as error:
+                raise CannotAppend(f"line {reader.line_num} is not CSV ({error})") from error
+
+
+def _place(header: list[str], columns: list[str]) -> list[int]:
+    """Where each new field goes among ``columns``, which grows by those that it lacks."""
+    exact = {name: place for place, name in enumerate(columns)}
+    retyped = {_plain(name): place for name, place in exact.items() if name not in header}
+    places = []
+    for name in header:
+        place = exact.pop(name) if name in exact else retyped.pop(_plain(name), len(columns))
+        if place == len(columns):
+            columns.append(name)
+        places.append(place)
+    return places
+
+
+def _plain(name: str) -> str:
+    return " ".join(name.replace("_", " ").casefold().split())

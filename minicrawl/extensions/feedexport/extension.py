@@ -1,0 +1,235 @@
+"""The extension that hands each item to every feed, and stores the feeds at the end."""
+
+from __future__ import annotations
+
+import errno
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import Deferred, DeferredList
+from twisted.internet.interfaces import IDelayedCall
+
+from minicrawl import signals
+from minicrawl.coroutines import returns_deferred
+from minicrawl.exceptions import ConfigurationError, NotConfigured
+from minicrawl.extensions.feedexport import files
+from minicrawl.extensions.feedexport.feed import START_ANEW, Feed
+from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds
+from minicrawl.extensions.feedexport.slot import FeedSlot
+from minicrawl.extensions.feedexport.staged import StagedSlot
+from minicrawl.extensions.feedexport.working import WorkingSlot
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+    from minicrawl.spiders import Spider
+
+logger = logging.getLogger(__name__)
+
+FLUSH_SECONDS = 0.25  # The longest that an item waits in memory.
+
+
+class FeedError(OSError):
+    """Items could not be written or stored. The message says what became of them."""
+
+
+class FeedExporter:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+        self.settings = crawler.settings
+        feeds = configured_feeds(crawler.settings)
+        if not feeds:
+            raise NotConfigured
+        self._feeds = [Feed(FeedConfig(crawler, uri, given)) for uri, given in feeds.items()]
+        self.feeds = {feed.config.template: feed.config.options for feed in self._feeds}
+        self._has_job = False
+        self._is_open = False
+        self._error: FeedError | None = None
+        self._timer: IDelayedCall | None = None
+        self._finishing: dict[FeedSlot, Deferred[None]] = {}
+        self._durable: dict[FeedSlot, int] = {}  # Item counts at the last checkpoint to be synced.
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> FeedExporter:
+        exporter = cls(crawler)
+        crawler.signals.connect(exporter.open_spider, signals.spider_opened)
+        crawler.signals.connect(exporter.item_scraped, signals.item_scraped)
+        crawler.signals.connect(exporter.close_spider, signals.spider_closed)
+        return exporter
+
+    @property
+    def slots(self) -> list[FeedSlot]:
+        return [feed.current for feed in self._feeds if feed.current is not None]
+
+    def destinations(self) -> list[tuple[str, int]]:
+        """Where the items are, and how many. With a job, earlier runs count too."""
+        return [each for feed in self._feeds for each in feed.destinations()]
+
+    def open_spider(self, spider: Spider | None = None) -> None:
+        for feed in self._feeds:
+            feed.check()
+        for feed in self._feeds:
+            feed.open()
+        self._is_open = True
+
+    # Writing
+
+    def item_scraped(self, item: Any, spider: Spider | None = None, response: Any = None) -> None:
+        if not self._has_job:
+            self.write(item, getattr(response, "url", None))
+
+    def write(self, item: Any, url: str | None = None) -> None:
+        """Write an item to every feed that takes it. Failures are recorded, never raised."""
+        for feed in self._feeds:
+            if feed.is_broken:
+                self.crawler.stats.inc_value("feedexport/unwritten_count")
+                continue
+            try:
+                if not feed.accepts(item):
+                    continue
+                slot = feed.current or feed.start_batch()
+                if slot.export(item):
+                    slot.flush()
+                if feed.config.batch_size and slot.is_full:
+                    self._end_batch(feed, slot)
+            except (OSError, ConfigurationError) as error:
+                self._break(feed, error)
+            except Exception as error:
+                self.crawler.stats.inc_value("feedexport/unwritten_count")
+                self.crawler.failures.record("export", error, url, feed.config.name)
+        if self._timer is None:
+            self._timer = self.crawler.clock.callLater(FLUSH_SECONDS, self._flush)
+
+    def _flush(self) -> None:
+        if self._timer is not None and self._timer.active():
+            self._timer.cancel()
+        self._timer = None
+        for feed in self._feeds:
+            if feed.current is not None and not feed.is_broken:
+                try:
+                    feed.current.flush()
+                except OSError as error:
+                    self._break(feed, error)
+
+    def _end_batch(self, feed: Feed, slot: FeedSlot) -> None:
+        slot.flush()
+        feed.current = None
+        if isinstance(slot, WorkingSlot):
+            slot.close_file()
+        if not (self._has_job and isinstance(slot, WorkingSlot)):
+            self._start_finishing(feed, slot)
+
+    def _break(self, feed: Feed, cause: Exception) -> None:
+        feed.is_broken = True
+        is_full = getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
+        self._error = FeedError(
+            f"Cannot write the feed {feed.config.name}: "
+            f"{'the disk is full' if is_full else cause}. The crawl stops. "
+            f"{'Make room' if is_full else 'Correct that'}, and run the same command "
+            f"{'to resume' if self._has_job else 'again'}."
+        )
+        self.crawler.failures.record("export", self._error)
+        if self.crawler.engine is not None:
+            self.crawler.engine.close_spider(reason="feed_error")
+
+    # Jobs
+
+    def take_over(self, state: dict[str, Any] | None) -> None:
+        """Let a job decide when items are written. ``state`` is its last checkpoint, if any."""
+        names = sorted(feed.config.name for feed in self._feeds)
+        if state is not None and sorted(state) != names:
+            raise ConfigurationError(
+                f"The job writes to {', '.join(sorted(state)) or 'no feed'}, but this run names "
+                f"{', '.join(names)}. Give the same feeds as before, {START_ANEW}."
+            )
+        self._has_job = True
+        folder = Path(self.settings["JOBDIR"]).absolute() / "feeds"
+        for feed in self._feeds:
+            feed.join_job(folder, None if state is None else state[feed.config.name])
+
+    def checkpoint(self) -> tuple[dict[str, Any], Callable[[], None]]:
+        """The state of all that is written, and a blocking function that makes it durable.
+
+        Take no checkpoint until the one before is committed: batches that were full by then are
+        stored now, for good.
+        """
+        self._flush()
+        state = {feed.config.name: feed.record() for feed in self._feeds}
+        counts, lengths, error = {}, {}, self._error
+        for feed in self._feeds:
+            for slot in list(feed.slots):
+                if slot.is_full and self._durable.get(slot) == slot.itemcount:
+                    self._start_finishing(feed, slot)
+                if isinstance(slot, WorkingSlot) and slot not in self._finishing:
+                    counts[slot], lengths[slot] = slot.itemcount, slot.length
+
+        def sync() -> None:
+            if error is not None:
+                raise error
+            for slot, length in lengths.items():
+                slot.sync(length)
+            self._durable = dict(counts.items())
+
+        return state, sync
+
+    # Finishing
+
+    @returns_deferred
+    async def close_spider(self, spider: Spider | None = None, reason: str = "finished") -> None:
+        has_started = self._is_open and reason != "startup_failed"
+        if has_started:
+            self._flush()
+        for feed in self._feeds:
+            for slot in [each for each in feed.slots if each not in self._finishing]:
+                if has_started and self._is_worth_storing(feed, slot):
+                    self._start_finishing(feed, slot)
+                else:
+                    slot.abandon()
+                    if feed.is_broken:
+                        self._count("failed", slot)
+        await DeferredList(list(self._finishing.values()))
+        await self.crawler.signals.send_catch_log_deferred(signals.feed_exporter_closed)
+
+    def _is_worth_storing(self, feed: Feed, slot: FeedSlot) -> bool:
+        if feed.is_broken:
+            return False
+        if self._has_job and isinstance(slot, WorkingSlot):
+            if self._durable.get(slot) != slot.itemcount:
+                return False  # The job has no record of some items, and will write them again.
+        if slot.itemcount:
+            return True
+        target = slot.target if isinstance(slot, StagedSlot) else None
+        if self.crawler.failed and target is not None and files.has_content(target):
+            logger.warning("The crawl failed and gave no items, so %s is left as it was", target)
+            return False
+        return slot.store_empty
+
+    def _start_finishing(self, feed: Feed, slot: FeedSlot) -> None:
+        if slot not in self._finishing:
+            self._finishing[slot] = self._finish(feed, slot)
+            if slot not in feed.slots and self._finishing[slot].called:
+                del self._finishing[slot]
+
+    @returns_deferred
+    async def _finish(self, feed: Feed, slot: FeedSlot) -> None:
+        what, uri = f"{slot.format} feed ({slot.itemcount} items)", slot.location
+        try:
+            await slot.finish()
+        except Exception as cause:
+            slot.abandon()
+            message = f"Cannot store the {what} in {uri}: {type(cause).__name__}: {cause}."
+            if slot.location != uri and slot.itemcount:
+                message += f" The items are kept in {slot.location}"
+            self.crawler.failures.record("export", FeedError(message))
+            self._count("failed", slot)
+        else:
+            logger.info("Stored %s in: %s", what, uri)
+            self._count("success", slot)
+            feed.mark_stored(slot)
+        await self.crawler.signals.send_catch_log_deferred(signals.feed_slot_closed, slot=slot)
+        if slot not in feed.slots:
+            self._finishing.pop(slot, None)
+
+    def _count(self, outcome: str, slot: FeedSlot) -> None:
+        self.crawler.stats.inc_value(f"feedexport/{outcome}_count/{type(slot.storage).__name__}")

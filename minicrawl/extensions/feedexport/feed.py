@@ -1,0 +1,178 @@
+"""One entry of ``FEEDS`` while a crawl runs: its batches, and the kind of slot each gets."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from minicrawl.exporters import BaseItemExporter, CsvItemExporter, JsonLinesItemExporter
+from minicrawl.extensions.feedexport import files
+from minicrawl.extensions.feedexport.merging import CannotAppend
+from minicrawl.extensions.feedexport.options import FeedConfig, timestamp
+from minicrawl.extensions.feedexport.slot import FeedSlot, StreamSlot
+from minicrawl.extensions.feedexport.staged import MERGERS, StagedSlot
+from minicrawl.extensions.feedexport.storages import FileFeedStorage, StdoutFeedStorage
+from minicrawl.extensions.feedexport.working import CannotResume, InPlaceSlot, WorkingSlot
+
+START_ANEW = "or delete the job's directory to start anew"
+
+
+class Feed:
+    def __init__(self, config: FeedConfig) -> None:
+        self.config = config
+        self.accepts = config.filter.accepts
+        self.current: FeedSlot | None = None
+        self.slots: dict[FeedSlot, dict[str, Any]] = {}  # Not stored yet, with URI parameters.
+        self.stored_items = 0
+        self.location = config.name
+        self.is_broken = False
+        self._time = timestamp("seconds")
+        self._batches = 0
+        self._job_folder: Path | None = None
+        self._signature = config.signature()
+        self._recorded: list[dict[str, Any]] | None = None
+
+    def join_job(self, folder: Path, state: dict[str, Any] | None) -> None:
+        self._job_folder = folder
+        if not self._is_resumable():
+            raise self.config.error(
+                "cannot be part of a job: its exporter writes a header or a footer, and does not "
+                "say how to continue a file. Give it resume_exporting(), or crawl without JOBDIR"
+            )
+        if state is None:
+            return
+        for option, before in state["options"].items():
+            if before != self._signature[option]:
+                raise self.config.error(
+                    f"had {option}={before} when the job began, and now has "
+                    f"{self._signature[option]}. Change it back, {START_ANEW}"
+                )
+        self._time, self._batches = state["time"], state["batches"]
+        self.stored_items, self._recorded = state["stored_items"], state["slots"]
+
+    def check(self) -> None:
+        """Build the first slots and refuse what will not work, without changing any file."""
+        with self._refusing():
+            for state in self._recorded or ():
+                slot = self._build(state["batch_id"], state["parameters"], state)
+                if isinstance(slot, StagedSlot) and slot.was_stored:
+                    self.mark_stored(slot)
+                elif not slot.is_full:
+                    self.current = slot
+            if self._recorded is None:
+                self.current = self._next_batch()
+            for slot in self.slots:
+                slot.check()
+
+    def open(self) -> None:
+        with self._refusing():
+            for slot in self.slots:
+                slot.open()
+
+    def start_batch(self) -> FeedSlot:
+        self.current = self._next_batch()
+        self.current.open()
+        return self.current
+
+    def mark_stored(self, slot: FeedSlot) -> None:
+        del self.slots[slot]
+        self.stored_items += slot.itemcount
+
+    def record(self) -> dict[str, Any]:
+        return {
+            "options": self._signature,
+            "time": self._time,
+            "batches": self._batches,
+            "stored_items": self.stored_items,
+            "slots": [
+                {"batch_id": slot.batch_id, "parameters": parameters}
+                | (slot.record() if isinstance(slot, WorkingSlot) else {})
+                for slot, parameters in self.slots.items()
+            ],
+        }
+
+    def destinations(self) -> list[tuple[str, int]]:
+        waiting = [(slot.location, slot.itemcount) for slot in self.slots]
+        return [(self.location, self.stored_items)] * (
+            self.stored_items > 0 or not waiting
+        ) + waiting
+
+    def _next_batch(self) -> FeedSlot:
+        self._batches += 1
+        return self._build(self._batches, self.config.parameters(self._time, self._batches), None)
+
+    def _build(self, batch_id: int, parameters: dict[str, Any], state: Any) -> FeedSlot:
+        uri = self.config.expand(parameters)
+        slot = self._choose_slot(self.config.build_storage(uri), uri, batch_id, state)
+        self.slots[slot] = parameters
+        if not self.config.batch_size:
+            self.location = slot.location
+        return slot
+
+    def _choose_slot(self, storage: Any, uri: str, batch_id: int, state: Any) -> FeedSlot:
+        config, options, common = self.config, self.config.options, (storage, uri, batch_id)
+        is_file = _behaves_as(storage, FileFeedStorage)
+        is_known = config.is_a(*MERGERS)
+        if isinstance(storage, StdoutFeedStorage) or (is_file and storage.is_device):
+            # Nothing can be taken back from a stream, so a header must wait for the last column.
+            if config.is_a(CsvItemExporter) and not options["fields"] and not self._job_folder:
+                return StagedSlot(config, *common, target=None, job_file=None, state=None)
+            return StreamSlot(config, *common, is_buffered=is_known)
+        if is_file and not is_known and self._job_folder is None:
+            return StreamSlot(config, *common, is_buffered=False)
+        job_file = None
+        if self._job_folder is not None:
+            name = hashlib.sha256(config.name.encode(errors="replace")).hexdigest()[:12]
+            job_file = self._job_folder / f"{name}-{batch_id}"
+        target = Path(storage.path).resolve() if is_file else None
+        if target is not None and (state["in_place"] if state else self._fits_in_place(target)):
+            return InPlaceSlot(config, *common, job_file=job_file, state=state)
+        return StagedSlot(config, *common, target=target, job_file=job_file, state=state)
+
+    def _fits_in_place(self, target: Path) -> bool:
+        config = self.config
+        return (
+            config.is_a(JsonLinesItemExporter)
+            and not (config.plugins or config.batch_size)
+            and "\n".encode(config.encoding or "utf-8") == b"\n"
+            and not (config.options.get("overwrite") and files.has_content(target))
+        )
+
+    def _is_resumable(self) -> bool:
+        """Any other exporter may hold items in memory, where a checkpoint cannot see them."""
+        cls = self.config.exporter_class
+
+        def defines(method: str) -> bool:
+            inherited = getattr(BaseItemExporter, method)
+            return getattr(cls, method, inherited) is not inherited
+
+        has_frame = defines("start_exporting") or defines("finish_exporting")
+        return defines("resume_exporting") or not has_frame
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except CannotAppend as error:
+            raise self.config.error(
+                f"cannot be appended to: {error}. Correct the file, choose another name, "
+                "or overwrite it with -O"
+            ) from error
+        except CannotResume as error:
+            raise self.config.error(
+                f"cannot be continued: {error}. Put the file back as it was, {START_ANEW}"
+            ) from error
+        except OSError as error:
+            raise self.config.error(
+                f"cannot be written: {error}. Choose another path, or correct this one"
+            ) from error
+
+
+def _behaves_as(storage: Any, cls: Any) -> bool:
+    """A subclass with an ``open`` or ``store`` of its own must have them called."""
+    return all(
+        getattr(type(storage), name, None) is getattr(cls, name) for name in ("open", "store")
+    )
