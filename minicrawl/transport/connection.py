@@ -18,7 +18,7 @@ from minicrawl.transport.transfer import Transfer
 if TYPE_CHECKING:
     from minicrawl.transport.pool import Pool
 
-_IDEMPOTENT = frozenset(["GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"])
+IDEMPOTENT = frozenset(["GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"])
 _LARGE_REQUEST = 64 * 1024
 
 # A transfer, the bytes of its request, and whether the request lets the connection stay open.
@@ -71,7 +71,7 @@ class Connection(Protocol):
             transfer.fail(error)
             return
         if parser.status and not transfer.status:
-            if parser.status == 408 and self._kept and transfer.method in _IDEMPOTENT:
+            if parser.status == 408 and self._kept and transfer.method in IDEMPOTENT:
                 self._answered = False  # The server's farewell to an idle connection.
                 self._link.tcp.abortConnection()
                 return
@@ -94,7 +94,7 @@ class Connection(Protocol):
         self._pool.lost(self)
         if job is None:
             return
-        if self._kept and not self._answered and job[0].method in _IDEMPOTENT:
+        if self._kept and not self._answered and job[0].method in IDEMPOTENT:
             self._resend(job)
         else:
             self._finish_at_close(job[0], reason)

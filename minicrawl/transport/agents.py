@@ -1,0 +1,59 @@
+"""Lets Twisted's own agents use our dialer, and so its DNS cache, proxies and TLS."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IStreamClientEndpoint
+from twisted.web.client import Agent, HTTPConnectionPool, ProxyAgent
+from twisted.web.iweb import IAgentEndpointFactory
+from zope.interface import implementer
+
+from minicrawl.transport.dialer import Dialer
+from minicrawl.transport.link import Link
+from minicrawl.transport.routes import Route
+
+
+@implementer(IStreamClientEndpoint, IAgentEndpointFactory)
+class RouteEndpoint:
+    """Serves one request, and remembers which connection that request was given."""
+
+    def __init__(self, dialer: Dialer, route: Route, resending: bool) -> None:
+        self.key = (route, resending)
+        self.link: Link | None = None
+        self.reused = True
+        self._dialer = dialer
+        self._route = route
+
+    def agent(self, pool: RoutePool) -> Any:
+        if self._route.forwarded:
+            return ProxyAgent(self, self._dialer.reactor, pool)
+        return Agent.usingEndpointFactory(self._dialer.reactor, self, pool)
+
+    def endpointForURI(self, uri: Any) -> RouteEndpoint:
+        return self
+
+    def connect(self, protocolFactory: Any) -> Deferred[Any]:
+        self.reused = False
+        dialling = Deferred.fromCoroutine(self._dialer.dial(self._route))
+        return dialling.addCallback(_attach, protocolFactory.buildProtocol(None))
+
+    def note(self, protocol: Any) -> Any:
+        self.link = protocol.link
+        return protocol
+
+
+class RoutePool(HTTPConnectionPool):
+    """Twisted's pool, keyed by the whole route, proxy and TLS settings included."""
+
+    retryAutomatically = False  # Its wrapper hides the connection, so the handler resends.
+
+    def getConnection(self, key: Any, endpoint: Any) -> Deferred[Any]:
+        return super().getConnection(endpoint.key, endpoint).addCallback(endpoint.note)
+
+
+def _attach(link: Link, protocol: Any) -> Any:
+    protocol.link = link
+    link.hand_over(protocol)
+    return protocol
