@@ -31,10 +31,12 @@ SPIDER_LOADER_CLASS = "minicrawl.spiderloader.SpiderLoader"
 DOWNLOADER_MIDDLEWARES: dict[Any, int | None] = {}
 DOWNLOADER_MIDDLEWARES_BASE = {
     "minicrawl.downloadermiddlewares.offsite.OffsiteMiddleware": 50,
+    "minicrawl.downloadermiddlewares.httpauth.HttpAuthMiddleware": 300,
     "minicrawl.downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware": 350,
     "minicrawl.downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware": 400,
     "minicrawl.downloadermiddlewares.useragent.UserAgentMiddleware": 500,
     "minicrawl.downloadermiddlewares.retry.RetryMiddleware": 550,
+    "minicrawl.downloadermiddlewares.redirect.MetaRefreshMiddleware": 580,
     "minicrawl.downloadermiddlewares.httpcompression.HttpCompressionMiddleware": 590,
     "minicrawl.downloadermiddlewares.redirect.RedirectMiddleware": 600,
     "minicrawl.downloadermiddlewares.cookies.CookiesMiddleware": 700,

@@ -1,0 +1,143 @@
+"""Keeps cookies between requests, in one jar or several."""
+
+from __future__ import annotations
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import TYPE_CHECKING, Any
+from zlib import crc32
+
+from minicrawl.exceptions import NotConfigured
+from minicrawl.http.cookies import Cookie, CookieJar, as_bytes, as_text, make_cookie
+from minicrawl.urls import host_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request, Response
+    from minicrawl.spiders import Spider
+
+__all__ = ["CookiesMiddleware"]
+
+logger = logging.getLogger(__name__)
+
+# (identity, jar key, domain, path, name, value or None if removed, expires, secure, host only)
+Change = tuple[str, Any, str, bytes, bytes, bytes | None, float | None, bool, bool]
+
+# The checksum of the header that a jar wrote, to tell it from the user's when a request returns.
+_WRITTEN = "_cookie_checksum"
+
+
+class _Jars(dict[Any, CookieJar]):
+    def __init__(self, make: Callable[[Any], CookieJar]) -> None:
+        self._make = make
+
+    def __missing__(self, key: Any) -> CookieJar:
+        return self.setdefault(key, self._make(key))
+
+
+class CookiesMiddleware:
+    """``on_change``, if set, gets a ``Change`` for each cookie that is set or removed."""
+
+    crawler: Crawler
+    on_change: Callable[[Change], None] | None = None
+
+    def __init__(self, debug: bool = False) -> None:
+        self.jars: dict[Any, CookieJar] = _Jars(self._make_jar)
+        self.debug = debug
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not crawler.settings.getbool("COOKIES_ENABLED"):
+            raise NotConfigured
+        middleware = cls(crawler.settings.getbool("COOKIES_DEBUG"))
+        middleware.crawler = crawler
+        return middleware
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        meta = request.meta
+        if _WRITTEN in meta and meta.pop(_WRITTEN) == crc32(request.headers.get("Cookie") or b""):
+            request.headers.pop("Cookie", None)
+        if not (self.jars or request.cookies) or meta.get("dont_merge_cookies"):
+            return
+        key, headers = meta.get("cookiejar"), request.headers
+        given = list(_given_cookies(request)) if request.cookies else ()
+        for cookie in given:
+            self.jars[key].set_cookie(cookie)
+        if b"Cookie" in headers:
+            _add_missing(request, given)
+        elif (jar := self.jars.get(key)) and (header := jar.header_for(request.url)):
+            headers[b"Cookie"] = header
+            meta[_WRITTEN] = crc32(header)
+        if self.debug and (sent := headers.get("Cookie")):
+            logger.debug("Cookies for %s: %s", request, sent.decode(errors="backslashreplace"))
+
+    def process_response(
+        self, request: Request, response: Response, spider: Spider | None = None
+    ) -> Response:
+        if b"Set-Cookie" in response.headers and not request.meta.get("dont_merge_cookies"):
+            self.jars[request.meta.get("cookiejar")].extract_cookies(response, request)
+            for line in response.headers.getlist("Set-Cookie") if self.debug else ():
+                logger.debug("Cookie from %s: %s", response, line.decode(errors="backslashreplace"))
+        return response
+
+    def apply(self, change: Sequence[Any]) -> None:
+        """Repeat a change that ``on_change`` was given, without reporting it again."""
+        _, key, domain, path, name, value, *rest = change
+        cookie = Cookie(as_text(name), as_text(value or b""), domain, as_text(path), *rest)
+        jar = self.jars[tuple(key) if isinstance(key, list) else key]
+        listener, self.on_change = self.on_change, None
+        try:
+            jar.remove(cookie) if value is None else jar.set_cookie(cookie)
+        finally:
+            self.on_change = listener
+
+    def _make_jar(self, key: Any) -> CookieJar:
+        jar = CookieJar(now=self.crawler.clock.seconds if hasattr(self, "crawler") else time.time)
+        jar.on_change = partial(self._report, key)
+        return jar
+
+    def _report(self, key: Any, cookie: Cookie, is_kept: bool) -> None:
+        if self.on_change is not None:
+            place = (key, cookie.domain, as_bytes(cookie.path), as_bytes(cookie.name))
+            value = as_bytes(cookie.value) if is_kept else None
+            scope = (cookie.expires, cookie.secure, cookie.host_only)
+            self.on_change((ascii(place), *place, value, *scope))
+
+
+def _given_cookies(request: Request) -> Iterator[Cookie]:
+    """The cookies of ``Request(cookies=...)``, which may be a dict or a list of dicts."""
+    given: Any = request.cookies
+    if isinstance(given, Mapping):
+        given = [{"name": name, "value": value} for name, value in given.items()]
+    for fields in given:
+        cookie = None
+        if fields.get("name") is not None and fields.get("value") is not None:
+            cookie = make_cookie(
+                request.url,
+                as_text(fields["name"]),
+                as_text(fields["value"]).partition(";")[0],
+                domain=as_text(fields.get("domain") or host_of(request.url)),
+                path=as_text(fields.get("path") or ""),
+                secure=bool(fields.get("secure", request.url.startswith("https:"))),
+            )
+        if cookie is not None:
+            yield cookie
+        else:
+            logger.warning(
+                "Left out the cookie %r of %s. A cookie needs a name, a value of at most 4096 "
+                "bytes without control codes, and a domain that the URL belongs to.",
+                fields.get("name"),
+                request,
+            )
+
+
+def _add_missing(request: Request, cookies: Sequence[Cookie]) -> None:
+    """Put the request's own cookies after a header that the user wrote."""
+    if cookies and (written := request.headers.get("Cookie")):
+        names = {as_text(pair.partition(b"=")[0].strip()) for pair in written.split(b";")}
+        missing = [cookie.pair for cookie in cookies if cookie.name not in names]
+        request.headers["Cookie"] = b"; ".join([written, *missing])

@@ -1,0 +1,96 @@
+"""Takes proxies from the environment, and keeps their credentials with their proxy."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from functools import lru_cache
+from ipaddress import ip_address, ip_network
+from typing import TYPE_CHECKING
+from urllib.parse import unquote
+from zlib import crc32
+
+from minicrawl.downloadermiddlewares.httpauth import basic_credentials
+from minicrawl.downloadermiddlewares.origins import origin_of
+from minicrawl.exceptions import NotConfigured
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request
+    from minicrawl.spiders import Spider
+
+__all__ = ["HttpProxyMiddleware"]
+
+_HEADER = b"Proxy-Authorization"
+
+
+@lru_cache(maxsize=1024)
+def split_proxy(url: str) -> tuple[str, tuple[str, str] | None]:
+    """A proxy's address, with a scheme and nothing secret; and its user and password, if any."""
+    scheme, separator, rest = url.strip().partition("://")
+    if not separator:
+        scheme, rest = "http", scheme
+    userinfo, _, location = rest.rpartition("@")
+    user, _, password = userinfo.partition(":")
+    address = f"{scheme.lower()}://{location.partition('/')[0]}"
+    return address, (unquote(user), unquote(password)) if userinfo else None
+
+
+class HttpProxyMiddleware:
+    def __init__(self, auth_encoding: str | None = "latin-1") -> None:
+        self.auth_encoding = auth_encoding or "latin-1"
+        self.proxies: dict[str, str] = {}
+        if any(name.lower().endswith("_proxy") for name in os.environ):
+            from urllib.request import getproxies_environment
+
+            self.proxies = getproxies_environment()
+        self._no_proxy = self.proxies.pop("no", "")
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not crawler.settings.getbool("HTTPPROXY_ENABLED"):
+            raise NotConfigured
+        return cls(crawler.settings["HTTPPROXY_AUTH_ENCODING"])
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        meta, headers = request.meta, request.headers
+        # A redirect may have changed the scheme or the host, so the environment is asked again.
+        if "_scheme_proxy" in meta and meta.pop("_scheme_proxy") == meta.get("proxy"):
+            del meta["proxy"]
+        proxy = meta.get("proxy")
+        if self.proxies and "proxy" not in meta and (proxy := self._from_environment(request.url)):
+            meta["_scheme_proxy"] = split_proxy(proxy)[0]
+        if not proxy:
+            if _HEADER in headers:
+                del headers[_HEADER]
+            return
+        address, credentials = split_proxy(proxy)
+        meta["proxy"] = address
+        owner, checksum = meta.pop("_auth_proxy", address), meta.pop("_auth_checksum", None)
+        if credentials:
+            headers[_HEADER] = basic_credentials(*credentials, self.auth_encoding)
+        elif owner != address and checksum in (None, crc32(headers.get(_HEADER) or b"")):
+            headers.pop(_HEADER, None)
+        if header := headers.get(_HEADER):
+            meta["_auth_proxy"], meta["_auth_checksum"] = address, crc32(header)
+
+    def _from_environment(self, url: str) -> str | None:
+        scheme, host, port = origin_of(url)
+        if scheme not in ("http", "https") or _is_exempt(host, port, self._no_proxy):
+            return None
+        return self.proxies.get(scheme) or self.proxies.get("all")
+
+
+@lru_cache(maxsize=1024)
+def _is_exempt(host: str, port: int | None, no_proxy: str) -> bool:
+    for entry in no_proxy.lower().replace(",", " ").split():
+        name = entry.removesuffix(f":{port}") if "::" not in entry or "]" in entry else entry
+        name = name.lstrip("*").strip(".[]")
+        if entry == "*" or f".{host}".endswith(f".{name}"):
+            return True
+        with suppress(ValueError):
+            if ip_address(host) in ip_network(name, strict=False):
+                return True
+    return False

@@ -1,0 +1,128 @@
+"""Sends a request again after a failure that may pass."""
+
+from __future__ import annotations
+
+import logging
+from http import HTTPStatus
+from typing import TYPE_CHECKING, Any
+
+from minicrawl.downloadermiddlewares.dialects import spider_for
+from minicrawl.exceptions import NotConfigured
+from minicrawl.loading import load_component, qualified_name
+from minicrawl.log import hide_passwords, log_level
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request, Response
+    from minicrawl.settings import BaseSettings
+    from minicrawl.spiders import Spider
+
+__all__ = ["RetryMiddleware", "get_retry_request"]
+
+retry_logger = logging.getLogger(__name__)
+
+
+def get_retry_request(
+    request: Request,
+    *,
+    spider: Spider,
+    reason: str | BaseException | type[BaseException] = "unspecified",
+    max_retry_times: int | None = None,
+    priority_adjust: int | None = None,
+    logger: logging.Logger = retry_logger,
+    give_up_log_level: int | str | None = None,
+    stats_base_key: str = "retry",
+) -> Request | None:
+    """A copy of the request to send again, or None once its retries are used up."""
+    settings, stats = spider.crawler.settings, spider.crawler.stats
+
+    def chosen(argument: Any, key: str, setting: str) -> Any:
+        options = (argument, request.meta.get(key), settings[setting])
+        return next(option for option in options if option is not None)
+
+    times = request.meta.get("retry_times", 0) + 1
+    url, why = hide_passwords(request.url), hide_passwords(str(reason) or type(reason).__name__)
+    if times > int(chosen(max_retry_times, "max_retry_times", "RETRY_TIMES")):
+        stats.inc_value(f"{stats_base_key}/max_reached")
+        level = chosen(give_up_log_level, "give_up_log_level", "RETRY_GIVE_UP_LOG_LEVEL")
+        logger.log(log_level(level), "Gave up on %s after attempt %d: %s", url, times, why)
+        return None
+    logger.debug("Trying %s again after attempt %d: %s", url, times, why)
+    if isinstance(reason, BaseException | type):
+        why = qualified_name(reason if isinstance(reason, type) else type(reason))
+    stats.inc_value(f"{stats_base_key}/count")
+    stats.inc_value(f"{stats_base_key}/reason_count/{why}")
+    again = request.copy()
+    again.meta["retry_times"] = times
+    again.dont_filter = True
+    again.priority += int(chosen(priority_adjust, "priority_adjust", "RETRY_PRIORITY_ADJUST"))
+    return again
+
+
+def response_status_message(status: int | str | bytes | float) -> str:
+    """Such as ``503 Service Unavailable``."""
+    try:
+        return f"{int(status)} {HTTPStatus(int(status)).phrase}"
+    except ValueError:
+        return f"{int(status)} Unknown Status"
+
+
+class RetryMiddleware:
+    crawler: Crawler
+
+    def __init__(self, settings: BaseSettings) -> None:
+        if not settings.getbool("RETRY_ENABLED"):
+            raise NotConfigured
+        self.max_retry_times = settings.getint("RETRY_TIMES")
+        self.retry_http_codes = {int(code) for code in settings.getlist("RETRY_HTTP_CODES")}
+        self.priority_adjust = settings.getint("RETRY_PRIORITY_ADJUST")
+        self.give_up_log_level = log_level(
+            settings["RETRY_GIVE_UP_LOG_LEVEL"], "RETRY_GIVE_UP_LOG_LEVEL"
+        )
+        self.exceptions_to_retry = tuple(
+            load_component(each, "RETRY_EXCEPTIONS")
+            for each in settings.getlist("RETRY_EXCEPTIONS")
+        )
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        middleware = cls(crawler.settings)
+        middleware.crawler = crawler
+        return middleware
+
+    def process_response(
+        self, request: Request, response: Response, spider: Spider | None = None
+    ) -> Request | Response:
+        if response.status not in self.retry_http_codes or request.meta.get("dont_retry"):
+            return response
+        return (
+            self._call_retry(request, response_status_message(response.status), spider) or response
+        )
+
+    def process_exception(
+        self, request: Request, exception: Exception, spider: Spider | None = None
+    ) -> Request | Response | None:
+        if not isinstance(exception, self.exceptions_to_retry) or request.meta.get("dont_retry"):
+            return None
+        return self._call_retry(request, exception, spider)
+
+    def _call_retry(self, request: Request, reason: Any, spider: Spider | None) -> Request | None:
+        """A subclass may define ``_retry`` with the spider or without."""
+        if spider is not None and not hasattr(self, "crawler"):
+            self.crawler = spider.crawler
+        return self._retry(request, reason, *spider_for(self._retry, spider or self.crawler.spider))
+
+    def _retry(
+        self, request: Request, reason: str | Exception | type[Exception], spider: Any = None
+    ) -> Request | None:
+        meta = request.meta
+        return get_retry_request(
+            request,
+            spider=spider or self.crawler.spider,
+            reason=reason,
+            max_retry_times=meta.get("max_retry_times", self.max_retry_times),
+            priority_adjust=meta.get("priority_adjust", self.priority_adjust),
+            give_up_log_level=meta.get("give_up_log_level", self.give_up_log_level),
+        )

@@ -1,0 +1,234 @@
+"""A cookie jar by RFC 6265."""
+
+from __future__ import annotations
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from minicrawl.urls import host_of, split_url
+
+if TYPE_CHECKING:
+    from minicrawl.http import Request, Response
+
+__all__ = ["Cookie", "CookieJar"]
+
+MAX_COOKIE_BYTES = 4096  # Name and value together, as in browsers.
+MAX_ATTRIBUTE_BYTES = 1024
+MAX_COOKIES_PER_DOMAIN = 180
+MAX_COOKIES = 100_000
+MAX_LIFETIME = 400 * 24 * 3600
+
+_CONTROL_CODE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
+_MAX_AGE = re.compile(r"-?[0-9]+")
+
+
+class Cookie(NamedTuple):
+    """Bytes that are not UTF-8 are kept in the name and the value as surrogate escapes."""
+
+    name: str
+    value: str
+    domain: str
+    path: str = "/"
+    expires: float | None = None
+    secure: bool = False
+    host_only: bool = True
+
+    @property
+    def pair(self) -> bytes:
+        return as_bytes(f"{self.name}={self.value}" if self.name else self.value)
+
+
+class CookieJar:
+    """``on_change``, if set, is called with each cookie that changes and whether it is kept."""
+
+    def __init__(self, *, now: Callable[[], float] = time.time) -> None:
+        self.on_change: Callable[[Cookie, bool], None] | None = None
+        self._now = now
+        # The domain written longest ago comes first, and in each the oldest cookie.
+        self._domains: dict[str, dict[tuple[str, str], Cookie]] = {}
+        self._count = 0
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Cookie]:
+        return iter([cookie for each in self._domains.values() for cookie in each.values()])
+
+    def make_cookies(self, response: Response, request: Request) -> list[Cookie]:
+        """The cookies that a response sets, and may set."""
+        lines = response.headers.getlist("Set-Cookie")
+        parsed = (parse_set_cookie(line, request.url, self._now()) for line in lines)
+        return [cookie for cookie in parsed if cookie is not None]
+
+    def extract_cookies(self, response: Response, request: Request) -> None:
+        for cookie in self.make_cookies(response, request):
+            self.set_cookie(cookie)
+
+    def add_cookie_header(self, request: Request) -> None:
+        if header := self.header_for(request.url):
+            request.headers.setdefault("Cookie", header)
+
+    def header_for(self, url: str) -> bytes:
+        """The value of the ``Cookie`` header for a URL; empty if there is nothing to send."""
+        host = host_of(url)
+        near = [each for name in _domains_of(host) if (each := self._domains.get(name))]
+        if not near:
+            return b""
+        parts, now = split_url(url), self._now()
+        path, is_secure = parts.path or "/", parts.scheme == "https"
+        matching = [
+            cookie
+            for cookies in near
+            for cookie in cookies.values()
+            if (is_secure or not cookie.secure)
+            and (not cookie.host_only or cookie.domain == host)
+            and (cookie.expires is None or cookie.expires > now)
+            and (cookie.path == "/" or _path_matches(path, cookie.path))
+        ]
+        matching.sort(key=lambda cookie: -len(cookie.path))
+        return b"; ".join([cookie.pair for cookie in matching])
+
+    def set_cookie(self, cookie: Cookie) -> None:
+        """Keep a cookie or, if it has expired, remove the one that it replaces."""
+        now = self._now()
+        if cookie.expires is not None and cookie.expires <= now:
+            self.remove(cookie)
+            return
+        cookies = self._domains[cookie.domain] = self._domains.pop(cookie.domain, {})
+        old = cookies.get((cookie.path, cookie.name))
+        cookies[cookie.path, cookie.name] = cookie
+        self._count += old is None
+        if self.on_change and old != cookie:
+            self.on_change(cookie, True)
+        if len(cookies) > MAX_COOKIES_PER_DOMAIN:
+            expired = (each for each in cookies.values() if (each.expires or now + 1) <= now)
+            self.remove(next(expired, None) or next(iter(cookies.values())))
+        if self._count > MAX_COOKIES:
+            self.clear(next(iter(self._domains)))
+
+    def remove(self, cookie: Cookie) -> None:
+        cookies = self._domains.get(cookie.domain, {})
+        if cookies.pop((cookie.path, cookie.name), None) is None:
+            return
+        self._count -= 1
+        if not cookies:
+            del self._domains[cookie.domain]
+        if self.on_change:
+            self.on_change(cookie, False)
+
+    def clear(
+        self, domain: str | None = None, path: str | None = None, name: str | None = None
+    ) -> None:
+        """Remove all cookies, or those with the given domain, path and name."""
+        among = self if domain is None else self._domains.get(domain.lstrip("."), {}).values()
+        for cookie in list(among):
+            if path in (None, cookie.path) and name in (None, cookie.name):
+                self.remove(cookie)
+
+    def clear_session_cookies(self) -> None:
+        for cookie in self:
+            if cookie.expires is None:
+                self.remove(cookie)
+
+
+def as_text(value: object) -> str:
+    return value.decode("utf-8", "surrogateescape") if isinstance(value, bytes) else str(value)
+
+
+def as_bytes(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
+    """The cookie that a ``Set-Cookie`` line from this URL sets, or None if it must be ignored."""
+    pair, *attributes = as_text(line).split(";")
+    name, value = pair.split("=", 1) if "=" in pair else ("", pair)
+    found: dict[str, str] = {}
+    for attribute in attributes:
+        key, _, text = attribute.partition("=")
+        if len(text) <= MAX_ATTRIBUTE_BYTES:
+            found[key.strip().lower()] = text.strip(" \t")
+    expires = None
+    if _MAX_AGE.fullmatch(found.get("max-age", "")):
+        expires = now + max(-1, min(int(found["max-age"]), MAX_LIFETIME))
+    elif "expires" in found:
+        expires = _parse_date(found["expires"])
+    return make_cookie(
+        url,
+        name.strip(" \t"),
+        value.strip(" \t"),
+        domain=found.get("domain", ""),
+        path=found.get("path", ""),
+        expires=expires,
+        secure="secure" in found,
+    )
+
+
+def make_cookie(
+    url: str,
+    name: str,
+    value: str,
+    *,
+    domain: str = "",
+    path: str = "",
+    expires: float | None = None,
+    secure: bool = False,
+) -> Cookie | None:
+    """A cookie in the scope that this URL may give it, or None if it may not be set."""
+    host, domain = host_of(url), domain.removeprefix(".").lower()
+    if not host or not 0 < len(as_bytes(name + value)) <= MAX_COOKIE_BYTES:
+        return None
+    if _CONTROL_CODE.search(name + value):
+        return None
+    if domain and domain not in _domains_of(host):
+        if domain.strip("[]") != host:
+            return None
+        domain = ""
+    if domain and _is_public_suffix(domain):
+        if domain != host:
+            return None
+        domain = ""
+    if not path.startswith("/"):
+        path = split_url(url).path.rpartition("/")[0] or "/"
+    return Cookie(name, value, domain or host, path, expires, secure, host_only=not domain)
+
+
+def _parse_date(text: str) -> float | None:
+    from calendar import timegm
+    from email.utils import parsedate
+
+    try:
+        fields = parsedate(text.strip('"').replace("-", " "))
+        return None if fields is None else float(timegm(fields))
+    except (ValueError, OverflowError, IndexError):
+        return None
+
+
+def _path_matches(path: str, scope: str) -> bool:
+    return path == scope or path.startswith(scope if scope.endswith("/") else scope + "/")
+
+
+@lru_cache(maxsize=4096)
+def _domains_of(host: str) -> tuple[str, ...]:
+    """The domains whose cookies a host may get. An IP address has no parents."""
+    labels = host.split(".")
+    if labels[-1].isdigit() or ":" in host:
+        return (host,)
+    return tuple(".".join(labels[start:]) for start in reversed(range(len(labels))))
+
+
+@lru_cache(maxsize=4096)
+def _is_public_suffix(domain: str) -> bool:
+    if "." not in domain.rstrip("."):
+        return True
+    return not domain[-1].isdigit() and bool(_suffix_list().is_public(domain))
+
+
+@cache
+def _suffix_list() -> Any:
+    from publicsuffixlist import PublicSuffixList
+
+    return PublicSuffixList()

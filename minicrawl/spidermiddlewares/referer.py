@@ -1,0 +1,157 @@
+"""Sets ``Referer`` on the requests that come from a page."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from minicrawl.exceptions import NotConfigured
+from minicrawl.http import HtmlResponse, Response
+from minicrawl.loading import load_component
+from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep, keep
+from minicrawl.spidermiddlewares.referrerpolicies import (
+    DefaultReferrerPolicy,
+    NoReferrerPolicy,
+    NoReferrerWhenDowngradePolicy,
+    OriginPolicy,
+    OriginWhenCrossOriginPolicy,
+    ReferrerPolicy,
+    SameOriginPolicy,
+    StrictOriginPolicy,
+    StrictOriginWhenCrossOriginPolicy,
+    UnsafeUrlPolicy,
+)
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request
+    from minicrawl.settings import BaseSettings
+
+__all__ = [
+    "DefaultReferrerPolicy",
+    "NoReferrerPolicy",
+    "NoReferrerWhenDowngradePolicy",
+    "OriginPolicy",
+    "OriginWhenCrossOriginPolicy",
+    "RefererMiddleware",
+    "ReferrerPolicy",
+    "SameOriginPolicy",
+    "StrictOriginPolicy",
+    "StrictOriginWhenCrossOriginPolicy",
+    "UnsafeUrlPolicy",
+]
+
+_STANDARD: tuple[type[ReferrerPolicy], ...] = (
+    DefaultReferrerPolicy,
+    NoReferrerPolicy,
+    NoReferrerWhenDowngradePolicy,
+    OriginPolicy,
+    OriginWhenCrossOriginPolicy,
+    SameOriginPolicy,
+    StrictOriginPolicy,
+    StrictOriginWhenCrossOriginPolicy,
+    UnsafeUrlPolicy,
+)
+_PAGE_POLICY = "_page_referrer_policy"  # In meta, so that it still holds after a redirect.
+_HEAD_BYTES = 8192  # How far into a page a <meta name="referrer"> is looked for.
+_META_TAGS = "//meta[@name='referrer']/@content"
+
+
+class RefererMiddleware(BaseSpiderMiddleware):
+    def __init__(self, settings: BaseSettings | None = None) -> None:
+        self.policies = {policy.name: policy for policy in _STANDARD}
+        self.default_policy: type[ReferrerPolicy] = DefaultReferrerPolicy
+        if settings is None:
+            return
+        for name, path in settings.getdict("REFERRER_POLICIES").items():
+            self.policies.pop(name.lower(), None)
+            if path is not None:
+                self.policies[name.lower()] = load_component(path, "REFERRER_POLICIES")
+        if chosen := settings["REFERRER_POLICY"]:
+            self.default_policy = self._chosen_by_user(chosen, "REFERRER_POLICY")
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not crawler.settings.getbool("REFERER_ENABLED"):
+            raise NotConfigured
+        middleware = cls(crawler.settings)
+        middleware.crawler = crawler
+        return middleware
+
+    def policy(self, response: Response | str | None, request: Request) -> ReferrerPolicy:
+        """The request's own policy, or else the page's, or else the one in the settings."""
+        name = self._named_by(response) if isinstance(response, Response) else None
+        return self._policy(request, name)
+
+    def follow_redirect(self, request: Request, response: Response) -> None:
+        """Cut ``Referer`` down to what the place that a redirect leads to may be told."""
+        if not (referer := request.headers.get("Referer")):
+            return
+        if name := self._named_by(response):
+            request.meta[_PAGE_POLICY] = name
+        policy = self._policy(request, request.meta.get(_PAGE_POLICY))
+        try:
+            allowed = policy.referrer(referer.decode("latin-1"), request.url)
+        except ValueError:  # The user set it, to something other than a URL.
+            allowed = None
+        if allowed is None:
+            del request.headers["Referer"]
+        else:
+            request.headers["Referer"] = allowed.encode("latin-1", "replace")
+
+    def _step_for(self, response: Response | None) -> RequestStep:
+        if response is None:
+            return keep
+        page, name = response.url, self._named_by(response)
+        has_own_rule = type(self).policy is not RefererMiddleware.policy
+
+        def any_link(request: Request) -> Request:
+            policy = self.policy(response, request) if has_own_rule else self._policy(request, name)
+            if (referrer := policy.referrer(page, request.url)) is not None:
+                request.headers.setdefault(b"Referer", referrer)
+                if name:
+                    request.meta[_PAGE_POLICY] = name
+            return request
+
+        if name or has_own_rule or self.default_policy not in _STANDARD:
+            return any_link
+        # A standard policy gives one answer for all of the page's own origin.
+        policy = self.default_policy()
+        home, referrer = policy.origin(page), policy.referrer(page, page)
+        if home is None or referrer is None:
+            return any_link
+        header = referrer.encode()
+
+        def mostly_home(request: Request) -> Request:
+            if not request.url.startswith(home) or "referrer_policy" in request.meta:
+                return any_link(request)
+            request.headers.setdefault(b"Referer", header)
+            return request
+
+        return mostly_home
+
+    def _policy(self, request: Request, name: str | None) -> ReferrerPolicy:
+        if chosen := request.meta.get("referrer_policy"):
+            return self._chosen_by_user(chosen, 'meta["referrer_policy"]')()
+        return self.policies.get(name or "", self.default_policy)()
+
+    def _chosen_by_user(self, chosen: Any, where: str) -> type[ReferrerPolicy]:
+        name = self._last_known(chosen) if isinstance(chosen, str) else None
+        return self.policies[name] if name else load_component(chosen, where)
+
+    def _named_by(self, response: Response) -> str | None:
+        """Only ever a name from ``policies``: what a page says is never imported."""
+        names = ""
+        if b"Referrer-Policy" in response.headers:
+            names = b",".join(response.headers.getlist("Referrer-Policy")).decode("latin-1")
+        if (
+            isinstance(response, HtmlResponse)
+            and response.body.find(b"referrer", 0, _HEAD_BYTES) > 0
+        ):
+            names = ",".join([names, *response.xpath(_META_TAGS).getall()])
+        return self._last_known(names) if names else None
+
+    def _last_known(self, names: str) -> str | None:
+        candidates = (name.strip() for name in reversed(names.lower().split(",")))
+        return next((name for name in candidates if name in self.policies), None)

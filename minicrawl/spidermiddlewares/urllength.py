@@ -1,0 +1,39 @@
+"""Drops requests whose URL is longer than ``URLLENGTH_LIMIT``."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from minicrawl.exceptions import NotConfigured
+from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request, Response
+
+__all__ = ["UrlLengthMiddleware"]
+
+
+class UrlLengthMiddleware(BaseSpiderMiddleware):
+    def __init__(self, maxlength: int) -> None:
+        self.maxlength = maxlength
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        if not (maxlength := crawler.settings.getint("URLLENGTH_LIMIT")):
+            raise NotConfigured
+        middleware = cls(maxlength)
+        middleware.crawler = crawler
+        return middleware
+
+    def _step_for(self, response: Response | None) -> RequestStep:
+        return self._if_short
+
+    def _if_short(self, request: Request) -> Request | None:
+        if len(request.url) <= self.maxlength:
+            return request
+        cause = f"URL longer than URLLENGTH_LIMIT ({self.maxlength})"
+        self._note_drop("urllength/request_ignored_count", cause, request.url[:200])
+        return None
