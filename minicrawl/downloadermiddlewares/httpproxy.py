@@ -12,7 +12,7 @@ from zlib import crc32
 
 from minicrawl.downloadermiddlewares.httpauth import basic_credentials
 from minicrawl.downloadermiddlewares.origins import origin_of
-from minicrawl.exceptions import NotConfigured
+from minicrawl.exceptions import InvalidRequestError, NotConfigured
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -66,6 +66,8 @@ class HttpProxyMiddleware:
             if _HEADER in headers:
                 del headers[_HEADER]
             return
+        if not isinstance(proxy, str):
+            raise InvalidRequestError(f"meta['proxy'] must be a URL, not a {type(proxy).__name__}.")
         address, credentials = split_proxy(proxy)
         meta["proxy"] = address
         owner, checksum = meta.pop("_auth_proxy", address), meta.pop("_auth_checksum", None)

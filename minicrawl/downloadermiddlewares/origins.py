@@ -9,7 +9,7 @@ from minicrawl.urls import host_of, split_url
 if TYPE_CHECKING:
     from minicrawl.http import Request
 
-SECRET_HEADERS = ("Authorization", "Cookie")
+SECRET_HEADERS = (b"Authorization", b"Cookie")
 
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 

@@ -155,7 +155,7 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
         if url.partition("#")[0] == request.url.partition("#")[0]:
             # A page that reloads itself is the page, unless it is checking for a new cookie.
             has_reloaded = request.url in request.meta.get("redirect_urls", ())
-            if has_reloaded or "Set-Cookie" not in response.headers:
+            if has_reloaded or b"Set-Cookie" not in response.headers:
                 return response
         redirected = self._redirect_request_using_get(request, response, url)
         return self._redirect(

@@ -41,7 +41,7 @@ class UserAgentMiddleware:
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         if self._rotation is not None:
-            if "User-Agent" not in request.headers:
+            if b"User-Agent" not in request.headers:
                 request.headers["User-Agent"] = next(self._rotation)
         elif self.user_agent:
             request.headers.setdefault("User-Agent", self.user_agent)

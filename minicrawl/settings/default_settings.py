@@ -39,6 +39,7 @@ DOWNLOADER_MIDDLEWARES_BASE = {
     "minicrawl.downloadermiddlewares.redirect.MetaRefreshMiddleware": 580,
     "minicrawl.downloadermiddlewares.httpcompression.HttpCompressionMiddleware": 590,
     "minicrawl.downloadermiddlewares.redirect.RedirectMiddleware": 600,
+    "minicrawl.downloadermiddlewares.proxyrotation.ProxyRotationMiddleware": 610,
     "minicrawl.downloadermiddlewares.cookies.CookiesMiddleware": 700,
     "minicrawl.downloadermiddlewares.httpproxy.HttpProxyMiddleware": 750,
     "minicrawl.downloadermiddlewares.stats.DownloaderStats": 850,
