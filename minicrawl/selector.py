@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from functools import lru_cache
 from typing import Any
 
 import parsel
+from lxml import etree
 
 __all__ = ["Selector", "SelectorList"]
 
@@ -26,11 +28,27 @@ class Selector(parsel.Selector):
         if response is not None:
             if text is not None:
                 raise ValueError("Selector takes a response or a text, not both")
-            text = response.text
-            type = type or response.selector_type
+            type = type or getattr(response, "selector_type", None)
             kwargs.setdefault("base_url", response.url)
+            text = response.text
+            if type == "html" and text.isascii() and len(text) == len(response.body) > 0:
+                # The bytes are the text, so parsel need not encode it again.
+                text, kwargs["body"] = None, response.body
         super().__init__(text=text, type=type, **kwargs)
+
+    @classmethod
+    def as_html(cls, response: Any) -> Selector:
+        """The response read as HTML, whatever it claims to be."""
+        selector: Selector = response.selector
+        return selector if selector.type == "html" else cls(response, type="html")
 
     def nodes(self, *, css: str | None = None, xpath: str | None = None) -> list[Any]:
         """The lxml elements or strings that a query finds, without a selector around each."""
-        return [each.root for each in (self.css(css) if xpath is None else self.xpath(xpath))]
+        if css is not None and self.type == "html":
+            return _compiled(css)(self.root)  # type: ignore[no-any-return]
+        return [each.root for each in (self.xpath(xpath or "") if css is None else self.css(css))]
+
+
+@lru_cache(256)
+def _compiled(css: str) -> etree.XPath:
+    return etree.XPath(parsel.css2xpath(css), smart_strings=False)

@@ -11,7 +11,7 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Any
-from urllib.parse import SplitResult, quote, urlsplit, urlunsplit
+from urllib.parse import ParseResult, SplitResult, quote, urlparse, urlsplit, urlunsplit
 
 __all__ = [
     "LinkResolver",
@@ -19,13 +19,16 @@ __all__ = [
     "canonical_url",
     "guess_scheme",
     "host_of",
+    "is_fetchable",
     "join_url",
+    "output_encoding",
     "safe_url",
     "split_url",
     "strip_url",
     "url_has_any_extension",
     "url_is_from_any_domain",
     "url_is_from_spider",
+    "urlparse_cached",
 ]
 
 CACHE_SIZE = 8192
@@ -50,10 +53,16 @@ _ASCII = "".join(map(chr, range(0x80)))
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
 
 _split_cached = lru_cache(CACHE_SIZE)(urlsplit)
+_parse_cached = lru_cache(CACHE_SIZE)(urlparse)
 
 
 def split_url(url: str) -> SplitResult:
     return _split_cached(url) if len(url) <= LONGEST_CACHED else urlsplit(url)
+
+
+def urlparse_cached(request_or_response: Any) -> ParseResult:
+    url = request_or_response.url
+    return _parse_cached(url) if len(url) <= LONGEST_CACHED else urlparse(url)
 
 
 def host_of(url: str) -> str:

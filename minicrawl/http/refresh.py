@@ -26,8 +26,7 @@ def get_meta_refresh(
         return None, None
     from minicrawl.selector import Selector
 
-    selector = response.selector
-    root = (selector if selector.type == "html" else Selector(response, type="html")).root
+    root = Selector.as_html(response).root
     ignored = {"template", *(tag.lower() for tag in ignore_tags)}
     for meta in root.getroottree().iter("meta"):
         if meta.get("http-equiv", "").lower() != "refresh":

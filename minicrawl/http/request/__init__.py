@@ -7,9 +7,10 @@ from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar
 
 from minicrawl.http.headers import Headers
+from minicrawl.loading import load_object
 from minicrawl.urls import is_fetchable, safe_url
 
-__all__ = ["NO_CALLBACK", "Request"]
+__all__ = ["NO_CALLBACK", "Request", "request_from_dict"]
 
 RequestT = TypeVar("RequestT", bound="Request")
 Callback = Callable[..., Any]
@@ -224,8 +225,6 @@ class Request:
 
 def request_from_dict(d: dict[str, Any], *, spider: Any = None) -> Request:
     """The reverse of ``Request.to_dict``."""
-    from minicrawl.loading import load_object
-
     cls = load_object(d["_class"]) if "_class" in d else Request
     if not (isinstance(cls, type) and issubclass(cls, Request)):
         raise TypeError(f"{d['_class']!r} is not a kind of Request")

@@ -11,12 +11,13 @@ from minicrawl.exceptions import NotSupported
 from minicrawl.http.headers import Headers
 from minicrawl.http.request import Callback, Request
 from minicrawl.link import Link
+from minicrawl.loading import load_object, qualified_name
 from minicrawl.urls import LinkResolver, is_fetchable
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
 
-__all__ = ["Response"]
+__all__ = ["Response", "get_base_url", "response_from_dict"]
 
 logger = logging.getLogger(__name__)
 
@@ -118,6 +119,19 @@ class Response:
         response: ResponseT = (cls or type(self))(*args, **kwargs)
         return response
 
+    def to_dict(self) -> dict[str, Any]:
+        """The response as a dict, without its request and its certificate."""
+        kept = (name for name in self.attributes if name not in ("request", "certificate"))
+        data = {name: getattr(self, name) for name in kept}
+        data["headers"] = self.headers.to_lists()
+        if type(self) is not Response:
+            data["_class"] = qualified_name(type(self))
+        return data
+
+    @classmethod
+    def from_dict(cls: type[ResponseT], d: dict[str, Any]) -> ResponseT:
+        return cls(**{name: d[name] for name in cls.attributes if name in d})
+
     @property
     def text(self) -> str:
         raise AttributeError(_NOT_TEXT)
@@ -131,7 +145,9 @@ class Response:
     def jmespath(self, *args: Any, **kwargs: Any) -> Any:
         raise NotSupported(_NOT_TEXT)
 
-    def _base_url(self) -> str:
+    @property
+    def base_url(self) -> str:
+        """What relative links are resolved against."""
         return self.url
 
     def _link_encoding(self) -> str:
@@ -145,11 +161,11 @@ class Response:
         return self._resolver
 
     def _new_resolver(self, encoding: str) -> LinkResolver:
-        return LinkResolver(self._base_url(), encoding, is_local=self.url.startswith("file:"))
+        return LinkResolver(self.base_url, encoding, is_local=self.url.startswith("file:"))
 
     def urljoin(self, url: str) -> str:
         """Make a URL absolute, and leave its characters as they are."""
-        return urljoin(self._base_url(), url)
+        return urljoin(self.base_url, url)
 
     def _address_of(self, link: Any) -> str:
         if isinstance(link, Link):
@@ -230,6 +246,18 @@ class Response:
             for url in urls
             if (target := _target(resolver, url if type(url) is str else self._address_of(url)))
         )  # fmt: skip
+
+
+def get_base_url(response: Response) -> str:
+    return response.base_url
+
+
+def response_from_dict(d: dict[str, Any]) -> Response:
+    """The reverse of ``Response.to_dict``."""
+    cls = load_object(d.get("_class", Response))
+    if not (isinstance(cls, type) and issubclass(cls, Response)):
+        raise TypeError(f"{d['_class']!r} is not a kind of Response")
+    return cls.from_dict(d)
 
 
 _NOT_TEXT = "This response is not text. Its bytes are in response.body."

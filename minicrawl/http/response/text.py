@@ -92,7 +92,8 @@ class TextResponse(Response):
     def _link_encoding(self) -> str:
         return self.encoding
 
-    def _base_url(self) -> str:
+    @property
+    def base_url(self) -> str:
         if self._cached_base_url is None:
             self._cached_base_url = self._declared_base_url() or self.url
         return self._cached_base_url

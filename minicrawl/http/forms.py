@@ -1,0 +1,190 @@
+"""What a browser sends for an HTML form that nobody has filled in."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import Any
+from urllib.parse import urlsplit
+
+from w3lib.encoding import resolve_encoding
+
+from minicrawl.http.request.form import MULTIPART, PLAIN, URLENCODED
+from minicrawl.http.response.text import TextResponse
+from minicrawl.selector import Selector
+from minicrawl.urls import is_fetchable, output_encoding, safe_url
+
+__all__ = ["Form"]
+
+_SPACE = " \t\n\f\r"
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+_ONE_LINE_TYPES = {"text", "search", "tel", "password", "url", "email"}
+
+
+class Form:
+    def __init__(self, element: Any, response: TextResponse) -> None:
+        self._element = element
+        self._response = response
+        self._submitter: Any = None
+        self._controls = [
+            control
+            for control in element.getroottree().iter("input", "button", "select", "textarea")
+            if self._owns(control)
+        ]
+
+    @classmethod
+    def find(
+        cls,
+        response: TextResponse,
+        name: str | None,
+        id_: str | None,
+        number: int,
+        xpath: str | None,
+        css: str | None,
+    ) -> Form:
+        """The form with the name or the id, else around the XPath or CSS, else by its number."""
+        page = Selector.as_html(response)
+        forms = list(page.root.getroottree().iter("form"))
+        if not forms:
+            raise ValueError(f"No <form> element found in {response}")
+        for attribute, wanted in (("name", name), ("id", id_)):
+            for form in forms:
+                if wanted is not None and form.get(attribute) == wanted:
+                    return cls(form, response)
+        if css is not None or xpath is not None:
+            for node in page.nodes(css=css, xpath=xpath)[:1]:
+                if hasattr(node, "tag"):
+                    form = node if node.tag == "form" else next(node.iterancestors("form"), None)
+                    if form is not None:
+                        return cls(form, response)
+            raise ValueError(f"No <form> element found with {css or xpath} in {response}")
+        if not -len(forms) <= number < len(forms):
+            raise IndexError(f"There is no form number {number} in {response}: it has {len(forms)}")
+        return cls(forms[number], response)
+
+    def _owns(self, control: Any) -> bool:
+        if next(control.iterancestors("template"), None) is not None:
+            return False
+        if "form" in control.attrib:
+            return bool(control.get("form") == self._element.get("id"))
+        return next(control.iterancestors("form"), None) is self._element
+
+    def click(self, wanted: dict[str, Any] | None) -> None:
+        """Choose the button that submits: the first, number ``nr``, or the one with attributes."""
+        buttons = [each for each in self._controls if _kind(each) in ("submit", "image")]
+        if not wanted:
+            self._submitter = next((each for each in buttons if not _is_disabled(each)), None)
+            return
+        if wanted.get("nr") is not None:
+            # The number counts every control of the form, not only its buttons.
+            inputs = [each for each in self._controls if each.tag != "button"]
+            matches = (inputs or buttons)[wanted["nr"] :][:1]
+        else:
+            matches = [
+                control
+                for control in self._controls
+                if all(control.get(key) == str(value) for key, value in wanted.items())
+            ]
+        if len(matches) != 1:
+            raise ValueError(f"clickdata {wanted!r} must match one element, not {len(matches)}")
+        self._submitter = matches[0]
+
+    def _setting(self, name: str) -> str:
+        if self._submitter is not None and f"form{name}" in self._submitter.attrib:
+            return str(self._submitter.get(f"form{name}"))
+        return str(self._element.get(name, ""))
+
+    def method(self, allowed: list[str]) -> str:
+        method = self._setting("method").upper()
+        return method if method in allowed else "GET"
+
+    @property
+    def enctype(self) -> str:
+        enctype = self._setting("enctype").lower()
+        return enctype if enctype in (MULTIPART, PLAIN) else URLENCODED
+
+    @property
+    def encoding(self) -> str:
+        labels = self._element.get("accept-charset", "").replace(",", " ").split()
+        known = filter(None, map(resolve_encoding, labels))
+        return output_encoding(next(known, self._response.encoding))
+
+    def action(self, method: str) -> str:
+        action = self._setting("action").strip(_SPACE)
+        response = self._response
+        url = response.link_resolver.resolve(action) if action else safe_url(response.url)
+        if not is_fetchable(url):
+            raise ValueError(f"The form's action is {url[:100]!r}. Pass the real address as url=.")
+        return urlsplit(url)._replace(query="").geturl() if method == "GET" else url
+
+    def _enabled(self) -> Iterator[Any]:
+        return (each for each in self._controls if not _is_disabled(each))
+
+    def file_inputs(self) -> list[str]:
+        return [c.get("name") for c in self._enabled() if _kind(c) == "file" and c.get("name")]
+
+    def fields(self) -> list[tuple[str, str]]:
+        """Names and values in the order of the page, apart from file inputs."""
+        checked_radios = {
+            control.get("name"): control
+            for control in self._controls
+            if _kind(control) == "radio" and "checked" in control.attrib
+        }
+        fields = []
+        for control in self._enabled():
+            name, kind = control.get("name", ""), _kind(control)
+            if kind == "image" and control is self._submitter:
+                fields += [(f"{name}.{axis}" if name else axis, "0") for axis in "xy"]
+            if name and (kind != "radio" or checked_radios.get(name) is control):
+                fields += [(name, value) for value in self._values(control, kind)]
+        return [(_LINE_BREAK.sub("\r\n", n), _LINE_BREAK.sub("\r\n", v)) for n, v in fields]
+
+    def _values(self, control: Any, kind: str) -> list[str]:
+        value: str = control.get("value", "")
+        if kind == "select":
+            return _selected(control)
+        if kind == "textarea":
+            return [_LINE_BREAK.sub("\n", control.text or "").removeprefix("\n")]
+        if kind in ("checkbox", "radio"):
+            return [control.get("value", "on")] if "checked" in control.attrib else []
+        if kind in ("submit", "image", "button", "reset", "file"):
+            is_sent = control is self._submitter and (kind != "image" or value)
+            return [value] if is_sent else []
+        if kind == "hidden" and control.get("name").lower() == "_charset_":
+            return [re.sub("^cp", "windows-", self.encoding).replace("utf", "UTF")]
+        if kind in _ONE_LINE_TYPES:
+            value = _LINE_BREAK.sub("", value)
+        return [value.strip(_SPACE) if kind in ("url", "email") else value]
+
+
+def _kind(control: Any) -> str:
+    kind: str = control.get("type", "").lower()
+    if control.tag == "button":
+        return kind if kind in ("button", "reset") else "submit"
+    return kind or "text" if control.tag == "input" else control.tag
+
+
+def _is_disabled(control: Any) -> bool:
+    if "disabled" in control.attrib:
+        return True
+    child = control
+    for parent in control.iterancestors():
+        is_group = parent.tag in ("fieldset", "optgroup")
+        if is_group and "disabled" in parent.attrib and child is not parent.find("legend"):
+            return True
+        child = parent
+    return False
+
+
+def _selected(select: Any) -> list[str]:
+    options = list(select.iter("option"))
+    chosen = [option for option in options if "selected" in option.attrib]
+    if "multiple" not in select.attrib:
+        is_list_box = re.match(r"\s*0*(?:[2-9]|1\d)", select.get("size", ""))
+        first = [] if is_list_box else [each for each in options if not _is_disabled(each)][:1]
+        chosen = chosen[-1:] or first
+    return [
+        option.get("value", re.sub(f"[{_SPACE}]+", " ", option.text_content()).strip(" "))
+        for option in chosen
+        if not _is_disabled(option)
+    ]

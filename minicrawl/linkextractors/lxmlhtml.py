@@ -1,0 +1,183 @@
+"""The link extractor, which reads lxml's tree directly."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+from minicrawl.http import TextResponse
+from minicrawl.link import Link
+from minicrawl.urls import (
+    CACHE_SIZE,
+    LONGEST_CACHED,
+    canonical_url,
+    url_has_any_extension,
+    url_is_from_any_domain,
+)
+
+__all__ = ["IGNORED_EXTENSIONS", "LxmlLinkExtractor"]
+
+_EXTENSIONS_BY_KIND = {
+    "archive": "7z 7zip bz2 dmg iso rar tar tar.gz xz zip",
+    "audio": "aac aiff au m4a mid mp3 ogg ra wav wma",
+    "document": "doc docb docm docx dotm dotx odg odp ods odt pdf ps pst",
+    "image": "ai bmp cdr drw dxf eps gif ico jpeg jpg mng pct png psp svg tif tiff webp",
+    "program": "apk bat bin cpl exe hta jar msi msp py rb sh",
+    "slides and sheets": "potm potx pps ppt pptm pptx xls xlsm xlsx xltm xltx",
+    "video": "3gp asf asx avi flv m4v mov mp4 mpg qt rm swf webm wmv",
+    "web asset": "css js rss",
+}
+#: Links to files with these extensions are skipped, unless ``deny_extensions`` is given.
+IGNORED_EXTENSIONS = sorted(" ".join(_EXTENSIONS_BY_KIND.values()).split())
+
+_SCHEMES = ("http://", "https://", "ftp://", "file://")
+_XHTML = "{http://www.w3.org/1999/xhtml}"
+_SPACE = " \t\n\f\r"
+
+
+class LxmlLinkExtractor:
+    """Every option takes one value or many. Patterns are searched for in the absolute URL."""
+
+    def __init__(
+        self,
+        allow: Any = (),
+        deny: Any = (),
+        allow_domains: Any = (),
+        deny_domains: Any = (),
+        restrict_xpaths: Any = (),
+        tags: Any = ("a", "area"),
+        attrs: Any = ("href",),
+        canonicalize: bool = False,
+        unique: bool = True,
+        process_value: Callable[[Any], Any] | None = None,
+        deny_extensions: Any = None,
+        restrict_css: Any = (),
+        strip: bool = True,
+        restrict_text: Any = None,
+        deny_tags: Any = (),
+        deny_attrs: Any = (),
+    ) -> None:
+        from parsel import css2xpath
+
+        self.allow_res = [re.compile(pattern) for pattern in _many(allow)]
+        self.deny_res = [re.compile(pattern) for pattern in _many(deny)]
+        self.restrict_text = [re.compile(pattern) for pattern in _many(restrict_text)]
+        self.allow_domains = set(_many(allow_domains))
+        self.deny_domains = set(_many(deny_domains))
+        self.restrict_xpaths = (*_many(restrict_xpaths), *map(css2xpath, _many(restrict_css)))
+        extensions = IGNORED_EXTENSIONS if deny_extensions is None else _many(deny_extensions)
+        self.deny_extensions = {f".{extension.lstrip('.').lower()}" for extension in extensions}
+        self.canonicalize = canonicalize
+        self.unique = unique
+        self.strip = strip
+        self.process_value = process_value
+        self._deny_tags, self._deny_attrs = set(_many(deny_tags)), set(_many(deny_attrs))
+        self._tags = set(_many(tags))
+        self._attrs = set(_many(attrs)) - self._deny_attrs
+        self._extension_verdicts: dict[str, bool] = {}
+
+    def matches(self, url: str) -> bool:
+        """Whether the patterns and domains let the URL through."""
+        if self.allow_res:
+            for pattern in self.allow_res:
+                if pattern.search(url):
+                    break
+            else:
+                return False
+        if self.deny_res and any(pattern.search(url) for pattern in self.deny_res):
+            return False
+        if self.allow_domains and not url_is_from_any_domain(url, self.allow_domains):
+            return False
+        return not (self.deny_domains and url_is_from_any_domain(url, self.deny_domains))
+
+    def extract_links(self, response: TextResponse) -> list[Link]:
+        """The links that pass every filter, in the order of the page."""
+        from minicrawl.selector import Selector
+
+        page = response.selector
+        if page.type not in ("html", "xml"):
+            page = Selector.as_html(response)
+        roots = [page.root]
+        if self.restrict_xpaths:
+            roots = [node for xpath in self.restrict_xpaths for node in page.nodes(xpath=xpath)]
+        found = (link for root in roots for link in self._links_under(root, response))
+        return self._process_links([link for link in found if self._link_allowed(link)])
+
+    def _links_under(self, root: Any, response: TextResponse) -> Iterator[Link]:
+        resolve = response.link_resolver.resolve
+        for element, value in self._values_under(root):
+            try:
+                url = resolve(value.strip(_SPACE) if self.strip else value.replace(" ", "%20"))
+            except ValueError:
+                continue
+            if self.process_value is not None:
+                url = self._processed(url, value, response)
+                if not url:
+                    continue
+            text = "".join(element.itertext()) if len(element) else element.text or ""
+            rel = element.get("rel")
+            nofollow = rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
+            yield Link(url, text, "", nofollow)
+
+    def _processed(self, url: str, value: str, response: TextResponse) -> str | None:
+        assert self.process_value is not None
+        # The function sees the page's own characters, which its patterns were written for.
+        try:
+            url = response.urljoin(value.strip(_SPACE) if self.strip else value)
+        except ValueError:
+            pass
+        result = self.process_value(url)
+        try:
+            return None if result is None else response.link_resolver.resolve(result)
+        except ValueError:
+            return None
+
+    def _values_under(self, root: Any) -> Iterator[tuple[Any, str]]:
+        if not hasattr(root, "iter"):
+            return
+        names = [prefix + tag for tag in self._tags for prefix in ("", _XHTML)]
+        elements = root.iter("*" if "*" in self._tags else names) if names else ()
+        if self._deny_tags:
+            elements = (e for e in elements if e.tag.removeprefix(_XHTML) not in self._deny_tags)
+        attrs, denied, takes_all = self._attrs, self._deny_attrs, "*" in self._attrs
+        for element in elements:
+            for name, value in element.items():
+                if name in attrs or (takes_all and name not in denied):
+                    yield element, value
+
+    def _link_allowed(self, link: Link) -> bool:
+        url = link.url
+        if not url.startswith(_SCHEMES) or not self.matches(url):
+            return False
+        if self.deny_extensions and self._has_denied_extension(url.partition("#")[0]):
+            return False
+        return not self.restrict_text or any(p.search(link.text) for p in self.restrict_text)
+
+    def _has_denied_extension(self, url: str) -> bool:
+        verdicts = self._extension_verdicts
+        verdict = verdicts.get(url)
+        if verdict is None:
+            verdict = url_has_any_extension(url, self.deny_extensions)
+            if len(verdicts) >= CACHE_SIZE:
+                verdicts.clear()
+            if len(url) <= LONGEST_CACHED:
+                verdicts[url] = verdict
+        return verdict
+
+    def _process_links(self, links: list[Link]) -> list[Link]:
+        if self.canonicalize:
+            for link in links:
+                link.url = canonical_url(link.url)
+        if not self.unique:
+            return links
+        first: dict[str, Link] = {}
+        for link in links:
+            first.setdefault(link.url, link)
+        return list(first.values())
+
+
+def _many(value: Any) -> list[Any]:
+    if value is None:
+        return []
+    return list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
