@@ -19,6 +19,8 @@ __all__ = ["MiddlewareManager"]
 
 logger = logging.getLogger(__name__)
 
+_BUILT_IN = ("minicrawl.downloadermiddlewares.", "minicrawl.spidermiddlewares.")
+
 ManagerT = TypeVar("ManagerT", bound="MiddlewareManager")
 
 
@@ -68,7 +70,9 @@ class MiddlewareManager:
             return None
         label = f"{type(component).__name__}.{name}"
         own = [each for each in inspect.signature(method).parameters if each != "spider"]
-        call = bind_spider(method, self.crawler, len(parameters))
+        # The built-in middlewares do without the spider, and passing it doubles the cost of a call.
+        is_built_in = type(component).__module__.startswith(_BUILT_IN)
+        call = method if is_built_in else bind_spider(method, self.crawler, len(parameters))
         if sorted(own) == sorted(parameters) and own != list(parameters):
             # The right names in another order, which works in Scrapy since it passes keywords.
             return Hook(lambda *args: call(**dict(zip(parameters, args, strict=True))), label)

@@ -11,6 +11,7 @@ from zlib import crc32
 
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http.cookies import Cookie, CookieJar, as_bytes, as_text, make_cookie
+from minicrawl.http.rawheaders import has_header
 from minicrawl.urls import host_of
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class CookiesMiddleware:
         given = list(_given_cookies(request)) if request.cookies else ()
         for cookie in given:
             self.jars[key].set_cookie(cookie)
-        if b"Cookie" in headers:
+        if has_header(headers, b"Cookie"):
             _add_missing(request, given)
         elif (jar := self.jars.get(key)) and (header := jar.header_for(request.url)):
             headers[b"Cookie"] = header
@@ -78,7 +79,9 @@ class CookiesMiddleware:
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Response:
-        if b"Set-Cookie" in response.headers and not request.meta.get("dont_merge_cookies"):
+        if has_header(response.headers, b"Set-Cookie") and not request.meta.get(
+            "dont_merge_cookies"
+        ):
             self.jars[request.meta.get("cookiejar")].extract_cookies(response, request)
             for line in response.headers.getlist("Set-Cookie") if self.debug else ():
                 logger.debug("Cookie from %s: %s", response, line.decode(errors="backslashreplace"))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from minicrawl.downloadermiddlewares.origins import SECRET_HEADERS, stayed_home
 from minicrawl.http import Headers
+from minicrawl.http.rawheaders import set_if_missing
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -20,12 +21,9 @@ __all__ = ["DefaultHeadersMiddleware"]
 
 class DefaultHeadersMiddleware:
     def __init__(self, headers: Iterable[tuple[Any, Any]]) -> None:
-        self._headers = [(name, value) for name, value in headers if value is not None]
-        self._public_headers = [
-            pair
-            for pair in self._headers
-            if not any(secret in Headers([pair]) for secret in SECRET_HEADERS)
-        ]
+        self._lists = Headers([pair for pair in headers if pair[1] is not None]).to_lists()
+        names = {name.title() for name in self._lists}
+        self._is_plain = names == set(self._lists) and names.isdisjoint(SECRET_HEADERS)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -33,5 +31,10 @@ class DefaultHeadersMiddleware:
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         headers = request.headers
-        for name, value in self._headers if stayed_home(request) else self._public_headers:
-            headers.setdefault(name, value)
+        if self._is_plain:
+            for name, values in self._lists.items():
+                set_if_missing(headers, name, [*values])
+            return
+        for name, values in self._lists.items():
+            if name.title() not in SECRET_HEADERS or stayed_home(request):
+                headers.setdefault(name, values)

@@ -9,6 +9,7 @@ from minicrawl import signals
 from minicrawl.compression import CODINGS, DecompressionError, NotCompressedError, decompress
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http import TextResponse
+from minicrawl.http.rawheaders import has_header, set_if_missing
 from minicrawl.responsetypes import responsetypes
 from minicrawl.settings import default_settings
 
@@ -52,12 +53,12 @@ class HttpCompressionMiddleware:
         self._warn_size = int(getattr(spider, "download_warnsize", self._warn_size) or 0)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
-        request.headers.setdefault(b"Accept-Encoding", self._accepted)
+        set_if_missing(request.headers, b"Accept-Encoding", [self._accepted])
 
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Response:
-        if b"Content-Encoding" not in response.headers or not response.body:
+        if not has_header(response.headers, b"Content-Encoding") or not response.body:
             return response
         labels = b",".join(response.headers.getlist(b"Content-Encoding")).decode("latin-1")
         codings = [label.strip() for label in labels.lower().split(",")]

@@ -13,6 +13,7 @@ from zlib import crc32
 from minicrawl.downloadermiddlewares.httpauth import basic_credentials
 from minicrawl.downloadermiddlewares.origins import origin_of
 from minicrawl.exceptions import InvalidRequestError, NotConfigured
+from minicrawl.http.rawheaders import has_header
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -63,7 +64,7 @@ class HttpProxyMiddleware:
         if self.proxies and "proxy" not in meta and (proxy := self._from_environment(request.url)):
             meta["_scheme_proxy"] = split_proxy(proxy)[0]
         if not proxy:
-            if _HEADER in headers:
+            if has_header(headers, _HEADER):
                 del headers[_HEADER]
             return
         if not isinstance(proxy, str):

@@ -83,10 +83,8 @@ class OffsiteMiddleware:
         given = getattr(spider, "allowed_domains", None)
         if given is not self._given or (given and len(given) != self._given_count):
             self._read_domains(spider)
-        if self._has_own_regex:
-            return bool(self.host_regex.search(host_of(request.url)))
         if not self._domains:
-            return True
+            return not self._has_own_regex or bool(self.host_regex.search(host_of(request.url)))
         host = host_of(request.url)
         if (verdict := self._verdicts.get(host)) is None:
             if len(self._verdicts) >= MAX_HOSTS:

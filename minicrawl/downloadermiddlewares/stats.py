@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from itertools import chain
 from typing import TYPE_CHECKING
 
 from minicrawl.exceptions import NotConfigured
+from minicrawl.http.rawheaders import lists_of
 from minicrawl.loading import qualified_name
 
 if TYPE_CHECKING:
@@ -60,5 +60,8 @@ class DownloaderStats:
 
 
 def _size(message: Request | Response) -> int:
-    pairs = message.headers.to_pairs()
-    return len(b"".join(chain(*pairs))) + _HEADER_FRAME * len(pairs) + len(message.body)
+    size = len(message.body)
+    for name, values in lists_of(message.headers):
+        for value in values:
+            size += len(name) + len(value) + _HEADER_FRAME
+    return size

@@ -7,6 +7,7 @@ from itertools import cycle
 from typing import TYPE_CHECKING
 
 from minicrawl import signals
+from minicrawl.http.rawheaders import has_header, set_if_missing
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -21,7 +22,7 @@ __all__ = ["UserAgentMiddleware"]
 class UserAgentMiddleware:
     _rotation: Iterator[str] | None = None
 
-    def __init__(self, user_agent: str | None = "minicrawl") -> None:
+    def __init__(self, user_agent: str | bytes | None = "minicrawl") -> None:
         self.user_agent = user_agent
 
     @classmethod
@@ -40,8 +41,8 @@ class UserAgentMiddleware:
             self.user_agent, self._rotation = spider.user_agent, None
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
-        if self._rotation is not None:
-            if b"User-Agent" not in request.headers:
-                request.headers["User-Agent"] = next(self._rotation)
-        elif self.user_agent:
-            request.headers.setdefault("User-Agent", self.user_agent)
+        if not has_header(headers := request.headers, b"User-Agent"):
+            agent = next(self._rotation) if self._rotation else self.user_agent
+            if agent:
+                value = agent if isinstance(agent, bytes) else agent.encode()
+                set_if_missing(headers, b"User-Agent", [value])

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from typing import TYPE_CHECKING, Any
 
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http import HtmlResponse, Response
+from minicrawl.http.rawheaders import has_header, set_if_missing
 from minicrawl.loading import load_component
 from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep, keep
 from minicrawl.spidermiddlewares.referrerpolicies import (
+    MAX_REFERRER_LENGTH,
     DefaultReferrerPolicy,
     NoReferrerPolicy,
     NoReferrerWhenDowngradePolicy,
@@ -56,6 +59,8 @@ _STANDARD: tuple[type[ReferrerPolicy], ...] = (
 _PAGE_POLICY = "_page_referrer_policy"  # In meta, so that it still holds after a redirect.
 _HEAD_BYTES = 8192  # How far into a page a <meta name="referrer"> is looked for.
 _META_TAGS = "//meta[@name='referrer']/@content"
+# A URL with nothing to strip: no credentials, default port or fragment.
+_plain_url = re.compile(r"http(s?)://[^/@#]+(?<!:80)(?<!:443)/[^#]*").fullmatch
 
 
 class RefererMiddleware(BaseSpiderMiddleware):
@@ -91,10 +96,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
         if name := self._named_by(response):
             request.meta[_PAGE_POLICY] = name
         policy = self._policy(request, request.meta.get(_PAGE_POLICY))
-        try:
-            allowed = policy.referrer(referer.decode("latin-1"), request.url)
-        except ValueError:  # The user set it, to something other than a URL.
-            allowed = None
+        allowed = policy.referrer(referer.decode("latin-1"), request.url)
         if allowed is None:
             del request.headers["Referer"]
         else:
@@ -114,22 +116,19 @@ class RefererMiddleware(BaseSpiderMiddleware):
                     request.meta[_PAGE_POLICY] = name
             return request
 
-        if name or has_own_rule or self.default_policy not in _STANDARD:
+        is_usual = self.default_policy is DefaultReferrerPolicy and not name and not has_own_rule
+        if not is_usual or len(page) > MAX_REFERRER_LENGTH or not (plain := _plain_url(page)):
             return any_link
-        # A standard policy gives one answer for all of the page's own origin.
-        policy = self.default_policy()
-        home, referrer = policy.origin(page), policy.referrer(page, page)
-        if home is None or referrer is None:
-            return any_link
-        header = referrer.encode()
+        # The default policy gives the page's whole URL to all but a link from HTTPS to HTTP.
+        header, told = page.encode(), "https:" if plain[1] else ("http:", "https:")
 
-        def mostly_home(request: Request) -> Request:
-            if not request.url.startswith(home) or "referrer_policy" in request.meta:
+        def usual_link(request: Request) -> Request:
+            if not request.url.startswith(told) or "referrer_policy" in request.meta:
                 return any_link(request)
-            request.headers.setdefault(b"Referer", header)
+            set_if_missing(request.headers, b"Referer", [header])
             return request
 
-        return mostly_home
+        return usual_link
 
     def _policy(self, request: Request, name: str | None) -> ReferrerPolicy:
         if chosen := request.meta.get("referrer_policy"):
@@ -143,7 +142,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
     def _named_by(self, response: Response) -> str | None:
         """Only ever a name from ``policies``: what a page says is never imported."""
         names = ""
-        if b"Referrer-Policy" in response.headers:
+        if has_header(response.headers, b"Referrer-Policy"):
             names = b",".join(response.headers.getlist("Referrer-Policy")).decode("latin-1")
         if (
             isinstance(response, HtmlResponse)

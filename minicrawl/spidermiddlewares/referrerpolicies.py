@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
-
-from minicrawl.urls import split_url
 
 MAX_REFERRER_LENGTH = 4096  # Beyond this, browsers send the origin alone.
 
 _DEFAULT_PORTS = {"http": ":80", "https": ":443", "ftp": ":21"}
+_url_parts = re.compile(r"([\w+.-]+)://(?:[^/?#]*@)?([^/?#]*)([^#]*)").match
 
 
 class ReferrerPolicy(ABC):
@@ -20,19 +20,20 @@ class ReferrerPolicy(ABC):
         """The header for a request made from a page, or None to send none."""
 
     def stripped_referrer(self, url: str) -> str | None:
-        if split_url(url).scheme in self.NOREFERRER_SCHEMES:
+        if url.partition(":")[0] in self.NOREFERRER_SCHEMES:
             return None
         return self.strip_url(url, origin_only=len(url) > MAX_REFERRER_LENGTH)
 
     def origin_referrer(self, url: str) -> str | None:
-        return None if split_url(url).scheme in self.NOREFERRER_SCHEMES else self.origin(url)
+        return None if url.partition(":")[0] in self.NOREFERRER_SCHEMES else self.origin(url)
 
     def strip_url(self, url: str, origin_only: bool = False) -> str | None:
         """A URL without its credentials, default port and fragment."""
-        scheme, location, path, query, _ = split_url(url)
-        host = location.rpartition("@")[2].removesuffix(_DEFAULT_PORTS.get(scheme, ""))
-        rest = "/" if origin_only else f"{path}?{query}" if query else path
-        return f"{scheme}://{host}{rest}" if scheme else None
+        if not (parts := _url_parts(url)):
+            return None
+        scheme, location, rest = parts.groups()
+        host = location.removesuffix(_DEFAULT_PORTS.get(scheme, ""))
+        return f"{scheme}://{host}{'/' if origin_only else rest}"
 
     def origin(self, url: str) -> str | None:
         return self.strip_url(url, origin_only=True)

@@ -1,0 +1,58 @@
+import re
+
+import pytest
+
+from minicrawl.downloadermiddlewares.offsite import OffsiteMiddleware
+from minicrawl.exceptions import IgnoreRequest
+from minicrawl.http import Request
+from tests.support.components import build
+
+
+def passes(offsite, url, **request):
+    try:
+        offsite.process_request(Request(url, **request))
+    except IgnoreRequest:
+        return False
+    return True
+
+
+@pytest.mark.parametrize(
+    ("domain", "url", "expected"),
+    [
+        ("a.example", "http://www.A.example:81/", True),
+        ("a.example", "http://nota.example/", False),
+        ("a.example", "http://a.example.b.example/", False),
+        ("a.example", "http://a.example@b.example/", False),
+        ("Bücher.example", "http://xn--bcher-kva.example/", True),
+        ("::1", "http://[::1]:8/", True),
+    ],
+)
+def test_domains(domain, url, expected, caplog):
+    assert passes(build(OffsiteMiddleware, allowed_domains=[domain])[0], url) == expected
+    assert not caplog.text
+
+
+@pytest.mark.parametrize("entry", ["https://a.example/", "a.example:8080"])
+def test_a_url_gets_a_warning_and_counts_as_its_host(entry, caplog):
+    offsite = build(OffsiteMiddleware, allowed_domains=[entry])[0]
+    assert (passes(offsite, "http://a.example"), passes(offsite, "http://b.example")) == (1, 0)
+    assert caplog.text.count("write 'a.example'") == 1
+
+
+def test_exemptions_stats_and_a_domain_added_midway():
+    offsite, crawler = build(OffsiteMiddleware, allowed_domains=["a.example"])
+    assert passes(offsite, "http://b.example", dont_filter=True)
+    assert passes(offsite, "http://b.example", meta={"allow_offsite": True})
+    assert not any(passes(offsite, f"http://b.example/{n}") for n in range(2))
+    assert crawler.stats.get_stats() == {"offsite/domains": 1, "offsite/filtered": 2}
+    crawler.spider.allowed_domains.append("b.example")
+    assert passes(offsite, "http://b.example")
+
+
+def test_a_subclass_can_give_its_own_pattern():
+    class NoSubdomains(OffsiteMiddleware):
+        def get_host_regex(self, spider):
+            return re.compile(r"^a\.example$")
+
+    offsite = build(NoSubdomains, allowed_domains=["a.example"])[0]
+    assert (passes(offsite, "http://a.example"), passes(offsite, "http://w.a.example")) == (1, 0)

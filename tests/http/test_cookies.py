@@ -1,0 +1,85 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from twisted.internet.task import Clock
+
+from minicrawl.http import Request, Response, cookies
+from minicrawl.http.cookies import CookieJar
+
+HOME = "http://www.shop.example/a/b"
+
+
+def jar_with(*lines, url=HOME, clock=None):
+    jar = CookieJar(now=clock.seconds) if clock else CookieJar()
+    jar.extract_cookies(Response(url, headers={"Set-Cookie": list(lines)}), Request(url))
+    return jar
+
+
+@pytest.mark.parametrize(
+    ("source", "attributes", "target", "is_sent"),
+    [
+        (HOME, "", "http://www.shop.example/a", True),
+        (HOME, "", "http://www.shop.example:81/a/c", True),
+        (HOME, "", "http://www.shop.example/ab", False),
+        (HOME, "", "http://www.shop.example/", False),
+        (HOME, "", "http://deep.www.shop.example/a", False),
+        (HOME, "Path=nonsense", HOME, True),
+        (HOME, "DOMAIN = .Shop.example; path=/", "http://api.shop.example/", True),
+        (HOME, "Domain=shop.example", "http://myshop.example/a", False),
+        (HOME, "Domain=other.example", "http://other.example/a", False),
+        (HOME, "Domain=example", HOME, False),
+        (HOME, "Secure", HOME, False),
+        (HOME, "Secure", "https://www.shop.example/a", True),
+        ("http://a.co.uk/", "Domain=co.uk", "http://a.co.uk/", False),
+        ("http://a.co.uk./", "Domain=co.uk.", "http://b.co.uk./", False),
+        ("http://a.github.io/", "Domain=github.io", "http://b.github.io/", False),
+        ("http://github.io/", "Domain=github.io", "http://github.io/", True),
+        ("http://github.io/", "Domain=github.io", "http://b.github.io/", False),
+        ("http://localhost/", "Domain=localhost", "http://localhost/", True),
+        ("http://127.0.0.1/", "Domain=127.0.0.1", "http://127.0.0.1/", True),
+        ("http://127.0.0.1/", "Domain=0.0.1", "http://127.0.0.1/", False),
+        ("http://[::1]/", "Domain=[::1]", "http://[::1]:8/", True),
+        (HOME, "Expires=Thu, 01-Jan-1970 00:00:00 GMT", HOME, False),
+        (HOME, "Expires=Sunday, 06-Nov-94 08:49:37 GMT", HOME, False),
+        (HOME, "Expires=Sun Nov  6 08:49:37 1994", HOME, False),
+        (HOME, "Expires=Fri, 31 Dec 9999 23:59:59 GMT", HOME, True),
+        (HOME, "Expires=soon", HOME, True),
+        (HOME, "Max-Age=60; Expires=Thu, 01 Jan 1970 00:00:00 GMT", HOME, True),
+        (HOME, "Max-Age=-" + "9" * 400, HOME, False),
+    ],
+)
+def test_scope(source, attributes, target, is_sent):
+    jar = jar_with(f"k=v; {attributes}", url=source)
+    assert jar.header_for(target) == (b"k=v" if is_sent else b"")
+
+
+@pytest.mark.parametrize("pair", [b"city=K\xf6ln", b'q="a b,c"', b"a=b=c", b"empty=", b"nameless"])
+def test_bytes_come_back_as_set(pair):
+    assert jar_with(pair).header_for(HOME) == pair
+
+
+def test_longer_paths_come_first_then_older_cookies():
+    jar = jar_with("a=1; Path=/", "b=2; Path=/", "c=3; Path=/a", "a=4; Path=/")
+    assert jar.header_for(HOME) == b"c=3; a=4; b=2"
+
+
+def test_cookies_expire_and_can_be_deleted():
+    clock = Clock()
+    jar = jar_with("brief=1; Max-Age=10", "gone=1", "gone=; Max-Age=0", "kept=1", clock=clock)
+    assert jar.header_for(HOME) == b"brief=1; kept=1"
+    clock.advance(10)
+    assert jar.header_for(HOME) == b"kept=1"
+
+
+def test_a_jar_is_bounded(monkeypatch):
+    jar = jar_with("big=" + "x" * 4096, *(f"c{n}=1" for n in range(200)))
+    assert [cookie.name for cookie in jar] == [f"c{n}" for n in range(20, 200)]
+    monkeypatch.setattr(cookies, "MAX_COOKIES", 180)
+    jar.set_cookie(cookies.Cookie("new", "1", "other.example"))
+    assert [cookie.name for cookie in jar] == ["new"]
+
+
+@given(st.lists(st.sampled_from([b";", b"=", b"Expires=", b"Domain=", b"1 Jan "]) | st.binary()))
+def test_no_line_breaks_the_jar_or_the_header(pieces):
+    header = jar_with(b"".join(pieces)).header_for(HOME)
+    assert not set(header) & set(b"\r\n\0")
