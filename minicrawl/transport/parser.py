@@ -99,7 +99,7 @@ class ReplyParser:
             status, modern, start = _parse_status(head)
         self._check_head_size(len(head))
         self._head_size += len(head)
-        if 100 <= status < 200 and status != 101:
+        if 100 <= status < 200:
             return
         if 0 in head:
             raise DownloadFailedError("The reply has a NUL byte in its headers.")
@@ -128,11 +128,10 @@ class ReplyParser:
         else:
             self._read = ReplyParser._read_to_close
             self.ends_at_close = True
-        if not self._expect_body or status in (101, 204, 205, 304):
+        if not self._expect_body or status in (204, 205, 304):
             # Only HEAD and 304 may describe a body that is not sent; others may yet send it.
             if self._expect_body and status != 304:
                 self.reusable &= self.done or (self.ends_at_close and status == 204)
-            self.reusable &= status != 101
             self.done, self.ends_at_close, self.length = True, False, 0
         elif self.ends_at_close:
             self.reusable = False
@@ -241,7 +240,7 @@ def _parse_length(value: bytes) -> int | None:
         value, *others = set(_split(value))
         if others:
             raise DownloadFailedError("The reply has Content-Length headers that disagree.")
-    return int(value) if value.isdigit() and len(value) < 100 else None
+    return int(value) if value.isdigit() and len(value) < 99 and int(value) < 2**63 else None
 
 
 def _split(value: bytes) -> list[bytes]:

@@ -85,9 +85,13 @@ class BaseHttpDownloadHandler(BaseDownloadHandler, ABC):
         return transfer
 
     def _announce_head(self, request: Request, pairs: Pairs, length: int | None) -> Any:
-        headers = Headers.from_pairs(list(pairs))
+        from twisted.web.iweb import UNKNOWN_LENGTH
+
         return self._announce(
-            signals.headers_received, request=request, headers=headers, body_length=length
+            signals.headers_received,
+            request=request,
+            headers=Headers.from_pairs(list(pairs)),
+            body_length=UNKNOWN_LENGTH if length is None else length,
         )
 
     def _announce_data(self, request: Request, data: bytes) -> Any:
