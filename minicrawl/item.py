@@ -6,11 +6,10 @@ from abc import ABCMeta
 from collections.abc import Iterator, KeysView, MutableMapping
 from copy import deepcopy
 from pprint import pformat
-from types import MappingProxyType
 from typing import Any, NoReturn, TypeVar
 
 from itemadapter import ItemAdapter
-from itemadapter.adapter import DictAdapter
+from itemadapter.adapter import ScrapyItemAdapter
 
 __all__ = ["Field", "Item", "ItemMeta"]
 
@@ -90,7 +89,7 @@ class Item(MutableMapping[str, Any], metaclass=ItemMeta):
         return deepcopy(self)
 
 
-class _Adapter(DictAdapter):
+class _Adapter(ScrapyItemAdapter):
     @classmethod
     def is_item(cls, item: Any) -> bool:
         return isinstance(item, Item)
@@ -98,19 +97,6 @@ class _Adapter(DictAdapter):
     @classmethod
     def is_item_class(cls, item_class: type) -> bool:
         return issubclass(item_class, Item)
-
-    @classmethod
-    def get_field_meta_from_class(
-        cls, item_class: Any, field_name: str
-    ) -> MappingProxyType[str, Any]:
-        return MappingProxyType(item_class.fields[field_name])
-
-    @classmethod
-    def get_field_names_from_class(cls, item_class: Any) -> list[str]:
-        return list(item_class.fields)
-
-    def field_names(self) -> KeysView[str]:
-        return KeysView(self.item.fields)
 
 
 ItemAdapter.ADAPTER_CLASSES.appendleft(_Adapter)  # type: ignore[attr-defined]

@@ -34,6 +34,8 @@ class Selector(parsel.Selector):
             if type == "html" and text.isascii() and len(text) == len(response.body) > 0:
                 # The bytes are the text, so parsel need not encode it again.
                 text, kwargs["body"] = None, response.body
+        elif text is not None:
+            type = type or "html"
         super().__init__(text=text, type=type, **kwargs)
 
     @classmethod

@@ -4,6 +4,7 @@ from minicrawl.http.headers import Headers
 from minicrawl.http.request import Request
 from minicrawl.http.request.form import FormRequest
 from minicrawl.http.request.json_request import JsonRequest
+from minicrawl.http.request.rpc import XmlRpcRequest
 from minicrawl.http.response import Response
 from minicrawl.http.response.html import HtmlResponse
 from minicrawl.http.response.json import JsonResponse
@@ -20,4 +21,5 @@ __all__ = [
     "Response",
     "TextResponse",
     "XmlResponse",
+    "XmlRpcRequest",
 ]

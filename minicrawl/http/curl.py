@@ -109,8 +109,8 @@ def request_to_curl(request: Request) -> str:
     words = ["curl", "-X", request.method, request.url]
     if request.body:
         words += ["--data-raw", _text(request.body)]
-    for name, value in request.headers.to_tuple_list():
-        words += ["-H", f"{name}: {value}"]
+    for name, value in request.headers.to_pairs():
+        words += ["-H", f"{_text(name)}: {_text(value)}"]
     cookies = request.cookies
     if cookies:
         pairs = cookies.items() if isinstance(cookies, dict) else map(_name_and_value, cookies)

@@ -72,7 +72,7 @@ class Form:
     def click(self, wanted: dict[str, Any] | None) -> None:
         """Choose the button that submits: the first, number ``nr``, or the one with attributes."""
         buttons = [each for each in self._controls if _kind(each) in ("submit", "image")]
-        if not wanted:
+        if not wanted or not buttons:
             self._submitter = next((each for each in buttons if not _is_disabled(each)), None)
             return
         if wanted.get("nr") is not None:

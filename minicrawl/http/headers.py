@@ -171,10 +171,12 @@ class Headers(dict[bytes, Any]):
         return [self[key] for key in self]
 
     def to_string(self) -> bytes:
-        return b"\r\n".join(b"%b: %b" % pair for pair in self.to_pairs())
+        return b"\r\n".join(b"%b: %b" % (name.title(), value) for name, value in self.to_pairs())
 
     def to_tuple_list(self) -> list[tuple[str, str]]:
-        return [(self._decode(name), self._decode(value)) for name, value in self.to_pairs()]
+        return [
+            (self._decode(name.title()), self._decode(value)) for name, value in self.to_pairs()
+        ]
 
     def to_unicode_dict(self) -> _TextHeaders:
         """The headers as text, with the values of each name joined by commas."""
@@ -186,7 +188,12 @@ class Headers(dict[bytes, Any]):
         return data.decode(self.encoding, "replace")
 
     def copy(self) -> Headers:
-        return type(self)(self, self.encoding)
+        twin = type(self)(None, self.encoding)
+        for key, values in dict.items(self):
+            _set(twin, key, values[:])
+        if self._spellings:
+            twin._spellings = self._spellings.copy()
+        return twin
 
     __copy__ = copy
 

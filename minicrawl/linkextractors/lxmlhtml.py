@@ -107,33 +107,25 @@ class LxmlLinkExtractor:
     def _links_under(self, root: Any, response: TextResponse) -> Iterator[Link]:
         resolve = response.link_resolver.resolve
         for element, value in self._values_under(root):
+            if self.process_value is not None:
+                try:
+                    # The function sees the page's own characters, as its patterns expect.
+                    absolute = response.urljoin(value.strip(_SPACE) if self.strip else value)
+                except ValueError:
+                    continue
+                value = self.process_value(absolute)
+                if value is None:
+                    continue
             try:
-                url = resolve(value.strip(_SPACE) if self.strip else value.replace(" ", "%20"))
+                url = resolve(value)
             except ValueError:
                 continue
-            if self.process_value is not None:
-                url = self._processed(url, value, response)
-                if not url:
-                    continue
             text = "".join(element.itertext()) if len(element) else element.text or ""
             rel = element.get("rel")
             nofollow = rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
             yield Link(url, text, "", nofollow)
 
-    def _processed(self, url: str, value: str, response: TextResponse) -> str | None:
-        assert self.process_value is not None
-        # The function sees the page's own characters, which its patterns were written for.
-        try:
-            url = response.urljoin(value.strip(_SPACE) if self.strip else value)
-        except ValueError:
-            pass
-        result = self.process_value(url)
-        try:
-            return None if result is None else response.link_resolver.resolve(result)
-        except ValueError:
-            return None
-
-    def _values_under(self, root: Any) -> Iterator[tuple[Any, str]]:
+    def _values_under(self, root: Any) -> Iterator[tuple[Any, Any]]:
         if not hasattr(root, "iter"):
             return
         names = [prefix + tag for tag in self._tags for prefix in ("", _XHTML)]

@@ -7,8 +7,8 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
-from minicrawl.compression import DecompressionError, decompress
-from minicrawl.exceptions import ConfigurationError
+from minicrawl.compression import GZIP_MAGIC, DecompressionError, decompress
+from minicrawl.exceptions import ConfigurationError, DownloadCancelledError
 from minicrawl.http import Request, Response
 from minicrawl.settings import default_settings
 from minicrawl.sitemaps import Sitemap, sitemap_urls_from_robots
@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 __all__ = ["SitemapSpider", "iterloc"]
 
 logger = logging.getLogger(__name__)
-
-_GZIP_MAGIC = b"\x1f\x8b\x08"
 
 
 class SitemapSpider(Spider):
@@ -87,12 +85,12 @@ class SitemapSpider(Spider):
 
     def _get_sitemap_body(self, response: Response) -> bytes | None:
         """The body without any gzip around it, or None if it cannot be had."""
-        if not response.body.startswith(_GZIP_MAGIC):
+        if not response.body.startswith(GZIP_MAGIC):
             return response.body
         meta = response.meta if response.request else {}
         try:
             body = decompress(response.body, "gzip", meta.get("download_maxsize", self._max_size))
-        except DecompressionError as error:
+        except (DecompressionError, DownloadCancelledError) as error:
             self.crawler.failures.record("download", error, response.url)
             return None
         if 0 < meta.get("download_warnsize", self._warn_size) < len(body):

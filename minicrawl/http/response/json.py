@@ -4,6 +4,4 @@ __all__ = ["JsonResponse"]
 
 
 class JsonResponse(TextResponse):
-    """A JSON document."""
-
-    selector_type = "json"
+    """JSON by its label. Selectors judge by the content, which may be an HTML error page."""

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from w3lib.encoding import html_to_unicode, resolve_encoding
+from w3lib.encoding import html_to_unicode
 
 from minicrawl.http.request import Request
 from minicrawl.http.response import Response
@@ -53,7 +53,7 @@ class TextResponse(Response):
     def _decode(self) -> tuple[str, str]:
         if self._decoded is None:
             if self._encoding:
-                content_type = f"text/html; charset={resolve_encoding(self._encoding)}"
+                content_type = f"text/html; charset={self._encoding}"
             else:
                 content_type = (self.headers.get(b"Content-Type") or b"").decode("latin-1")
             self._decoded = html_to_unicode(content_type, self.body, url=self.url)
@@ -69,7 +69,11 @@ class TextResponse(Response):
 
     def json(self) -> Any:
         if self._cached_decoded_json is _NONE:
-            self._cached_decoded_json = json.loads(self.text)
+            # JSON is Unicode whatever the headers say, unless its bytes show otherwise.
+            try:
+                self._cached_decoded_json = json.loads(self._body)
+            except UnicodeDecodeError:
+                self._cached_decoded_json = json.loads(self.text)
         return self._cached_decoded_json
 
     @property
