@@ -31,6 +31,7 @@ SPIDER_LOADER_CLASS = "minicrawl.spiderloader.SpiderLoader"
 DOWNLOADER_MIDDLEWARES: dict[Any, int | None] = {}
 DOWNLOADER_MIDDLEWARES_BASE = {
     "minicrawl.downloadermiddlewares.offsite.OffsiteMiddleware": 50,
+    "minicrawl.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": 100,
     "minicrawl.downloadermiddlewares.httpauth.HttpAuthMiddleware": 300,
     "minicrawl.downloadermiddlewares.downloadtimeout.DownloadTimeoutMiddleware": 350,
     "minicrawl.downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware": 400,
@@ -59,6 +60,9 @@ EXTENSIONS_BASE = {
     "minicrawl.extensions.logcount.LogCount": 0,
     "minicrawl.extensions.feedexport.FeedExporter": 0,
     "minicrawl.extensions.logstats.LogStats": 0,
+    "minicrawl.extensions.closespider.CloseSpider": 0,
+    "minicrawl.extensions.backoff.Backoff": 0,
+    "minicrawl.extensions.throttle.AutoThrottle": 0,
 }
 DOWNLOAD_HANDLERS: dict[str, Any] = {}
 DOWNLOAD_HANDLERS_BASE = {
@@ -79,6 +83,30 @@ RANDOMIZE_DOWNLOAD_DELAY = True
 DOWNLOAD_SLOTS: dict[str, dict[str, Any]] = {}
 SCHEDULER_MEMORY_QUEUE = "minicrawl.squeues.LifoMemoryQueue"
 DUPEFILTER_DEBUG = False
+
+# Politeness
+ROBOTSTXT_OBEY = False
+ROBOTSTXT_PARSER = "minicrawl.robotstxt.ProtegoRobotParser"
+ROBOTSTXT_USER_AGENT = None
+BACKOFF_ENABLED = True
+BACKOFF_START_DELAY = 1.0
+BACKOFF_MAX_DELAY = 60.0
+RETRY_AFTER_MAX_DELAY = 600.0
+AUTOTHROTTLE_ENABLED = False
+AUTOTHROTTLE_START_DELAY = 5.0
+AUTOTHROTTLE_MAX_DELAY = 60.0
+AUTOTHROTTLE_TARGET_CONCURRENCY = 1.0
+AUTOTHROTTLE_DEBUG = False
+
+# Jobs, limits and outcomes
+JOBDIR = None
+TOLERATED_ERRORS = 0
+CLOSESPIDER_ITEMCOUNT = 0
+CLOSESPIDER_PAGECOUNT = 0
+CLOSESPIDER_PAGECOUNT_NO_ITEM = 0
+CLOSESPIDER_ERRORCOUNT = 0
+CLOSESPIDER_TIMEOUT = 0.0
+CLOSESPIDER_TIMEOUT_NO_ITEM = 0.0
 
 # Downloads
 DOWNLOAD_TIMEOUT = 180

@@ -1,0 +1,176 @@
+"""Obeys robots.txt, by RFC 9309."""
+
+from __future__ import annotations
+
+import logging
+import math
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from twisted.internet.defer import Deferred, succeed
+from twisted.python.failure import Failure
+
+from minicrawl.coroutines import bind_spider, to_deferred
+from minicrawl.exceptions import IgnoreRequest, NotConfigured
+from minicrawl.http import Request, Response
+from minicrawl.http.request import NO_CALLBACK
+from minicrawl.loading import load_component
+from minicrawl.urls import strip_url
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+    from minicrawl.robotstxt import RobotParser
+
+__all__ = ["RobotsTxtMiddleware"]
+
+logger = logging.getLogger(__name__)
+
+MiddlewareT = TypeVar("MiddlewareT", bound="RobotsTxtMiddleware")
+
+KEEP_RULES_SECONDS = 24 * 60 * 60
+KEEP_REFUSAL_SECONDS = 5 * 60
+MAX_ORIGINS = 20_000
+# The file must be fetched the way that the page would be: a proxied crawl never goes direct.
+_INHERITED_META = ("proxy", "_auth_proxy", "bindaddress", "download_verify_certificates")
+
+
+@dataclass
+class _Origin:
+    rules: RobotParser | None = None  # None allows everything
+    trouble: str = ""  # why the file could not be read, which refuses everything
+    expires_at: float = math.inf
+    waiters: list[Deferred[None]] | None = field(default_factory=list)  # None once it is known
+
+
+class RobotsTxtMiddleware:
+    DOWNLOAD_PRIORITY = 1000
+
+    def __init__(self, crawler: Crawler) -> None:
+        settings = crawler.settings
+        if not settings.getbool("ROBOTSTXT_OBEY"):
+            raise NotConfigured
+        self.crawler = crawler
+        self._parser_class = load_component(settings["ROBOTSTXT_PARSER"], "ROBOTSTXT_PARSER")
+        self._fixed_agent = settings["ROBOTSTXT_USER_AGENT"]
+        self._default_agent = settings["USER_AGENT"] or "minicrawl"
+        self._origins: dict[str, _Origin] = {}  # the longest unused first
+        self._check = bind_spider(self.process_request_2, crawler, 2)
+
+    @classmethod
+    def from_crawler(cls: type[MiddlewareT], crawler: Crawler) -> MiddlewareT:
+        return cls(crawler)
+
+    def process_request(self, request: Request, spider: Any = None) -> Deferred[None] | None:
+        if request.meta.get("dont_obey_robotstxt") or not request.url.startswith("http"):
+            return None
+        origin = self._origin_of(request)
+        if origin.waiters is None:
+            return self._judge(None, origin, request)
+        origin.waiters.append(known := Deferred[None]())
+        return self.crawler.slots.park(request, known).addCallback(self._judge, origin, request)
+
+    def robot_parser(self, request: Request, spider: Any = None) -> Deferred[RobotParser | None]:
+        """The rules for a request's origin; None if it has none."""
+        origin, known = self._origin_of(request), succeed(None)
+        if origin.waiters is not None:
+            origin.waiters.append(known := Deferred())
+        return known.addCallback(lambda _: origin.rules)
+
+    def process_request_2(
+        self, rp: RobotParser | None, request: Request, spider: Any = None
+    ) -> None:
+        if rp is None:
+            return
+        agent = self._agent(request)
+        if not rp.allowed(request.url, agent):
+            self._refuse(request, "Forbidden by robots.txt")
+        if delay := hasattr(rp, "crawl_delay") and rp.crawl_delay(agent):
+            self._keep_delay(request, float(delay))
+
+    def _judge(self, _: None, origin: _Origin, request: Request) -> None:
+        if origin.trouble:
+            self._refuse(request, f"robots.txt could not be read ({origin.trouble})")
+        self._check(origin.rules, request)
+
+    def _agent(self, request: Request) -> Any:
+        return (
+            self._fixed_agent
+            or request.headers.get(b"User-Agent")
+            or getattr(self.crawler.spider, "user_agent", None)
+            or self._default_agent
+        )
+
+    def _refuse(self, request: Request, cause: str) -> None:
+        logger.debug("%s: %s", cause, request)
+        self.crawler.stats.inc_value("robotstxt/forbidden")
+        self.crawler.failures.dropped(cause, request.url)
+        raise IgnoreRequest(cause)
+
+    def _keep_delay(self, request: Request, delay: float) -> None:
+        slots = self.crawler.slots
+        slot = slots.slot(slots.key_of(request))
+        if slot.min_delay < delay < math.inf:
+            slot.min_delay = delay
+            logger.info("%s asks for %g seconds between requests (Crawl-delay)", slot.key, delay)
+
+    def _origin_of(self, request: Request) -> _Origin:
+        url = strip_url("/".join(request.url.split("/", 3)[:3]), origin_only=True) + "robots.txt"
+        origin = self._origins.pop(url, None)
+        if origin is not None and origin.expires_at > self.crawler.clock.seconds():
+            self._origins[url] = origin
+            return origin
+        if len(self._origins) >= MAX_ORIGINS:
+            del self._origins[next(iter(self._origins))]
+        origin = self._origins[url] = _Origin()
+        chain = self._download(url, request)
+        chain.addCallback(self._read, origin, url)
+        chain.addErrback(lambda failure: self._read(_no_answer(failure), origin, url))
+        chain.addCallback(self._announce, origin)
+        return origin
+
+    def _download(self, url: str, page: Request) -> Deferred[tuple[int, Any]]:
+        """The status and the body; or 0, and why there was no answer."""
+        stats = self.crawler.stats
+
+        def answered(response: Response) -> tuple[int, Any]:
+            stats.inc_value("robotstxt/response_count")
+            stats.inc_value(f"robotstxt/response_status_count/{response.status}")
+            return response.status, response.body
+
+        def failed(failure: Failure) -> tuple[int, Any]:
+            if failure.check(IgnoreRequest):  # Such as endless redirects: there is no file.
+                return 404, b""
+            stats.inc_value(f"robotstxt/exception_count/{failure.type}")
+            return _no_answer(failure)
+
+        meta = {key: page.meta[key] for key in _INHERITED_META if key in page.meta}
+        meta |= {"dont_obey_robotstxt": True, "allow_offsite": True}
+        request = Request(url, NO_CALLBACK, meta=meta, priority=self.DOWNLOAD_PRIORITY)
+        if credentials := page.headers.get(b"Proxy-Authorization"):
+            request.headers[b"Proxy-Authorization"] = credentials
+        stats.inc_value("robotstxt/request_count")
+        return to_deferred(self.crawler.engine.download(request)).addCallbacks(answered, failed)
+
+    def _read(self, answer: tuple[int, Any], origin: _Origin, url: str) -> None:
+        status, content = answer
+        if 200 <= status < 300:
+            origin.rules = self._parser_class.from_crawler(self.crawler, content)
+        elif not 300 <= status < 500:
+            origin.trouble = f"HTTP status {status}" if status else content.partition(":")[0]
+            logger.warning(
+                "Cannot read %s (%s), so that site's requests are refused for the next %d "
+                "minutes. Set ROBOTSTXT_OBEY = False to crawl it regardless.",
+                *(url, origin.trouble if status else content, KEEP_REFUSAL_SECONDS // 60),
+            )
+
+    def _announce(self, _: None, origin: _Origin) -> None:
+        seconds = KEEP_REFUSAL_SECONDS if origin.trouble else KEEP_RULES_SECONDS
+        origin.expires_at = self.crawler.clock.seconds() + seconds
+        waiters, origin.waiters = origin.waiters or [], None
+        for waiter in waiters:
+            if not waiter.called:
+                waiter.callback(None)
+
+
+def _no_answer(failure: Failure) -> tuple[int, str]:
+    return 0, f"{type(failure.value).__name__}: {failure.value}"

@@ -1,0 +1,78 @@
+"""Ends a crawl at the limits that the CLOSESPIDER_* settings give.
+
+CLOSESPIDER_ITEMCOUNT is not here: to be exact, it is kept at the pipelines' door, by ItemQuota.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from typing import TYPE_CHECKING, TypeVar
+
+from twisted.internet.task import LoopingCall
+
+from minicrawl import signals
+from minicrawl.exceptions import NotConfigured
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["CloseSpider"]
+
+ExtensionT = TypeVar("ExtensionT", bound="CloseSpider")
+
+
+class CloseSpider:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+        names = ("errorcount", "pagecount", "pagecount_no_item", "timeout", "timeout_no_item")
+        self.close_on = {
+            name: crawler.settings.getfloat(f"CLOSESPIDER_{name.upper()}") for name in names
+        }
+        if not any(self.close_on.values()):
+            raise NotConfigured
+        self.counter: Counter[str] = Counter()
+        self._timers: list[LoopingCall] = []
+        crawler.signals.connect(self.spider_opened, signals.spider_opened)
+        crawler.signals.connect(self.spider_closed, signals.spider_closed)
+        crawler.signals.connect(self.error_count, signals.spider_error)
+        crawler.signals.connect(self.page_count, signals.response_received)
+        crawler.signals.connect(self.item_scraped, signals.item_scraped)
+
+    @classmethod
+    def from_crawler(cls: type[ExtensionT], crawler: Crawler) -> ExtensionT:
+        return cls(crawler)
+
+    def spider_opened(self) -> None:
+        checks = {"timeout": lambda: self._close("timeout"), "timeout_no_item": self._check_items}
+        for name, check in checks.items():
+            if self.close_on[name] > 0:
+                self._timers.append(timer := LoopingCall(check))
+                timer.clock = self.crawler.clock
+                timer.start(self.close_on[name], now=False)
+
+    def spider_closed(self) -> None:
+        while self._timers:
+            self._timers.pop().stop()
+
+    def error_count(self) -> None:
+        self._count("errorcount")
+
+    def page_count(self) -> None:
+        self._count("pagecount")
+        self._count("pagecount_no_item")
+
+    def item_scraped(self) -> None:
+        self.counter["pagecount_no_item"] = 0
+        self.counter["recent_items"] += 1
+
+    def _check_items(self) -> None:
+        if not self.counter.pop("recent_items", 0):
+            self._close("timeout_no_item")
+
+    def _count(self, name: str) -> None:
+        self.counter[name] += 1
+        if 0 < self.close_on[name] <= self.counter[name]:
+            self._close(name)
+
+    def _close(self, name: str) -> None:
+        self.crawler.engine.close_spider(reason=f"closespider_{name}")

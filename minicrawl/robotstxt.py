@@ -1,0 +1,48 @@
+"""Reading a robots.txt file, for ROBOTSTXT_PARSER."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["ProtegoRobotParser", "RobotParser"]
+
+MAX_SIZE = 1024 * 1024  # RFC 9309 asks for at least 500 KiB to be read.
+
+
+class RobotParser(ABC):
+    @classmethod
+    @abstractmethod
+    def from_crawler(cls, crawler: Crawler, robotstxt_body: bytes) -> RobotParser: ...
+
+    @abstractmethod
+    def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool: ...
+
+    def crawl_delay(self, user_agent: str | bytes) -> float | None:
+        return None
+
+
+class ProtegoRobotParser(RobotParser):
+    def __init__(self, robotstxt_body: bytes, spider: Any = None) -> None:
+        from protego import Protego
+
+        if len(robotstxt_body) > MAX_SIZE:
+            robotstxt_body = robotstxt_body[:MAX_SIZE].rpartition(b"\n")[0]
+        self.rp = Protego.parse(robotstxt_body.decode("utf-8-sig", "replace"))
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler, robotstxt_body: bytes) -> ProtegoRobotParser:
+        return cls(robotstxt_body)
+
+    def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
+        return self.rp.can_fetch(_text(url), _text(user_agent))
+
+    def crawl_delay(self, user_agent: str | bytes) -> float | None:
+        return self.rp.crawl_delay(_text(user_agent))
+
+
+def _text(value: str | bytes) -> str:
+    return value if isinstance(value, str) else value.decode(errors="replace")
