@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import zlib
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from io import BytesIO
 
 from minicrawl.exceptions import DownloadCancelledError, DownloadError
@@ -101,14 +102,28 @@ def _deflate(data: bytes) -> Iterator[bytes]:
 def _brotli(data: bytes) -> Iterator[bytes]:
     import brotli
 
-    stream = brotli.Decompressor()
-    try:
-        piece = stream.process(data, output_buffer_limit=_OUTPUT_STEP)
-        while piece:
+    def pieces(bytewise_from: int) -> Iterator[tuple[int, bytes]]:
+        stream, offset = brotli.Decompressor(), 0
+        while offset < len(data):
+            step = data[offset : offset + (_INPUT_STEP if offset < bytewise_from else 1)]
+            piece = stream.process(step, output_buffer_limit=_OUTPUT_STEP)
+            yield offset, piece
+            while piece and not stream.is_finished():
+                piece = stream.process(b"", output_buffer_limit=_OUTPUT_STEP)
+                yield offset, piece
+            offset = len(data) if stream.is_finished() else offset + len(step)
+
+    reached = given = 0
+    with suppress(brotli.error):
+        for offset, piece in pieces(len(data)):
+            reached, given = offset, given + len(piece)
             yield piece
-            if stream.is_finished():
-                return
-            piece = stream.process(b"", output_buffer_limit=_OUTPUT_STEP)
+        return
+    # The library refuses a step with junk after the end, so go again and creep up on the end.
+    try:
+        for _, piece in pieces(reached):
+            yield piece[given:]
+            given = max(0, given - len(piece))
     except brotli.error as error:
         raise ValueError(error) from None
 

@@ -70,6 +70,7 @@ class ProxyRotationMiddleware:
         decodes = self._response_is_ban and settings.getbool("COMPRESSION_ENABLED")
         self._decoder = HttpCompressionMiddleware(crawler=crawler) if decodes else None
         self._quiet_until = 0.0
+        self._has_stopped = False
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -137,6 +138,7 @@ class ProxyRotationMiddleware:
         tried = [*request.meta.pop(_TRIED, ()), proxy.number]
         if len(tried) >= self._max_tries or not self._pool.has_another(tried):
             self._pool.pardon(tried)
+            self._stop_if_hopeless()
             self.crawler.stats.inc_value("proxies/max_reached")
             return None
         self.crawler.stats.inc_value("proxies/resent")
@@ -144,32 +146,40 @@ class ProxyRotationMiddleware:
 
     def _wait(self, request: Request) -> Deferred[Any]:
         """Fires when the first rest ends."""
-        crawler, seconds = self.crawler, max(0, self._pool.seconds_until_any())
-        is_hopeless = self._pool.is_hopeless()
-        if crawler.clock.seconds() >= self._quiet_until:
-            self._quiet_until = crawler.clock.seconds() + seconds
-            outcome = "The crawl stops" if is_hopeless else f"Requests wait for {seconds:.0f} s"
-            logger.log(
-                logging.ERROR if is_hopeless else logging.WARNING,
-                "All %d proxies are dead or banned. %s; nothing is sent directly.",
+        clock, seconds = self.crawler.clock, max(0, self._pool.seconds_until_any())
+        is_hopeless = self._stop_if_hopeless()
+        if not is_hopeless and clock.seconds() >= self._quiet_until:
+            self._quiet_until = clock.seconds() + seconds
+            logger.warning(
+                "All %d proxies are resting. Requests wait for %.0f s; none goes direct.",
                 len(self._pool.proxies),
-                outcome,
+                seconds,
             )
         rested: Deferred[Any] = Deferred()
-        timer = crawler.clock.callLater(seconds, rested.callback, None)
+        timer = clock.callLater(seconds, rested.callback, None)
 
         def stop_timer(result: Any) -> Any:
             if timer.active():
                 timer.cancel()
             return result
 
-        if is_hopeless and crawler.engine is not None:
-            crawler.engine.close_spider(reason="proxies_dead")
         # Closing recalls a parked request that the scheduler lent, so a job keeps it.
-        crawler.slots.park(request, rested.addBoth(stop_timer))
+        self.crawler.slots.park(request, rested.addBoth(stop_timer))
         if is_hopeless and timer.active():
-            rested.errback(NoProxyError("All proxies are dead or banned. Check PROXY_LIST."))
+            rested.errback(NoProxyError("All proxies are dead or banned."))
         return rested
+
+    def _stop_if_hopeless(self) -> bool:
+        if not self._has_stopped and self._pool.is_hopeless():
+            self._has_stopped = True
+            logger.error(
+                "All %d proxies are dead or banned, so the crawl stops. "
+                "Check the ones in PROXY_LIST and PROXY_LIST_FILE.",
+                len(self._pool.proxies),
+            )
+            if self.crawler.engine is not None:
+                self.crawler.engine.close_spider(reason="proxies_dead")
+        return self._has_stopped
 
 
 def _has_given(request: Request) -> bool:
