@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import logging
-from http import HTTPStatus
 from typing import TYPE_CHECKING, Any
 
 from minicrawl.downloadermiddlewares.dialects import spider_for
 from minicrawl.exceptions import NotConfigured
+from minicrawl.http.inspection import response_status_message
 from minicrawl.loading import load_component, qualified_name
 from minicrawl.log import hide_passwords, log_level
 
@@ -59,14 +59,6 @@ def get_retry_request(
     again.dont_filter = True
     again.priority += int(chosen(priority_adjust, "priority_adjust", "RETRY_PRIORITY_ADJUST"))
     return again
-
-
-def response_status_message(status: int | str | bytes | float) -> str:
-    """Such as ``503 Service Unavailable``."""
-    try:
-        return f"{int(status)} {HTTPStatus(int(status)).phrase}"
-    except ValueError:
-        return f"{int(status)} Unknown Status"
 
 
 class RetryMiddleware:
