@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from minicrawl.downloadermiddlewares.dialects import spider_for
 from minicrawl.exceptions import NotConfigured
-from minicrawl.http.inspection import response_status_message
 from minicrawl.loading import load_component, qualified_name
 from minicrawl.log import hide_passwords, log_level
 
@@ -89,6 +88,8 @@ class RetryMiddleware:
     ) -> Request | Response:
         if response.status not in self.retry_http_codes or request.meta.get("dont_retry"):
             return response
+        from minicrawl.http.inspection import response_status_message
+
         return (
             self._call_retry(request, response_status_message(response.status), spider) or response
         )
