@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
 from typing import Any
 
@@ -31,7 +32,7 @@ class Selector(parsel.Selector):
             type = type or getattr(response, "selector_type", None)
             kwargs.setdefault("base_url", response.url)
             text = response.text
-            if type == "html" and text.isascii() and len(text) == len(response.body) > 0:
+            if type == "html" and text and _is_plain_utf8(response):
                 # The bytes are the text, so parsel need not encode it again.
                 text, kwargs["body"] = None, response.body
         elif text is not None:
@@ -49,6 +50,11 @@ class Selector(parsel.Selector):
         if css is not None and self.type == "html":
             return _compiled(css)(self.root)  # type: ignore[no-any-return]
         return [each.root for each in (self.xpath(xpath or "") if css is None else self.css(css))]
+
+
+def _is_plain_utf8(response: Any) -> bool:
+    has_mark = response.body.startswith((BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE))
+    return response.encoding == "utf-8" and not has_mark and "\ufffd" not in response.text
 
 
 @lru_cache(256)

@@ -14,7 +14,10 @@ from w3lib.encoding import html_to_unicode
 
 __all__ = ["Sitemap", "sitemap_urls_from_robots"]
 
-_ROOT = re.compile(r"<(?:[\w.-]{1,40}:)?(urlset|sitemapindex)[\s>/]")
+_COMMENT_OR_ROOT = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(?:[\w.-]{1,40}:)?(urlset|sitemapindex)[\s>/]", re.S
+)
+_ROBOTS_LINE = re.compile(r"^[ \t]*(?:sitemap|user-agent)[ \t]*:", re.I | re.M)
 _FIRST_TAG = re.compile(r"\s*<")
 _URL_LINE = re.compile(r"https?://\S", re.I)
 # Sites often forget to escape the ampersands of a query, and the parser would drop what follows.
@@ -31,10 +34,12 @@ class Sitemap:
         self._text = _text(xmltext)
         self._is_xml = bool(_FIRST_TAG.match(self._text))
         self.type = ""
-        if root := _ROOT.search(self._text):
+        if root := next(
+            (found for found in _COMMENT_OR_ROOT.finditer(self._text) if found[1]), None
+        ):
             # Starting at the root skips the DTD, so no entity is ever defined.
             self._text, self.type, self._is_xml = self._text[root.start() :], root[1], True
-        elif not self._is_xml and any(self._text_entries()):
+        elif not self._is_xml and not _ROBOTS_LINE.search(self._text) and any(self._text_entries()):
             self.type = "urlset"
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
@@ -77,7 +82,7 @@ def _escape_ampersands(text: str) -> str:
 
 
 def _name(element: Any) -> str:
-    return str(element.tag).rpartition("}")[2]
+    return str(element.tag).rpartition("}")[2].rpartition(":")[2]
 
 
 def _entry(element: Any) -> dict[str, Any]:

@@ -44,16 +44,19 @@ _FRAGMENT = r"[\w.~,=+:@/&-]+"
 _is_safe = re.compile(rf"{_PLAIN}(?:\?[\w.~,=+:/&%-]+)?(?:#{_FRAGMENT})?", re.A).fullmatch
 _is_canonical = re.compile(rf"{_PLAIN}(?:\?[\w.~-]+=[\w.~-]*)?", re.A).fullmatch
 _is_plain_fragment = re.compile(_FRAGMENT, re.A).fullmatch
-_origin_and_folder = re.compile(rf"(https?://{_HOST}{_PORT})/(?:[^?#]*/)?", re.A).match
+_LAST_SEGMENT = r"(?![.%])[^/\\?#\s]*(?:[?#]|\Z)"
+_origin_and_folder = re.compile(
+    rf"(https?://{_HOST}{_PORT})/(?:[^?#]*/)?(?={_LAST_SEGMENT})", re.A
+).match
 
 is_fetchable = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://|about:|data:").match
 
 _CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
-_ASCII = "".join(map(chr, range(0x80)))
+_PRINTABLE = "\t\n\r" + "".join(map(chr, range(0x20, 0x7F))).replace("#", "")
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
 
-_split_cached = lru_cache(CACHE_SIZE)(urlsplit)
-_parse_cached = lru_cache(CACHE_SIZE)(urlparse)
+_split_cached = lru_cache(1024)(urlsplit)
+_parse_cached = lru_cache(1024)(urlparse)
 
 
 def split_url(url: str) -> SplitResult:
@@ -82,16 +85,9 @@ def safe_url(url: str, encoding: str = "utf-8") -> str:
     """The URL as it can be sent: escaped, with an ASCII host and no line breaks."""
     if _is_safe(url):
         return url
-    return (_escape_cached if len(url) <= LONGEST_CACHED else _escape)(url, encoding)
-
-
-def _escape(url: str, encoding: str) -> str:
     from w3lib.url import safe_url_string
 
     return safe_url_string(url, output_encoding(encoding))
-
-
-_escape_cached = lru_cache(CACHE_SIZE)(_escape)
 
 
 def canonical_url(url: str, keep_fragments: bool = False) -> str:
@@ -117,7 +113,7 @@ def join_url(base: str, link: str, encoding: str = "utf-8") -> str:
     if not link.isascii() and output_encoding(encoding) != "utf-8":
         address, hash_sign, fragment = link.partition("#")
         path, question_mark, query = address.partition("?")
-        query = "".join(_escape_in_query(character, encoding) for character in query)
+        query = quote(query, _PRINTABLE, encoding, "minicrawl.query")
         link = path + question_mark + query + hash_sign + fragment
     try:
         return join(base, link)
@@ -125,11 +121,13 @@ def join_url(base: str, link: str, encoding: str = "utf-8") -> str:
         raise ValueError(f"The link {link[:200]!r} does not make a valid URL") from None
 
 
-def _escape_in_query(character: str, encoding: str) -> str:
-    try:
-        return quote(character, _ASCII, encoding)
-    except UnicodeEncodeError:
-        return f"%26%23{ord(character)}%3B"
+def _character_references(error: Any) -> tuple[str, int]:
+    """What browsers put in a query for characters that the page's encoding lacks."""
+    missing = error.object[error.start : error.end]
+    return "".join(f"%26%23{ord(character)}%3B" for character in missing), error.end
+
+
+codecs.register_error("minicrawl.query", _character_references)
 
 
 class LinkResolver:
@@ -147,13 +145,13 @@ class LinkResolver:
 
     def resolve(self, link: str) -> str:
         """Raises ValueError for a broken link, and for one from the web to a local file."""
-        if "#" in link:
+        if "#" in link and self._origin:
             address, _, fragment = link.partition("#")
             if _is_plain_fragment(fragment) and address[-1:] not in _NEEDS_WHOLE_LINK:
                 return f"{self.resolve(address)}#{fragment}"
         if not self._origin or len(link) > LONGEST_CACHED:
             url = _resolve(self._base, link, self._encoding)
-        elif link[:1] == "/" or link.startswith(("https://", "http://")):
+        elif link.startswith(("/", "https://", "http://")):
             url = _resolve_cached(self._origin, link, self._encoding)
         elif link[:1] in _NEEDS_WHOLE_BASE or ":" in link:
             url = _resolve_cached(self._base, link, self._encoding)

@@ -18,7 +18,6 @@ __all__ = ["Form"]
 
 _SPACE = " \t\n\f\r"
 _LINE_BREAK = re.compile(r"\r\n?|\n")
-_ONE_LINE_TYPES = {"text", "search", "tel", "password", "url", "email"}
 
 
 class Form:
@@ -148,11 +147,12 @@ class Form:
         if kind in ("checkbox", "radio"):
             return [control.get("value", "on")] if "checked" in control.attrib else []
         if kind in ("submit", "image", "button", "reset", "file"):
-            is_sent = control is self._submitter and (kind != "image" or value)
-            return [value] if is_sent else []
+            label = "Submit" if control.tag == "input" and kind == "submit" else ""
+            is_sent = control is self._submitter and kind != "image"
+            return [control.get("value", label)] if is_sent else []
         if kind == "hidden" and control.get("name").lower() == "_charset_":
             return [re.sub("^cp", "windows-", self.encoding).replace("utf", "UTF")]
-        if kind in _ONE_LINE_TYPES:
+        if kind != "hidden":
             value = _LINE_BREAK.sub("", value)
         return [value.strip(_SPACE) if kind in ("url", "email") else value]
 

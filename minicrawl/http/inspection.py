@@ -7,7 +7,6 @@ import re
 import tempfile
 import webbrowser
 from collections.abc import Callable
-from http.client import responses
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +34,10 @@ def referer_str(request: Request) -> str | None:
 
 def response_status_message(status: bytes | float | str) -> str:
     """A status with its phrase, as in "404 Not Found"."""
-    return f"{int(status)} {responses.get(int(status), 'Unknown Status')}"
+    # Twisted's phrases, since they end up in the names of stats that people watch.
+    from twisted.web.http import RESPONSES
+
+    return f"{int(status)} {RESPONSES.get(int(status), b'Unknown Status').decode()}"
 
 
 def open_in_browser(response: Response, _openfunc: Callable[[str], Any] = webbrowser.open) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from typing import Any
 
 from minicrawl.http import TextResponse
@@ -101,12 +102,13 @@ class LxmlLinkExtractor:
         roots = [page.root]
         if self.restrict_xpaths:
             roots = [node for xpath in self.restrict_xpaths for node in page.nodes(xpath=xpath)]
-        found = (link for root in roots for link in self._links_under(root, response))
-        return self._process_links([link for link in found if self._link_allowed(link)])
+        return self._process_links(list(filter(self._link_allowed, self._links(roots, response))))
 
-    def _links_under(self, root: Any, response: TextResponse) -> Iterator[Link]:
+    def _links(self, roots: list[Any], response: TextResponse) -> Iterator[Link]:
+        from lxml.etree import tostring
+
         resolve = response.link_resolver.resolve
-        for element, value in self._values_under(root):
+        for element, value in self._values(roots):
             if self.process_value is not None:
                 try:
                     # The function sees the page's own characters, as its patterns expect.
@@ -120,22 +122,35 @@ class LxmlLinkExtractor:
                 url = resolve(value)
             except ValueError:
                 continue
-            text = "".join(element.itertext()) if len(element) else element.text or ""
+            text = tostring(element, method="text", encoding="unicode", with_tail=False)
             rel = element.get("rel")
             nofollow = rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
             yield Link(url, text, "", nofollow)
 
-    def _values_under(self, root: Any) -> Iterator[tuple[Any, Any]]:
-        if not hasattr(root, "iter"):
-            return
+    def _values(self, roots: list[Any]) -> Iterator[tuple[Any, Any]]:
         names = [prefix + tag for tag in self._tags for prefix in ("", _XHTML)]
-        elements = root.iter("*" if "*" in self._tags else names) if names else ()
+        elements: Iterable[Any] = chain.from_iterable(
+            root.iter("*" if "*" in self._tags else names)
+            for root in roots
+            if names and hasattr(root, "iter")
+        )
         if self._deny_tags:
             elements = (e for e in elements if e.tag.removeprefix(_XHTML) not in self._deny_tags)
         attrs, denied, takes_all = self._attrs, self._deny_attrs, "*" in self._attrs
+        only = next(iter(attrs)) if len(attrs) == 1 and not takes_all else None
+        # Pages repeat their links, and a repeat can differ only in its text.
+        skips_repeats, seen = self.unique and not self.restrict_text, set()
         for element in elements:
-            for name, value in element.items():
-                if name in attrs or (takes_all and name not in denied):
+            if only:
+                values = [element.get(only)]
+            else:
+                values = [
+                    v for k, v in element.items() if k in attrs or (takes_all and k not in denied)
+                ]
+            for value in values:
+                if value is not None and value not in seen:
+                    if skips_repeats:
+                        seen.add(value)
                     yield element, value
 
     def _link_allowed(self, link: Link) -> bool:

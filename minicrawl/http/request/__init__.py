@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from functools import lru_cache
 from typing import Any, NoReturn, TypeVar
 
 from minicrawl.http.headers import Headers
 from minicrawl.loading import load_object
-from minicrawl.urls import is_fetchable, safe_url
+from minicrawl.urls import CACHE_SIZE, LONGEST_CACHED, is_fetchable, safe_url
 
 __all__ = ["NO_CALLBACK", "Request", "request_from_dict"]
 
@@ -106,15 +107,11 @@ class Request:
         if not isinstance(url, str):
             raise TypeError(f"A request's URL must be a str, not {type(url).__name__}")
         if self._meta and self._meta.get("verbatim_url"):
-            url = url.replace("\r", "%0D").replace("\n", "%0A")
+            self._url = _absolute(url.replace("\r", "%0D").replace("\n", "%0A"))
+        elif len(url) <= LONGEST_CACHED:
+            self._url = _checked_url(url, self._encoding)
         else:
-            url = safe_url(url, self._encoding)
-        if not is_fetchable(url):
-            raise ValueError(
-                f"Missing scheme in request url: {url}. "
-                "Start it with https://, or use response.follow() for a link on a page."
-            )
-        self._url = url
+            self._url = _checked_url.__wrapped__(url, self._encoding)
 
     def _set_body(self, body: bytes | str | None) -> None:
         if isinstance(body, str):
@@ -252,6 +249,20 @@ def _method_name(spider: Any, method: Callback) -> str:
         f"{method!r} is not a method of the spider {spider!r}, so the request cannot be stored. "
         "Make it a method, and pass values to it in cb_kwargs."
     )
+
+
+@lru_cache(CACHE_SIZE)
+def _checked_url(url: str, encoding: str) -> str:
+    return _absolute(safe_url(url, encoding or "utf-8"))
+
+
+def _absolute(url: str) -> str:
+    if not is_fetchable(url):
+        raise ValueError(
+            f"Missing scheme in request url: {url}. "
+            "Start it with https://, or use response.follow() for a link on a page."
+        )
+    return url
 
 
 def _checked_method(method: str) -> str:

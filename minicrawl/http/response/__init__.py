@@ -227,24 +227,28 @@ class Response:
         """A request for each link. Links that cannot be followed are left out."""
         if isinstance(urls, str) or not hasattr(urls, "__iter__"):
             raise TypeError("follow_all() takes an iterable of links. For one link, use follow().")
+        resolver = self._new_resolver(encoding) if encoding else self.link_resolver
+        targets = (
+            target
+            for url in urls
+            if (target := _target(resolver, url if type(url) is str else self._address_of(url)))
+        )
         if type(self).follow is not Response.follow:
             return (
                 self.follow(
-                    url, callback=callback, method=method, headers=headers, body=body,
+                    target, callback=callback, method=method, headers=headers, body=body,
                     cookies=cookies, meta=meta, encoding=encoding, priority=priority,
                     dont_filter=dont_filter, errback=errback, cb_kwargs=cb_kwargs, flags=flags,
                 )
-                for url in urls
+                for target in targets
             )  # fmt: skip
-        resolver = self._new_resolver(encoding) if encoding else self.link_resolver
         charset = encoding or self._link_encoding()
         return (
             Request(
                 target, callback, method, headers, body, cookies, meta,
                 charset, priority, dont_filter, errback, flags, cb_kwargs,
             )
-            for url in urls
-            if (target := _target(resolver, url if type(url) is str else self._address_of(url)))
+            for target in targets
         )  # fmt: skip
 
 

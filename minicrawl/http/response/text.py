@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 __all__ = ["TextResponse"]
 
 _NONE = object()
+_LINK_TAGS = ("a", "area", "link")
 _may_have_base = re.compile(r"<[bB][aA][sS][eE][\s/]").search
 
 
@@ -147,7 +148,7 @@ def _address_in(node: Any) -> str:
     if isinstance(node, str):
         return node
     tag = getattr(node, "tag", None)
-    if tag not in ("a", "link", "area"):
+    if tag not in _LINK_TAGS:
         raise ValueError(
             f"Only <a>, <area> and <link> elements can be followed, not {tag or node!r}"
         )
@@ -158,10 +159,9 @@ def _address_in(node: Any) -> str:
 
 
 def _addresses_in(nodes: Iterable[Any]) -> list[str]:
-    addresses = []
-    for node in nodes:
-        try:  # noqa: SIM105 (suppress() costs more than all the rest)
-            addresses.append(_address_in(node))
-        except ValueError:
-            pass
-    return addresses
+    found = (
+        node if isinstance(node, str) else node.get("href")
+        for node in nodes
+        if getattr(node, "tag", None) in _LINK_TAGS or isinstance(node, str)
+    )
+    return [address for address in found if address is not None]

@@ -1,0 +1,62 @@
+import pickle
+import re
+
+import pytest
+
+from minicrawl.http import HtmlResponse, XmlResponse
+from minicrawl.link import Link
+from minicrawl.linkextractors import LinkExtractor
+
+URL = "http://a.test/"
+PAGE = HtmlResponse(
+    URL,
+    body=b"""<nav><a href=" one " rel="x,NoFollow">First <b>page</b><!-- no --></a> tail</nav>
+    <a href=one>Again</a> <map><area href="two?b=1&a=2#top"></map> <a href=//www.b.test>Away</a>
+    <a href=file.PDF>File</a> <img src=pic data-big=big> <a href="http://[x">Broken</a>
+    <a href="javascript:go('three')">Script</a> <a href=file:///x>Local</a> <a name=n></a>""",
+)
+ONE, TWO, AWAY = URL + "one", URL + "two?b=1&a=2#top", "http://www.b.test/"
+
+
+def script_target(value):
+    match = re.search(r"go\('(.*)'\)", value)
+    return match and match[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ({}, [ONE, TWO, AWAY]),
+        ({"allow": [re.compile("one"), "two"], "deny": "top"}, [ONE]),
+        ({"allow_domains": "b.test"}, [AWAY]),
+        ({"deny_domains": ["b.test"]}, [ONE, TWO]),
+        ({"restrict_css": "nav", "restrict_xpaths": ["//map", "//a/@href"]}, [TWO, ONE]),
+        ({"restrict_text": "Again"}, [ONE]),
+        ({"unique": False, "allow": "one"}, [ONE, ONE]),
+        ({"canonicalize": True, "tags": "area"}, [URL + "two?a=2&b=1"]),
+        ({"deny_extensions": [], "allow": "file"}, [URL + "file.PDF"]),
+        ({"tags": "img", "attrs": ["src", "data-big"]}, [URL + "pic", URL + "big"]),
+        ({"tags": "*", "attrs": "*", "deny_tags": "a", "deny_attrs": "src"}, [TWO, URL + "big"]),
+        ({"tags": []}, []),
+        ({"process_value": script_target}, [URL + "three"]),
+    ],
+)
+def test_options(options, expected):
+    assert [link.url for link in LinkExtractor(**options).extract_links(PAGE)] == expected
+
+
+def test_text_and_nofollow():
+    extractor = pickle.loads(pickle.dumps(LinkExtractor(allow="one")))
+    assert extractor.extract_links(PAGE) == [Link(ONE, "First page", nofollow=True)]
+
+
+def test_strip_decides_what_process_value_sees():
+    for strip, expected in ((True, ONE), (False, ONE + " ")):
+        seen = []
+        LinkExtractor(strip=strip, process_value=seen.append).extract_links(PAGE)
+        assert seen[0] == expected
+
+
+def test_xhtml():
+    body = b'<html xmlns="http://www.w3.org/1999/xhtml"><a href="one">1</a></html>'
+    assert LinkExtractor().extract_links(XmlResponse(URL, body=body)) == [Link(ONE, "1")]

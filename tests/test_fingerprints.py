@@ -1,0 +1,29 @@
+from minicrawl import Request
+from minicrawl.utils.request import RequestFingerprinter, fingerprint
+
+URL = "http://a.test/?a=2&b=1"
+
+
+def test_the_bytes_never_change():
+    request = Request("http://a.b/?b=1&a=2#x", method="post", body="a", headers={"X-A": ["1", "2"]})
+    digest = fingerprint(request, include_headers=["x-A", "absent"])
+    assert digest.hex() == "286d9080c3e3fa854723505fa215fe9551c7a9c3"
+    verbatim = Request("http://a.test/a?b=1&a=2#x", meta={"verbatim_url": True})
+    assert fingerprint(verbatim).hex() == "7fa78d944dec6a66bcb492687678bbc434c063fa"
+
+
+def test_spellings_of_one_request_agree():
+    other = Request("http://A.test/x/../?b=1&a=2#top", headers={"A": "b"})
+    assert RequestFingerprinter().fingerprint(other) == fingerprint(Request(URL))
+    assert fingerprint(other, include_headers=["absent"]) == fingerprint(Request(URL))
+
+
+def test_different_requests_differ():
+    requests = [
+        Request(URL),
+        Request(URL + "0"),
+        Request(URL, method="PUT"),
+        Request(URL, body="a"),
+    ]
+    digests = {*map(fingerprint, requests), fingerprint(Request(URL + "#a"), keep_fragments=True)}
+    assert len(digests) == 5
