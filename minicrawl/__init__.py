@@ -7,18 +7,19 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from minicrawl import signals
-    from minicrawl.http import Request
+    from minicrawl.http import FormRequest, Request
     from minicrawl.item import Field, Item
     from minicrawl.selector import Selector
     from minicrawl.spiders import Spider
 
-__all__ = ["Field", "Item", "Request", "Selector", "Spider", "signals"]
+__all__ = ["Field", "FormRequest", "Item", "Request", "Selector", "Spider", "signals"]
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that commands that do not crawl start quickly.
 _HOMES = {
     "Field": "item",
+    "FormRequest": "http",
     "Item": "item",
     "Request": "http",
     "Selector": "selector",
