@@ -93,14 +93,17 @@ class ResponseTypes:
         filename: str | None = None,
         body: bytes | None = None,
     ) -> type[Response]:
-        cls = Response if headers is None else self.from_headers(headers)
-        if cls is Response and url is not None:
-            cls = self.from_filename(url)
-        if cls is Response and filename is not None:
-            cls = self.from_filename(filename)
-        if cls is Response and body is not None:
-            cls = self.from_body(body)
-        return cls
+        judges: tuple[tuple[Any, Any], ...] = (
+            (self.from_headers, headers),
+            (self.from_filename, url),
+            (self.from_filename, filename),
+            (self.from_body, body),
+        )
+        for judge, clue in judges:
+            verdict: type[Response] = Response if clue is None else judge(clue)
+            if verdict is not Response:
+                break
+        return verdict
 
 
 def _text(value: str | bytes) -> str:

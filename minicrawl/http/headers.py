@@ -1,5 +1,8 @@
 """HTTP headers: found in any case, and sent in the case that they were written in."""
 
+# The methods are those that Scrapy code calls, which differ from a dict's.
+# mypy: disable-error-code="override"
+
 from __future__ import annotations
 
 from collections import UserDict
@@ -145,7 +148,7 @@ class Headers(dict[bytes, Any]):
     def pop(self, key: str | bytes, *default: Any) -> Any:
         return dict.pop(self, _key_and_spelling(key, self.encoding)[0], *default)
 
-    def update(self, seq: Any) -> None:  # type: ignore[override]
+    def update(self, seq: Any) -> None:
         """Replace the headers that *seq* names. A name that it repeats keeps every value."""
         if isinstance(seq, Headers):
             seq = seq._as_written()
@@ -161,13 +164,13 @@ class Headers(dict[bytes, Any]):
                 self[name] = value
 
     @classmethod
-    def fromkeys(cls, keys: Iterable[Any], value: Any = None) -> Headers:  # type: ignore[override]
+    def fromkeys(cls, keys: Iterable[Any], value: Any = None) -> Headers:
         return cls((key, value) for key in keys)
 
-    def items(self) -> list[tuple[bytes, list[bytes]]]:  # type: ignore[override]
+    def items(self) -> list[tuple[bytes, list[bytes]]]:
         return list(dict.items(self))
 
-    def values(self) -> list[bytes | None]:  # type: ignore[override]
+    def values(self) -> list[bytes | None]:
         return [self[key] for key in self]
 
     def to_string(self) -> bytes:

@@ -54,7 +54,14 @@ class SitemapSpider(Spider):
 
     def start_requests(self) -> Iterator[Request]:
         for url in _one_or_many(self.sitemap_urls):
-            yield Request(url, self._parse_sitemap)
+            try:
+                request = Request(url, self._parse_sitemap)
+            except (TypeError, ValueError) as error:
+                if not hasattr(self, "crawler"):
+                    raise
+                self.crawler.failures.record("code", error, where="sitemap_urls")
+            else:
+                yield request
 
     def sitemap_filter(self, entries: Iterable[dict[str, Any]]) -> Iterable[dict[str, Any]]:
         """Override this to choose entries by their fields, such as ``lastmod``."""

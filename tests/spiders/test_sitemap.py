@@ -105,7 +105,7 @@ async def test_from_robots_txt_to_pages(site, caplog):
     run = await crawl(
         Pages,
         {"DOWNLOAD_MAXSIZE": 10_000},
-        sitemap_urls=[site.url("/robots.txt")],
+        sitemap_urls=["no scheme", site.url("/robots.txt")],
         sitemap_follow=["map"],
     )
     assert run.items == [{"url": site.url("/page")}]
