@@ -51,7 +51,7 @@ class BaseItemExporter:
         values = item if is_dict else adapt(item)
         chosen = self.fields_to_export
         if chosen is None:
-            chosen = field_names(item) if include_empty else values
+            chosen = item if is_dict else dict.fromkeys([*values.field_names(), *values])
         renamed = self.fields_to_export if isinstance(self.fields_to_export, Mapping) else {}
         for name in chosen:
             title = renamed.get(name, name)

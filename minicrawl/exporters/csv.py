@@ -6,7 +6,7 @@ import codecs
 import csv
 import logging
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import IO, Any
 
 from minicrawl.exporters.base import BaseItemExporter, TextWriter, field_names
@@ -84,7 +84,7 @@ class CsvItemExporter(BaseItemExporter):
         if self._known_fields is not None:
             self._note_new_fields(item, self._known_fields)
         fields = self._get_serialized_fields(item, default_value="", include_empty=True)
-        self.csv_writer.writerow([self._cell(value) for _, value in fields])
+        self.csv_writer.writerow(self._build_row(value for _, value in fields))
 
     def finish_exporting(self) -> None:
         if self._headers_not_written and self.fields_to_export and self.include_headers_line:
@@ -106,6 +106,9 @@ class CsvItemExporter(BaseItemExporter):
             self._known_fields = set(self.fields_to_export)
         if self.include_headers_line:
             self.csv_writer.writerow(self.header)
+
+    def _build_row(self, values: Iterable[Any]) -> Iterable[Any]:
+        return [self._cell(value) for value in values]
 
     def _note_new_fields(self, item: Any, known: set[str]) -> None:
         names = item if type(item) is dict else adapt(item)

@@ -23,7 +23,7 @@ class _JsonExporter(BaseItemExporter):
         super().__init__(dont_fail=True, **kwargs)
         self.file = file
         self._text = TextWriter(file, self.encoding, "minicrawl.jsonescape")
-        defaults = {"ensure_ascii": not self.encoding, "allow_nan": False}
+        defaults: dict[str, Any] = {"ensure_ascii": not self.encoding, "allow_nan": False}
         self.encoder = ScrapyJSONEncoder(**(defaults | self._kwargs))
 
 
@@ -41,6 +41,7 @@ class JsonItemExporter(_JsonExporter):
         self.first_item = True
         if self.indent is not None and self.indent > 0:
             self.encoder.indent = self.indent
+            self.encoder.item_separator = self.encoder.item_separator.rstrip()
 
     def start_exporting(self) -> None:
         self._text.write("[")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import csv
 import itertools
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import IO, Any
@@ -12,6 +13,8 @@ from typing import IO, Any
 from minicrawl.extensions.feedexport.merging import BOM, CannotAppend, Merger
 
 logger = logging.getLogger(__name__)
+
+_NOT_A_HEADER = re.compile(r"""[\[{]\s*($|[\]{"])|<\?xml|"?sep=""")
 
 
 @dataclass
@@ -82,7 +85,7 @@ class CsvMerger(Merger):
             line = next((each for each in text if each.lstrip(BOM).strip()), "").lstrip(BOM)
         if not line:
             return layout
-        if "\0" in line or line.startswith(("{", "[", "<?xml", "sep=")):
+        if "\0" in line or _NOT_A_HEADER.match(line):
             raise CannotAppend(f"it starts with {line[:20]!r}, which is not a CSV header")
         layout.line_end = line[len(line.rstrip("\r\n")) :] or layout.line_end
         if self._has_header:
@@ -93,14 +96,19 @@ class CsvMerger(Merger):
             )
         rows = (row for row, _ in self._records(old, layout.delimiter) if any(row))
         layout.columns = next(rows, [])
-        widest = max(map(len, rows), default=0)
-        if self._has_header and widest > len(layout.columns):
-            raise CannotAppend(
-                f"a row has {widest} cells, but the first, {layout.columns}, "
-                f"names {len(layout.columns)}; the header must come first and cover every cell"
-            )
-        if self._has_header and len(set(layout.columns)) < len(layout.columns):
-            raise CannotAppend(f"its header, {layout.columns}, has repeated or missing names")
+        names = layout.columns
+        # An unnamed first column is how data frames save their index.
+        unnamed = [place for place, name in enumerate(names) if place and not name.strip()]
+        for row in rows:
+            has_stray_cell = any(row[place] for place in unnamed if place < len(row))
+            if self._has_header and (has_stray_cell or len(row) > len(names)):
+                raise CannotAppend(
+                    f"its first row, {names}, has missing names; "
+                    "the header must come first and name every column"
+                )
+        named = list(filter(None, names))
+        if self._has_header and len(set(named)) < len(named):
+            raise CannotAppend(f"its header, {names}, repeats a name")
         return layout
 
     def _records(self, file: IO[bytes], delimiter: str) -> Iterator[tuple[list[str], str]]:

@@ -17,7 +17,7 @@ from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.feed import START_ANEW, Feed
 from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds
-from minicrawl.extensions.feedexport.slot import FeedSlot
+from minicrawl.extensions.feedexport.slot import BadItem, FeedSlot
 from minicrawl.extensions.feedexport.staged import StagedSlot
 from minicrawl.extensions.feedexport.working import WorkingSlot
 
@@ -45,6 +45,7 @@ class FeedExporter:
         self.feeds = {feed.config.template: feed.config.options for feed in self._feeds}
         self._has_job = False
         self._is_open = False
+        self._store_failed = False
         self._error: FeedError | None = None
         self._timer: IDelayedCall | None = None
         self._finishing: dict[FeedSlot, Deferred[None]] = {}
@@ -61,6 +62,10 @@ class FeedExporter:
     @property
     def slots(self) -> list[FeedSlot]:
         return [feed.current for feed in self._feeds if feed.current is not None]
+
+    @property
+    def all_stored(self) -> bool:
+        return self._error is None and not self._store_failed
 
     def destinations(self) -> list[tuple[str, int]]:
         """Where the items are, and how many. With a job, earlier runs count too."""
@@ -88,18 +93,25 @@ class FeedExporter:
             try:
                 if not feed.accepts(item):
                     continue
+            except Exception as error:
+                self._reject(feed, error, url)
+                continue
+            try:
                 slot = feed.current or feed.start_batch()
                 if slot.export(item):
                     slot.flush()
                 if feed.config.batch_size and slot.is_full:
                     self._end_batch(feed, slot)
-            except (OSError, ConfigurationError) as error:
-                self._break(feed, error)
+            except BadItem as error:
+                self._reject(feed, error.__cause__ or error, url)
             except Exception as error:
-                self.crawler.stats.inc_value("feedexport/unwritten_count")
-                self.crawler.failures.record("export", error, url, feed.config.name)
+                self._break(feed, error)
         if self._timer is None:
             self._timer = self.crawler.clock.callLater(FLUSH_SECONDS, self._flush)
+
+    def _reject(self, feed: Feed, error: BaseException, url: str | None) -> None:
+        self.crawler.stats.inc_value("feedexport/unwritten_count")
+        self.crawler.failures.record("export", error, url, f"an item for {feed.config.name}")
 
     def _flush(self) -> None:
         if self._timer is not None and self._timer.active():
@@ -173,6 +185,10 @@ class FeedExporter:
 
         return state, sync
 
+    def checkpoint_failed(self) -> None:
+        """The last checkpoint was synced but not committed, so nothing is stored on its word."""
+        self._durable = {}
+
     # Finishing
 
     @returns_deferred
@@ -187,6 +203,7 @@ class FeedExporter:
                 else:
                     slot.abandon()
                     if feed.is_broken:
+                        logger.error("%d items are kept in %s", slot.itemcount, slot.location)
                         self._count("failed", slot)
         await DeferredList(list(self._finishing.values()))
         await self.crawler.signals.send_catch_log_deferred(signals.feed_exporter_closed)
@@ -194,9 +211,9 @@ class FeedExporter:
     def _is_worth_storing(self, feed: Feed, slot: FeedSlot) -> bool:
         if feed.is_broken:
             return False
-        if self._has_job and isinstance(slot, WorkingSlot):
-            if self._durable.get(slot) != slot.itemcount:
-                return False  # The job has no record of some items, and will write them again.
+        is_recorded = self._durable.get(slot) == slot.itemcount
+        if self._has_job and isinstance(slot, WorkingSlot) and not is_recorded:
+            return False  # The job will write some of these items again.
         if slot.itemcount:
             return True
         target = slot.target if isinstance(slot, StagedSlot) else None
@@ -221,6 +238,7 @@ class FeedExporter:
             message = f"Cannot store the {what} in {uri}: {type(cause).__name__}: {cause}."
             if slot.location != uri and slot.itemcount:
                 message += f" The items are kept in {slot.location}"
+            self._store_failed = True
             self.crawler.failures.record("export", FeedError(message))
             self._count("failed", slot)
         else:

@@ -63,6 +63,8 @@ class JsonLinesMerger(Merger):
             first = last = next(lines, (1, "{}"))
             for last in lines:  # noqa: B007
                 pass
+        if first[1].endswith("\r"):
+            raise CannotAppend("its lines end in a carriage return, not a line feed")
         for number, line in (first, last):
             try:
                 is_object = isinstance(json.loads(line.lstrip(BOM)), dict)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import io
 from contextlib import suppress
 from pathlib import Path
@@ -15,6 +16,11 @@ from minicrawl.extensions.postprocessing import PostProcessingManager
 from minicrawl.log import hide_passwords
 
 FLUSH_BYTES = 64 * 1024
+_WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE, errno.EIO)
+
+
+class BadItem(Exception):
+    """The one item failed, with this exception's cause; the file can go on."""
 
 
 class _Buffer(io.BytesIO):
@@ -58,9 +64,11 @@ class FeedSlot:
         mark = buffer.tell()
         try:
             self.exporter.export_item(item)
-        except Exception:
+        except Exception as error:
+            if isinstance(error, OSError) and error.errno in _WRITE_ERRORS:
+                raise
             self._undo(mark)
-            raise
+            raise BadItem from error
         self.itemcount += 1
         return buffer.tell() >= FLUSH_BYTES
 

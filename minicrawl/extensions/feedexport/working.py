@@ -27,7 +27,8 @@ class WorkingSlot(FeedSlot):
         super().__init__(*args)
         self.job_file = job_file  # Files of this name, with any suffix, are this slot's own.
         self.state = state
-        self.start, self.length, self._crc = state["span"] if state else (0, 0, 0)
+        span: list[int] = state["span"] if state else [0, 0, 0]
+        self.start, self.length, self._crc = span
         self.itemcount = self._flushed_items = state["items"] if state else 0
         self._synced: int | None = None
         self._file: io.FileIO | None = None
@@ -127,9 +128,9 @@ class InPlaceSlot(WorkingSlot):
         if self.state is not None:
             self._check_recorded_bytes()
             closed = self._note(".closed")
-            if self._existed and files.has_content(closed):
-                if int(closed.read_text()) != self.path.stat().st_size:
-                    raise CannotResume(f"{self.path} has been added to since the job stopped")
+            was_closed = self._existed and files.has_content(closed)
+            if was_closed and int(closed.read_text()) != self.path.stat().st_size:
+                raise CannotResume(f"{self.path} has been added to since the job stopped")
         elif self._existed:
             with self.path.open("rb") as old:
                 JsonLinesMerger(self.exporter).check(old)

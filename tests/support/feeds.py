@@ -1,0 +1,63 @@
+"""Drive a FeedExporter without a crawl, and read its files with other people's parsers."""
+
+import csv
+import gzip
+import json
+from xml.etree import ElementTree
+
+from twisted.internet.task import Clock
+
+from minicrawl.crawler import Crawler
+from minicrawl.extensions.feedexport import FeedExporter
+from tests.support.crawling import spider
+
+FORMATS = ["json", "jsonl", "csv", "xml"]
+
+
+def build(feeds, **settings):
+    crawler = Crawler(spider(), {"FEEDS": feeds, **settings}, clock=Clock())
+    crawler.spider = crawler.spidercls.from_crawler(crawler)
+    return FeedExporter.from_crawler(crawler)
+
+
+def options_for(path, **options):
+    kind = path.name.removesuffix(".gz").rpartition(".")[2]
+    if path.suffix == ".gz":
+        options["postprocessing"] = ["minicrawl.extensions.postprocessing.GzipPlugin"]
+    return {path: {"format": kind, **options}}
+
+
+async def export(path, items, **options):
+    exporter = build(options_for(path, **options))
+    exporter.open_spider()
+    for item in items:
+        exporter.write(item)
+    await exporter.close_spider()
+    return exporter
+
+
+def read(path, encoding="utf-8-sig", **dialect):
+    """The items of a flat feed, without their empty cells."""
+    opener = gzip.open if path.suffix == ".gz" else open
+    kind = path.name.removesuffix(".gz").rpartition(".")[2]
+    with opener(path, "rt", encoding=encoding, newline="") as file:
+        if kind == "json":
+            return json.load(file)
+        if kind == "jsonl":
+            return [json.loads(line) for line in file]
+        if kind == "xml":
+            root = ElementTree.fromstring(file.read())
+            return [{field.tag: field.text for field in item} for item in root]
+        header, *rows = list(csv.reader(file, strict=True, **dialect)) or [[]]
+        return [
+            {name: cell for name, cell in zip(header, row, strict=True) if cell} for row in rows
+        ]
+
+
+def numbered(start, stop):
+    """Items whose every third brings a new field."""
+    return [{"n": f"é{n}", f"f{n // 3}": 'a,\n"b"'} for n in range(start, stop)]
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
