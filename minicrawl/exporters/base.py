@@ -88,10 +88,15 @@ class TextWriter:
 
     def __init__(self, file: IO[bytes], encoding: str | None, errors: str) -> None:
         self._file = file
+        self._errors = errors
+        self._is_utf8 = encoding in (None, "utf-8")
         self._encoder = codecs.getincrementalencoder(encoding or "utf-8")(errors)
 
     def write(self, text: str) -> None:
-        self._file.write(self._encoder.encode(text))
+        if self._is_utf8:
+            self._file.write(text.encode("utf-8", self._errors))
+        else:
+            self._file.write(self._encoder.encode(text))
 
     def skip_byte_order_mark(self) -> None:
         self._encoder.encode("")

@@ -49,7 +49,8 @@ class Merger:
                 f"it is not {self.encoding} text ({error}); convert it, or set the feed's encoding"
             ) from error
         finally:
-            text.detach()
+            if not file.closed:  # A half-read generator gets here after its file has gone.
+                text.detach()
 
     def _writer(self, out: IO[bytes]) -> TextWriter:
         return TextWriter(out, self.encoding, "strict")
