@@ -15,7 +15,7 @@ from twisted.internet.interfaces import IReactorTime
 
 from minicrawl.core.slots import Slots
 from minicrawl.coroutines import returns_deferred, to_awaitable, to_deferred
-from minicrawl.exceptions import ConfigurationError
+from minicrawl.exceptions import ConfigurationError, JobFinished
 from minicrawl.extensions import ExtensionManager
 from minicrawl.failures import Failures
 from minicrawl.interfaces import IEngine, ISpider, verify
@@ -58,7 +58,6 @@ class Crawler:
         self.extensions: ExtensionManager = None  # type: ignore[assignment]
         self._clock = clock
         self._started = False
-        self._failed_to_start = False
 
     # Built on first use, so that a spider's from_crawler() can both change settings and use these.
 
@@ -82,8 +81,7 @@ class Crawler:
     @property
     def failed(self) -> bool:
         """Whether the crawl went so wrong that a command exits with 1."""
-        counts = self.failures.counts
-        return self._failed_to_start or bool(counts["code"] or counts["export"])
+        return self.failures.are_fatal
 
     @returns_deferred
     async def crawl(self, *args: Any, **kwargs: Any) -> None:
@@ -98,8 +96,10 @@ class Crawler:
             verify(IEngine, self.engine)
             await to_deferred(self.engine.open_spider())
             await to_deferred(self.engine.start())
+        except JobFinished as news:
+            logger.warning("%s", news)
         except Exception:
-            self._failed_to_start = True
+            self.failures.close_reason = "startup_failed"
             raise
         finally:
             self.crawling = False

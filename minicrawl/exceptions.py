@@ -88,6 +88,10 @@ class ConfigurationError(ValueError):
     """The settings, or a component that they name, cannot be used. The message gives the fix."""
 
 
+class JobFinished(Exception):
+    """The job has no work left, so the crawl does not start."""
+
+
 class InvalidOutput(TypeError):
     """A hook or a callback returned something that its contract does not allow."""
 

@@ -21,6 +21,7 @@ Kind = Literal["code", "download", "export", "drop"]
 
 MAX_CAUSES = 500  # A cause may hold scraped text, so there may be no end of them.
 MAX_LOGGED_PER_CAUSE = 10
+_FATAL_REASONS = ("startup_failed", "scheduler_error", "proxies_dead")
 
 
 @dataclass
@@ -38,6 +39,19 @@ class Failures:
         self._crawler = crawler
         self.causes: dict[tuple[Kind, str], Cause] = {}
         self.counts: Counter[Kind] = Counter()
+        self.successes = 0  # responses that reached a callback, and items from the spider's start
+        self.close_reason: str | None = None
+
+    @property
+    def are_fatal(self) -> bool:
+        """Whether the crawl went so wrong that a command exits with 1."""
+        counts, reason = self.counts, self.close_reason
+        if counts["export"] or reason in _FATAL_REASONS:
+            return True
+        if counts["code"] > self._crawler.settings.getint("TOLERATED_ERRORS"):
+            return True
+        has_tried = reason == "finished" or (reason is not None and counts.total() > 0)
+        return has_tried and not self.successes
 
     def record(
         self, kind: Kind, error: Failure | BaseException, url: str | None = None, where: str = ""

@@ -47,7 +47,7 @@ def build_from_crawler(cls: Any, crawler: Crawler, /, *args: Any, **kwargs: Any)
         component = cls(*args, **kwargs)
     if component is None:
         raise ConfigurationError(
-            f"Building {qualified_name(cls)} gave None. Return the new instance from from_crawler()."
+            f"Building {qualified_name(cls)} gave None. Return the instance from from_crawler()."
         )
     return component
 

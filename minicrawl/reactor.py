@@ -4,12 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import sys
+from collections.abc import Callable
+from concurrent.futures import Executor
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
+
+from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
 
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.loading import load_object, qualified_name
+
+T = TypeVar("T")
 
 _ASYNCIO_MODULE = "twisted.internet.asyncioreactor"
 
@@ -53,6 +60,21 @@ def verify_installed_reactor(reactor_path: str) -> None:
             "Move `from twisted.internet import reactor` into the functions that use it, "
             "or call install_reactor() before that import."
         )
+
+
+def run_on(executor: Executor, function: Callable[[], T]) -> Deferred[T]:
+    """For work that must not queue behind name look-ups in the reactor's own threads."""
+    result: Deferred[T] = Deferred()
+    reactor = get_reactor()
+
+    def run() -> None:
+        try:
+            reactor.callFromThread(result.callback, function())
+        except Exception:
+            reactor.callFromThread(result.errback, Failure())
+
+    executor.submit(run)
+    return result
 
 
 def _event_loop(path: str | None) -> asyncio.AbstractEventLoop:

@@ -18,6 +18,7 @@ BUILT_IN = (
     "crawl",
     "demo",
     "genspider",
+    "job",
     "list",
     "runspider",
     "settings",

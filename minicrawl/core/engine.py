@@ -25,6 +25,7 @@ from minicrawl.signalmanager import first_raised
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
+    from minicrawl.jobs.loans import Loan
 
 __all__ = ["ExecutionEngine"]
 
@@ -60,6 +61,9 @@ class ExecutionEngine:
         self.scheduler = self._build("SCHEDULER", lambda cls: build_from_crawler(cls, crawler))
         verify(IScheduler, self.scheduler)
         self._request_done = getattr(self.scheduler, "request_done", None)
+        self._loan_of = getattr(self.scheduler, "loan_of", lambda request: None)
+        if crawler.settings["JOBDIR"] and not hasattr(self.scheduler, "loan_of"):
+            logger.warning("JOBDIR has no effect unless the scheduler of SCHEDULER reads it")
         self._start = StartFeeder(crawler, self.scraper, self._wake)
         self._lent = 0
         self._downloads = 0
@@ -103,7 +107,7 @@ class ExecutionEngine:
         await self.signals.send_catch_log_deferred(signals.engine_started)
         self.state = State.RUNNING
         if self._reason is None:
-            self._start.start()
+            self._start.start(self._loan_of(None))
             self._beat()
         else:
             self._start.finished = True
@@ -146,6 +150,7 @@ class ExecutionEngine:
     @returns_deferred
     async def _close(self, reason: str) -> None:
         self.state = State.CLOSING
+        self.crawler.failures.close_reason = reason
         for timer in (self._next_turn, self._heartbeat):
             if timer is not None and timer.active():
                 timer.cancel()
@@ -238,14 +243,15 @@ class ExecutionEngine:
             raise RuntimeError(f"Cannot crawl {request}: the spider is not open.")
         self._schedule(request, None)
 
-    def _schedule(self, request: Request, origin: Request | None) -> None:
+    def _schedule(self, request: Request, origin: Loan | None, replaces: bool = False) -> None:
         results = self.signals.send_catch_log(
             signals.request_scheduled, IgnoreRequest, request=request, spider=self.spider
         )
         if first_raised(results, IgnoreRequest):
             return
         try:
-            accepted = self.scheduler.enqueue_request(request)
+            enqueue = self.scheduler.enqueue_request
+            accepted = origin.offer(request, enqueue, replaces) if origin else enqueue(request)
         except Exception as error:
             self.crawler.failures.record("code", error, request.url, "the scheduler")
             return
@@ -285,11 +291,12 @@ class ExecutionEngine:
         self.crawler.slots.release(request)
         self._wake()
         if isinstance(result, Request):
-            self._schedule(result, request)
+            self._schedule(result, self._loan_of(request), replaces=True)
             return self._done(None, request)
         if isinstance(result, Failure) and isinstance(result.value, Recalled):
             return None
-        return self.scraper.scrape(result, request).addCallback(self._done, request)
+        harvest = Harvest(self.scraper, request, result, self._loan_of(request))
+        return self.scraper.scrape(harvest).addCallback(self._done, request)
 
     def _done(self, harvest: Harvest | None, request: Request) -> None:
         if self._request_done is not None:

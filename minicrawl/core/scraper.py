@@ -12,6 +12,7 @@ from twisted.python.failure import Failure
 
 from minicrawl import signals
 from minicrawl.core.outputs import as_stream, is_item
+from minicrawl.core.quota import ItemQuota, OverQuota
 from minicrawl.core.spidermw import SpiderMiddlewareManager
 from minicrawl.coroutines import bind_spider, consume, is_pending, to_deferred
 from minicrawl.exceptions import CloseSpider, DownloadError, DropItem, IgnoreRequest, InvalidOutput
@@ -21,13 +22,14 @@ from minicrawl.log import log_level
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
+    from minicrawl.jobs.loans import Loan
 
 __all__ = ["Scraper"]
 
 logger = logging.getLogger(__name__)
 
-# Takes a request, and the lent request that led to it.
-Schedule = Callable[[Request, "Request | None"], None]
+# Takes a request, and the loan of the one that led to it.
+Schedule = Callable[[Request, "Loan | None"], None]
 
 MIN_RESPONSE_SIZE = 1024
 OUTPUTS_PER_TURN = 1000  # After so many, an endless callback lets the reactor run.
@@ -50,6 +52,11 @@ class Scraper:
         self.drop_level = log_level(
             settings["DEFAULT_DROPITEM_LOG_LEVEL"], "DEFAULT_DROPITEM_LOG_LEVEL"
         )
+        self.quota: ItemQuota | None = None
+        if (limit := settings.getint("CLOSESPIDER_ITEMCOUNT")) > 0:
+            self.quota = ItemQuota(
+                limit, lambda: crawler.engine.close_spider(reason="closespider_itemcount")
+            )
         self.active_size = 0
         self._max_active_size = settings.getint("SCRAPER_SLOT_MAX_ACTIVE_SIZE")
 
@@ -62,13 +69,9 @@ class Scraper:
     def needs_backout(self) -> bool:
         return self.active_size > self._max_active_size
 
-    def begin(self, request: Request | None, result: Response | Failure | None) -> Harvest:
-        return Harvest(self, request, result)
-
-    def scrape(self, result: Response | Failure, request: Request) -> Deferred[Harvest]:
+    def scrape(self, harvest: Harvest) -> Deferred[Harvest]:
         """Fires when every request has been scheduled and every item has left the pipelines."""
-        harvest = self.begin(request, result)
-        size = MIN_RESPONSE_SIZE
+        result, size = harvest.result, MIN_RESPONSE_SIZE
         if isinstance(result, Response):
             size = max(size, len(result.body))
             self.active_size += size
@@ -89,22 +92,29 @@ class Harvest:
     """What comes of one lent request; or, with no request, of the spider's start."""
 
     def __init__(
-        self, scraper: Scraper, request: Request | None, result: Response | Failure | None
+        self,
+        scraper: Scraper,
+        request: Request | None,
+        result: Response | Failure | None,
+        loan: Loan | None,
     ) -> None:
         self._scraper = scraper
         self._crawler = scraper.crawler
         self.request = request
-        self._result = result
+        self.result = result
+        self.loan = loan
         self.failure: Failure | None = None  # why the callback did not run, or did not end well
         self.is_finishing = False
         self._outputs = 0
+        self._item_number = 0  # An errback's items count down, so that a job tells them apart.
+        self._item_step = 1
         self._open_items = 0
         self._waiter: Deferred[Any] | None = None
 
     def call_spider(self, result: Response | Failure) -> Any:
         assert self.request is not None
         if isinstance(result, Failure):
-            self.failure = result
+            self.failure, self._item_step = result, -1
             result.request = self.request  # type: ignore[attr-defined]
             if self.request.errback is None:
                 return result
@@ -113,6 +123,7 @@ class Harvest:
             # A middleware may have given the response another request, with its own callback.
             request = result.request or self.request
             callback = request.callback or self._crawler.spider._parse
+            self._crawler.failures.successes += 1
             output = callback(result, **request.cb_kwargs)
         if is_pending(output):
             return to_deferred(output).addCallback(as_stream)
@@ -120,7 +131,7 @@ class Harvest:
 
     def take(self, output: Any) -> Deferred[Any] | None:
         if isinstance(output, Request):
-            self._scraper.schedule(output, self.request)
+            self._scraper.schedule(output, self.loan)
         elif output is not None:
             self._take_item(output)
             if self._open_items >= self._scraper.concurrent_items:
@@ -145,8 +156,11 @@ class Harvest:
         if isinstance(error, CloseSpider):
             crawler.engine.close_spider(reason=error.reason)
             return
-        download_failed = isinstance(self._result, Failure) and error is self._result.value
-        self.failure = self._result if download_failed else failure  # type: ignore[assignment]
+        if isinstance(error, OverQuota):
+            self.failure = failure
+            return
+        download_failed = isinstance(self.result, Failure) and error is self.result.value
+        self.failure = self.result if download_failed else failure  # type: ignore[assignment]
         if isinstance(error, IgnoreRequest):
             return
         if not download_failed:
@@ -154,7 +168,7 @@ class Harvest:
             crawler.stats.inc_value("spider_exceptions/count")
             crawler.stats.inc_value(f"spider_exceptions/{type(error).__name__}")
             self._send(signals.spider_error, failure=failure)
-        elif isinstance(error, DownloadError) or hasattr(self._result, "in_transfer"):
+        elif isinstance(error, DownloadError) or hasattr(self.result, "in_transfer"):
             crawler.failures.record("download", failure, self._url)
         else:
             crawler.failures.record("code", failure, self._url, "a downloader middleware")
@@ -167,23 +181,44 @@ class Harvest:
             )
             self.spider_failed(Failure(error))
             return
+        number = self._item_number = self._item_number + self._item_step
+        if self.loan is not None and self.loan.has_item(number):
+            return
+        quota = self._scraper.quota
+        if quota is not None and quota.is_met:
+            raise OverQuota  # The callback may have no end, so it is read no further.
         self._open_items += 1
-        chain: Deferred[Any] = succeed(item).addCallback(self._process_item)
-        chain.addCallbacks(self._item_scraped, self._item_failed, errbackArgs=(item,))
+        chain: Deferred[Any] = succeed(None) if quota is None else quota.enter()
+        chain.addCallback(self._process_item, item)
+        chain.addCallbacks(self._item_scraped, self._item_failed, (number,), {}, (item, number))
         chain.addBoth(self._item_left)
 
-    def _process_item(self, item: Any) -> Any:
+    def _process_item(self, _: None, item: Any) -> Any:
         result = self._scraper.process_item(item)
         return to_deferred(result) if is_pending(result) else result
 
-    def _item_scraped(self, item: Any) -> Deferred[Any]:
+    def _item_scraped(self, item: Any, number: int) -> Deferred[Any]:
         if logger.isEnabledFor(logging.DEBUG):
-            logger.debug("Scraped from %s\n%s", self._result or "the start", item)
-        return self._send(signals.item_scraped, item=item)
+            logger.debug("Scraped from %s\n%s", self.result or "the start", item)
+        if self.loan is not None:
+            self.loan.keep_item(number, item)
+        if self.request is None:
+            self._crawler.failures.successes += 1
+        sent = self._send(signals.item_scraped, item=item)
+        if self._scraper.quota is not None:
+            self._scraper.quota.leave(was_scraped=True)
+        return sent
 
-    def _item_failed(self, failure: Failure, item: Any) -> Deferred[Any]:
+    def _item_failed(self, failure: Failure, item: Any, number: int) -> Deferred[Any] | None:
         error, crawler = failure.value, self._crawler
+        if isinstance(error, OverQuota):
+            self.failure = failure
+            return None
+        if self._scraper.quota is not None:
+            self._scraper.quota.leave(was_scraped=False)
         if isinstance(error, DropItem):
+            if self.loan is not None:
+                self.loan.keep_item(number, None)
             level = log_level(error.log_level or self._scraper.drop_level)
             logger.log(level, "Dropped: %s\n%s", error, item)
             crawler.failures.dropped("an item was dropped by a pipeline", self._url)
@@ -204,7 +239,7 @@ class Harvest:
 
     def _send(self, signal: object, **arguments: Any) -> Deferred[Any]:
         return self._crawler.signals.send_catch_log_deferred(
-            signal, response=self._result, spider=self._crawler.spider, **arguments
+            signal, response=self.result, spider=self._crawler.spider, **arguments
         )
 
     @property
@@ -215,6 +250,6 @@ class Harvest:
         spider = type(self._crawler.spider).__name__
         if self.request is None:
             return f"{spider}.start"
-        use_errback = self.request.errback and isinstance(self._result, Failure)
+        use_errback = self.request.errback and isinstance(self.result, Failure)
         method = self.request.errback if use_errback else self.request.callback
         return f"{spider}.{getattr(method, '__name__', 'parse')}"

@@ -106,6 +106,11 @@ class Slots(dict[str, Slot]):
         paced = slot.delay and slot.lent > slot.transferring
         return slot.lent < slot.width and not paced and self._is_awake(slot)
 
+    def nudge(self) -> None:
+        """Tell the watchers that there may be something to lend, for a reason of the store's."""
+        for watcher in self.watchers:
+            watcher("")
+
     def claim(self, request: Request, slot: Slot) -> None:
         if request not in self._claims:
             self._claims[request] = slot

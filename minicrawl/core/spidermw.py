@@ -72,7 +72,7 @@ class SpiderMiddlewareManager(MiddlewareManager):
         for name in ("process_spider_input", "process_spider_exception"):
             if iscoroutinefunction(getattr(middleware, name, None)):
                 raise ConfigurationError(
-                    f"{type(middleware).__name__}.{name} cannot be async. Define it with a plain def."
+                    f"{type(middleware).__name__}.{name} cannot be async. Use a plain def."
                 )
         names = [
             name

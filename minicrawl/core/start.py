@@ -12,13 +12,14 @@ from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 
 from minicrawl.core.outputs import as_stream
+from minicrawl.core.scraper import Harvest, Scraper
 from minicrawl.coroutines import consume, to_deferred
 from minicrawl.http import Request
 from minicrawl.spiders import Spider
 
 if TYPE_CHECKING:
-    from minicrawl.core.scraper import Harvest, Scraper
     from minicrawl.crawler import Crawler
+    from minicrawl.jobs.loans import Loan
 
 FIRST_LOOKAHEAD = 32
 MAX_LOOKAHEAD = 10_000
@@ -44,8 +45,8 @@ class StartFeeder:
         self._reading: Deferred[Any] | None = None
         self._stopped = False
 
-    def start(self) -> None:
-        self._harvest: Harvest = self._scraper.begin(None, None)
+    def start(self, loan: Loan | None) -> None:
+        self._harvest = Harvest(self._scraper, None, None, loan)
         reading = self._reading = succeed(self._crawler.spider)
         reading.addCallback(lambda spider: to_deferred(_call_start(spider)))
         reading.addCallback(as_stream)
@@ -112,6 +113,8 @@ class StartFeeder:
             self._harvest.spider_failed(failure)
 
     def _finish(self, _: object) -> None:
+        if self._harvest.loan is not None:
+            self._harvest.loan.finish(self._harvest.failure)
         self.finished = True
         self._end_stall()
         self._wake_engine()

@@ -31,7 +31,10 @@ KEEP_RULES_SECONDS = 24 * 60 * 60
 KEEP_REFUSAL_SECONDS = 5 * 60
 MAX_ORIGINS = 20_000
 # The file must be fetched the way that the page would be: a proxied crawl never goes direct.
-_INHERITED_META = ("proxy", "_auth_proxy", "bindaddress", "download_verify_certificates")
+_INHERITED_META = (
+    *("proxy", "_auth_proxy", "_auth_checksum"),
+    *("bindaddress", "download_verify_certificates"),
+)
 
 
 @dataclass

@@ -55,11 +55,16 @@ class BaseSettings(MutableMapping[Any, Any]):
     def __init__(self, values: Any = None, priority: Priority = "project") -> None:
         self.frozen = False
         self.attributes: dict[Any, SettingsAttribute] = {}
+        self._read: set[Any] = set()  # Copies share it.
         self.update(values, priority)
 
     # Reading
 
+    def was_read(self, name: Any) -> bool:
+        return name in self._read
+
     def __getitem__(self, name: Any) -> Any:
+        self._read.add(name)
         attribute = self.attributes.get(name)
         return None if attribute is None else attribute.value
 
@@ -222,7 +227,7 @@ class BaseSettings(MutableMapping[Any, Any]):
     # Copying and freezing
 
     def copy(self: SettingsT) -> SettingsT:
-        """A copy that shares no container with this one. Other objects, such as locks, are shared."""
+        """A copy that shares no container of values. Other objects, such as locks, are shared."""
         twin = copy.copy(self)
         twin.attributes = {
             name: SettingsAttribute(_copy_containers(attribute.value), attribute.priority)

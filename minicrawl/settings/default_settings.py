@@ -63,6 +63,8 @@ EXTENSIONS_BASE = {
     "minicrawl.extensions.closespider.CloseSpider": 0,
     "minicrawl.extensions.backoff.Backoff": 0,
     "minicrawl.extensions.throttle.AutoThrottle": 0,
+    "minicrawl.extensions.typos.Typos": 0,
+    "minicrawl.extensions.summary.Summary": 0,
 }
 DOWNLOAD_HANDLERS: dict[str, Any] = {}
 DOWNLOAD_HANDLERS_BASE = {

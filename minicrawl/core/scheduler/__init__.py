@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from zope.interface import implementer
 
 from minicrawl.core.scheduler.memory import MemoryStore
+from minicrawl.coroutines import returns_deferred, to_deferred
 from minicrawl.interfaces import ILendingScheduler
 from minicrawl.loading import build_from_crawler, load_component
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
     from minicrawl.dupefilters import BaseDupeFilter
     from minicrawl.http import Request
+    from minicrawl.jobs.loans import Loan
     from minicrawl.spiders import Spider
 
 __all__ = ["BaseScheduler", "Scheduler"]
@@ -43,13 +45,35 @@ class BaseScheduler(ABC):
     def has_pending_requests(self) -> bool: ...
 
 
+class Store(Protocol):
+    """Where the waiting requests are. ``open`` and ``close`` may return a Deferred."""
+
+    name: str
+
+    def open(self) -> Any: ...
+    def close(self, reason: str) -> Any: ...
+    def __len__(self) -> int: ...
+    def add(self, request: Request) -> bool: ...
+    def lend(self) -> Request | None: ...
+    def loan_of(self, request: Request | None) -> Loan | None: ...
+    def done(self, request: Request, failure: Failure | None) -> None: ...
+
+
+def _build_store(crawler: Crawler, dupefilter: BaseDupeFilter) -> Store:
+    if crawler.settings["JOBDIR"]:
+        from minicrawl.jobs.sqlite import SqliteStore
+
+        return SqliteStore(crawler, dupefilter)
+    return MemoryStore(crawler)
+
+
 @implementer(ILendingScheduler)
 class Scheduler(BaseScheduler):
     def __init__(self, dupefilter: BaseDupeFilter, *, crawler: Crawler) -> None:
         self.df = dupefilter
         self.crawler = crawler
         self.stats = crawler.stats
-        self.store = MemoryStore(crawler)
+        self.store = _build_store(crawler, dupefilter)
         self._enqueued = f"scheduler/enqueued/{self.store.name}"
         self._dequeued = f"scheduler/dequeued/{self.store.name}"
 
@@ -58,12 +82,16 @@ class Scheduler(BaseScheduler):
         dupefilter = load_component(crawler.settings["DUPEFILTER_CLASS"], "DUPEFILTER_CLASS")
         return cls(build_from_crawler(dupefilter, crawler), crawler=crawler)
 
-    def open(self, spider: Spider) -> Any:
+    @returns_deferred
+    async def open(self, spider: Spider) -> None:
         self.spider = spider
-        return self.df.open()
+        await to_deferred(self.store.open())
+        await to_deferred(self.df.open())
 
-    def close(self, reason: str) -> Any:
-        return self.df.close(reason)
+    @returns_deferred
+    async def close(self, reason: str) -> None:
+        await to_deferred(self.store.close(reason))
+        await to_deferred(self.df.close(reason))
 
     def __len__(self) -> int:
         return len(self.store)
@@ -75,7 +103,8 @@ class Scheduler(BaseScheduler):
         if not request.dont_filter and self.df.request_seen(request):
             self.df.log(request, self.spider)
             return False
-        self.store.add(request)
+        if not self.store.add(request):
+            return False
         self.stats.inc_value("scheduler/enqueued")
         self.stats.inc_value(self._enqueued)
         return True
@@ -86,6 +115,10 @@ class Scheduler(BaseScheduler):
             self.stats.inc_value("scheduler/dequeued")
             self.stats.inc_value(self._dequeued)
         return request
+
+    def loan_of(self, request: Request | None) -> Loan | None:
+        """A job's books for a lent request, or with None for the spider's start."""
+        return self.store.loan_of(request)
 
     def request_done(self, request: Request, failure: Failure | None) -> None:
         self.store.done(request, failure)

@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from heapq import heapify, heappop, heappush
 from itertools import count
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from minicrawl.core.slots import Slot, Slots
+from minicrawl.core.slots import Slot
+from minicrawl.loading import load_component
 from minicrawl.squeues import FifoMemoryQueue
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request
 
 T = TypeVar("T")
 Rank = tuple[int, bool]  # Lower goes first: the negated priority, and whether a start request.
@@ -30,17 +34,22 @@ class Frontier(Generic[T]):
     A host that is not ready has no ticket, and so costs nothing until its slot calls back.
     """
 
-    def __init__(self, slots: Slots, make_lane: Callable[[], Any]) -> None:
-        self._slots = slots
-        self._make_lane = make_lane
+    def __init__(self, crawler: Crawler) -> None:
+        self._slots = crawler.slots
+        setting = "SCHEDULER_MEMORY_QUEUE"
+        self._make_lane = load_component(crawler.settings[setting], setting)
         self._hosts: dict[str, _HostQueue] = {}
         self._tickets: list[Ticket] = []  # A heap. A ticket that its host no longer holds is void.
         self._arrivals = count()
         self._size = 0
-        slots.watchers.append(self._issue_ticket)
+        self._slots.watchers.append(self._issue_ticket)
 
     def __len__(self) -> int:
         return self._size
+
+    def push_request(self, entry: T, request: Request) -> None:
+        is_start = bool(request.meta.get("is_start_request"))
+        self.push(entry, self._slots.key_of(request), request.priority, is_start)
 
     def push(self, entry: T, key: str, priority: int, is_start: bool) -> None:
         host = self._hosts.get(key)

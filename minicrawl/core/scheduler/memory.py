@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from minicrawl.core.scheduler.frontier import Frontier
-from minicrawl.loading import load_component
 
 if TYPE_CHECKING:
     from twisted.python.failure import Failure
@@ -18,16 +17,24 @@ class MemoryStore:
     name = "memory"
 
     def __init__(self, crawler: Crawler) -> None:
-        lane = load_component(crawler.settings["SCHEDULER_MEMORY_QUEUE"], "SCHEDULER_MEMORY_QUEUE")
         self._slots = crawler.slots
-        self._frontier: Frontier[Request] = Frontier(self._slots, lane)
+        self._frontier: Frontier[Request] = Frontier(crawler)
 
     def __len__(self) -> int:
         return len(self._frontier)
 
-    def add(self, request: Request) -> None:
-        is_start = bool(request.meta.get("is_start_request"))
-        self._frontier.push(request, self._slots.key_of(request), request.priority, is_start)
+    def open(self) -> None:
+        """There is nothing to load."""
+
+    def close(self, reason: str) -> None:
+        """There is nothing to save."""
+
+    def add(self, request: Request) -> bool:
+        self._frontier.push_request(request, request)
+        return True
+
+    def loan_of(self, request: Request | None) -> None:
+        """No request runs twice, so none needs books."""
 
     def lend(self) -> Request | None:
         if (turn := self._frontier.pop()) is None:

@@ -1,0 +1,104 @@
+"""Ends each crawl with a few lines on what came of it."""
+
+from __future__ import annotations
+
+import logging
+from typing import TYPE_CHECKING
+
+from minicrawl import signals
+from minicrawl.extensions.feedexport import FeedExporter
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+    from minicrawl.failures import Cause
+
+__all__ = ["Summary"]
+
+logger = logging.getLogger(__name__)
+
+MAX_CAUSES_SHOWN = 8
+
+
+class Summary:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Summary:
+        summary = cls(crawler)
+        crawler.signals.connect(summary.log, signals.engine_stopped)
+        return summary
+
+    def log(self) -> None:
+        crawler, value = self.crawler, self.crawler.stats.get_value
+        reason = crawler.failures.close_reason
+        if reason == "startup_failed":
+            return
+        items = value("item_scraped_count", 0)
+        lines = [
+            f"Spider {crawler.spider.name} closed ({reason}) after "
+            f"{value('elapsed_time_seconds', 0):.1f} seconds: "
+            f"{_some(value('response_received_count', 0), 'page')}, {_some(items, 'item')}"
+        ]
+        lines += self._destinations(items)
+        causes = sorted(crawler.failures.causes.values(), key=lambda cause: -cause.count)
+        lines += _listed("Failed", [cause for cause in causes if cause.kind != "drop"])
+        lines += _listed("Dropped", [cause for cause in causes if cause.kind == "drop"])
+        if not items:
+            lines.append(f"No items. The likely cause: {self._why_no_items(causes)}")
+        if crawler.settings["JOBDIR"] and reason != "finished":
+            lines.append("The same command resumes the job.")
+        level = logging.ERROR if crawler.failed else logging.INFO if items else logging.WARNING
+        logger.log(level, "%s", "\n  ".join(lines), extra={"spider": crawler.spider})
+
+    def _destinations(self, items: int) -> list[str]:
+        if feeds := self.crawler.get_extension(FeedExporter):
+            places = feeds.destinations()
+            lines = [f"{_some(count, 'item')} in {place}" for place, count in places[:5]]
+            return lines + [f"and more in {len(places) - 5} other files"] * (len(places) > 5)
+        pipelines = getattr(self.crawler.engine.scraper.itemproc, "middlewares", ())
+        if not items:
+            return []
+        if pipelines:
+            return [f"Items went to {', '.join(type(each).__name__ for each in pipelines)}"]
+        return ["The items went to no feed and no pipeline. To keep them, add -O items.json"]
+
+    def _why_no_items(self, causes: list[Cause]) -> str:
+        failures = self.crawler.failures
+        decisive = [cause for cause in causes if cause.kind in ("code", "export")] or causes
+        if failures.successes and not failures.counts["code"] and not decisive:
+            return "pages were fetched, but the callbacks gave none. Check their selectors."
+        if not decisive:
+            if failures.close_reason != "finished":
+                return "the crawl was stopped before any page had arrived."
+            return "there were no start requests. Set start_urls, or define start()."
+        advice = next((text for word, text in _ADVICE.items() if word in decisive[0].text), "")
+        if failures.successes and decisive[0].kind in ("drop", "download"):
+            advice += " Or the callbacks' selectors match nothing."
+        return f"{decisive[0].text}.{advice}"
+
+
+_ADVICE = {
+    "robots.txt": " The site asks not to be crawled there; ROBOTSTXT_OBEY decides.",
+    "offsite": " Check allowed_domains.",
+    "status 401": " The site wants a login.",
+    "status 403": " The site refuses this crawler; it may want a login or another USER_AGENT.",
+    "status 404": " Check the URLs.",
+    "status 429": " Slow down, with DOWNLOAD_DELAY or AUTOTHROTTLE_ENABLED.",
+}
+
+
+def _listed(title: str, causes: list[Cause]) -> list[str]:
+    if not causes:
+        return []
+    lines = [f"{title}:"]
+    for cause in causes[:MAX_CAUSES_SHOWN]:
+        example = f", such as {cause.example}" if cause.example else ""
+        lines.append(f"{cause.count:>7,}  {cause.text}{example}")
+    if rest := sum(cause.count for cause in causes[MAX_CAUSES_SHOWN:]):
+        lines.append(f"{rest:>7,}  for other causes")
+    return lines
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

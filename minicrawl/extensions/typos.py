@@ -1,0 +1,84 @@
+"""Points out names that look misspelt, since a wrong name fails in silence."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from minicrawl import signals
+from minicrawl.settings import default_settings
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["Typos"]
+
+logger = logging.getLogger(__name__)
+
+SPIDER_NAMES = ("start_urls", "start_requests", "allowed_domains", "custom_settings")
+DOWNLOADER_HOOKS = ("process_request", "process_response", "process_exception")
+SPIDER_HOOKS = (
+    *("process_spider_input", "process_spider_output", "process_spider_exception"),
+    *("process_spider_output_async", "process_start", "process_start_requests"),
+)
+PIPELINE_HOOKS = ("process_item", "open_spider", "close_spider")
+
+
+class Typos:
+    def __init__(self, crawler: Crawler) -> None:
+        self.crawler = crawler
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Typos:
+        extension = cls(crawler)
+        crawler.signals.connect(extension.warn, signals.engine_started)
+        return extension
+
+    def warn(self) -> None:
+        for finding in self.find():
+            logger.warning("%s", finding)
+
+    def find(self) -> Iterator[str]:
+        """To be called once every component is built, and so has read its settings."""
+        settings, engine = self.crawler.settings, self.crawler.engine
+        known = [name for name in vars(default_settings) if name.isupper()]
+        for name in settings:
+            is_unread = isinstance(name, str) and not settings.was_read(name) and name not in known
+            if is_unread and len(name) > 5 and (meant := _near(name.upper(), known)):
+                yield f"Nothing reads the setting {name}. Did you mean {meant}?"
+        yield from _misspelt(self.crawler.spider, SPIDER_NAMES)
+        chains = [
+            (getattr(engine.downloader, "middleware", None), DOWNLOADER_HOOKS),
+            (engine.scraper.spidermw, SPIDER_HOOKS),
+            (engine.scraper.itemproc, PIPELINE_HOOKS),
+        ]
+        for manager, hooks in chains:
+            for component in getattr(manager, "middlewares", ()):
+                yield from _misspelt(component, hooks)
+
+
+def _misspelt(component: Any, names: Iterable[str]) -> Iterator[str]:
+    """Names that the user's own classes define, close to one that they leave out."""
+    classes = [cls for cls in type(component).__mro__ if not cls.__module__.startswith("minicrawl.")]
+    own = {name for cls in classes[:-1] for name in vars(cls) if name[0] != "_"}
+    own |= {name for name, value in getattr(component, "__dict__", {}).items() if value and classes}
+    missing = [name for name in (*names, "from_crawler") if name not in own]
+    for name in sorted(own.difference(names)):
+        if name == "start_url" and own & {"start", "start_requests"}:
+            continue  # The spider's own start may well use it.
+        if name[0] != "_" and (meant := _near(name, missing)):
+            yield f"{type(component).__name__}.{name} is never used by minicrawl. Did you mean {meant}?"
+
+
+def _near(name: str, known: Iterable[str]) -> str | None:
+    """The known name that is at most two slips of the finger away."""
+    from difflib import SequenceMatcher
+
+    def slips(other: str) -> int:
+        same = sum(block.size for block in SequenceMatcher(None, name, other).get_matching_blocks())
+        return max(len(name), len(other)) - same
+
+    close = [other for other in known if len(set(name) ^ set(other)) <= 4]
+    ranked = sorted((slips(other), other) for other in close if abs(len(other) - len(name)) <= 2)
+    return ranked[0][1] if ranked and ranked[0][0] <= (2 if len(name) > 12 else 1) else None
