@@ -60,7 +60,9 @@ class Typos:
 
 def _misspelt(component: Any, names: Iterable[str]) -> Iterator[str]:
     """Names that the user's own classes define, close to one that they leave out."""
-    classes = [cls for cls in type(component).__mro__ if not cls.__module__.startswith("minicrawl.")]
+    classes = [
+        cls for cls in type(component).__mro__ if not cls.__module__.startswith("minicrawl.")
+    ]
     own = {name for cls in classes[:-1] for name in vars(cls) if name[0] != "_"}
     own |= {name for name, value in getattr(component, "__dict__", {}).items() if value and classes}
     missing = [name for name in (*names, "from_crawler") if name not in own]

@@ -50,7 +50,9 @@ class Belongings:
         }
         if self._store.held_items and "item_scraped_count" in counts:
             counts["item_scraped_count"] -= self._store.held_items  # They would be scraped again.
-        sleeping = {key: slot.ready_at for key, slot in crawler.slots.items() if slot.ready_at > now}
+        sleeping = {
+            key: slot.ready_at for key, slot in crawler.slots.items() if slot.ready_at > now
+        }
         notes = {
             "counts": json.dumps(counts),
             "sleeping": json.dumps(sleeping),

@@ -48,7 +48,11 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
     "datetime": (datetime, _write_datetime, _read_datetime),
     "date": (date, date.isoformat, date.fromisoformat),
     "time": (time, time.isoformat, time.fromisoformat),
-    "timedelta": (timedelta, lambda t: [t.days, t.seconds, t.microseconds], lambda t: timedelta(*t)),
+    "timedelta": (
+        timedelta,
+        lambda t: [t.days, t.seconds, t.microseconds],
+        lambda t: timedelta(*t),
+    ),
     "decimal": (Decimal, str, Decimal),
     "uuid": (UUID, str, UUID),
     "path": (PurePath, str, Path),

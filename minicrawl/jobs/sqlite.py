@@ -68,7 +68,9 @@ class SqliteStore(JobStore):
         directory = self._database.directory
         [[failed]] = self._database.rows("SELECT count(*) FROM requests")
         self._database.close()
-        retry = f" To try its {failed} failed requests again: minicrawl job {directory} --retry-failed"
+        retry = (
+            f" To try its {failed} failed requests again: minicrawl job {directory} --retry-failed"
+        )
         raise JobFinished(
             f"The job in {directory} is finished, so there is nothing to do. To start anew, "
             f"delete that directory or use another JOBDIR.{retry if failed else ''}"

@@ -9,7 +9,9 @@ from tests.support.simulation import Simulation
 
 
 def fetching(**pages_by_host):
-    urls = [f"http://{host}.test/{n}" for host, pages in pages_by_host.items() for n in range(pages)]
+    urls = [
+        f"http://{host}.test/{n}" for host, pages in pages_by_host.items() for n in range(pages)
+    ]
     return spider(start_urls=urls, parse=lambda self, response: None)
 
 

@@ -21,7 +21,9 @@ def warnings(caplog, settings=None, **members):
     ],
 )
 def test_an_unread_setting_near_a_known_one(caplog, name, meant):
-    assert warnings(caplog, {name: 1}) == [f"Nothing reads the setting {name}. Did you mean {meant}?"]
+    assert warnings(caplog, {name: 1}) == [
+        f"Nothing reads the setting {name}. Did you mean {meant}?"
+    ]
 
 
 def test_a_projects_own_settings_get_no_warning(caplog):
