@@ -18,4 +18,4 @@ class FifoMemoryQueue(deque[Any]):
     """Oldest first, so that a crawl goes wide."""
 
     push = deque.append
-    pop = deque.popleft  # type: ignore[assignment]
+    pop = deque.popleft

@@ -77,4 +77,4 @@ class StreamHook:
             return unchanged
         if as_stream(result) is not result:
             raise self._hook.wrong_result(result, "an iterable of requests and items, or None")
-        return result  # type: ignore[no-any-return]
+        return result

@@ -72,6 +72,7 @@ class Scraper:
     def scrape(self, harvest: Harvest) -> Deferred[Harvest]:
         """Fires when every request has been scheduled and every item has left the pipelines."""
         result, size = harvest.result, MIN_RESPONSE_SIZE
+        chain: Deferred[Any]
         if isinstance(result, Response):
             size = max(size, len(result.body))
             self.active_size += size

@@ -68,7 +68,8 @@ class RobotsTxtMiddleware:
             return None
         origin = self._origin_of(request)
         if origin.waiters is None:
-            return self._judge(None, origin, request)
+            self._judge(None, origin, request)
+            return None
         origin.waiters.append(known := Deferred[None]())
         return self.crawler.slots.park(request, known).addCallback(self._judge, origin, request)
 
@@ -166,7 +167,7 @@ class RobotsTxtMiddleware:
                 *(url, origin.trouble if status else content, KEEP_REFUSAL_SECONDS // 60),
             )
 
-    def _announce(self, _: None, origin: _Origin) -> None:
+    def _announce(self, _: object, origin: _Origin) -> None:
         seconds = KEEP_REFUSAL_SECONDS if origin.trouble else KEEP_RULES_SECONDS
         origin.expires_at = self.crawler.clock.seconds() + seconds
         waiters, origin.waiters = origin.waiters or [], None

@@ -70,7 +70,8 @@ def _misspelt(component: Any, names: Iterable[str]) -> Iterator[str]:
         if name == "start_url" and own & {"start", "start_requests"}:
             continue  # The spider's own start may well use it.
         if name[0] != "_" and (meant := _near(name, missing)):
-            yield f"{type(component).__name__}.{name} is never used by minicrawl. Did you mean {meant}?"
+            owner = type(component).__name__
+            yield f"{owner}.{name} is never used by minicrawl. Did you mean {meant}?"
 
 
 def _near(name: str, known: Iterable[str]) -> str | None:

@@ -87,7 +87,7 @@ class Loan:
         self._store.mark(self.account, self._mark_of(request))
 
     def adopt(self, request: Request, fingerprints: list[bytes]) -> Loan | None:
-        """Stay open until a request that lives in memory is done. None if it was, in a former run."""
+        """Stay open until a request that lives in memory is done. None if it already was."""
         path = self._path
         if not self.is_being_replaced:
             mark, self._twins = self._mark_of(request), self._twins or Counter()

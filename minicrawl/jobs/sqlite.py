@@ -175,7 +175,7 @@ class SqliteStore(JobStore):
 
     def write_item(self, loan: Loan, item: Any) -> None:
         if self._feeds is not None:
-            self._feeds.write(item, loan.request and loan.request.url)
+            self._feeds.write(item, loan.request.url if loan.request else None)
 
     # Committing
 

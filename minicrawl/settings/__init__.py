@@ -183,7 +183,7 @@ class BaseSettings(MutableMapping[Any, Any]):
         self._check_not_frozen()
         del self.attributes[name]
 
-    def pop(self, name: Any, *default: Any) -> Any:  # type: ignore[override]
+    def pop(self, name: Any, *default: Any) -> Any:
         if name not in self and default:
             return default[0]
         self._check_not_frozen()

@@ -116,7 +116,7 @@ class ReplyParser:
         wishes = wishes.lower()
         self.reusable = b"close" not in wishes and (modern or b"keep-alive" in wishes)
         codings, lengths = framing.get(b"transfer-encoding"), framing.get(b"content-length")
-        listed = _split(codings.lower()) if codings is not None else ()
+        listed = _split(codings.lower()) if codings is not None else []
         if modern and b"chunked" in listed:
             self._read = ReplyParser._read_chunk_size
             self.reusable &= lengths is None and listed[-1] == b"chunked"

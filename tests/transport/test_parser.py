@@ -1,5 +1,7 @@
 """The values for untidy replies are those that Chromium gives for the same bytes."""
 
+from itertools import pairwise
+
 import pytest
 from hypothesis import given
 from hypothesis import settings as hypothesis_settings
@@ -34,7 +36,7 @@ def outcome(*pieces):
 
 def split(data, cuts):
     cuts = sorted({0, len(data), *(cut % (len(data) + 1) for cut in cuts)})
-    return [data[start:end] for start, end in zip(cuts, cuts[1:], strict=False)]
+    return [data[start:end] for start, end in pairwise(cuts)]
 
 
 STATUS_LINES = {

@@ -27,7 +27,11 @@ from minicrawl.transport.wire import check_headers, encode_method
 
 __all__ = ["TreqDownloadHandler"]
 
-_NO_REPLY = (client.ResponseNeverReceived, client.RequestTransmissionFailed, client.RequestNotSent)
+_NO_REPLY = (
+    client.ResponseNeverReceived,
+    client.RequestTransmissionFailed,
+    client.RequestNotSent,  # type: ignore[attr-defined]
+)
 _ERRORS: dict[Any, type[exceptions.DownloadError]] = {
     error.DNSLookupError: exceptions.CannotResolveHostError,
     error.ConnectionRefusedError: exceptions.DownloadConnectionRefusedError,
@@ -102,7 +106,8 @@ class TreqDownloadHandler(BaseHttpDownloadHandler):
             if was_stale and transfer.method in IDEMPOTENT:
                 return await self._ask(transfer, headers, body, resending=True)
             raise
-        reply, reader = wrapped.original.reply, _BodyReader(transfer, endpoint)
+        reply = wrapped.original.reply  # type: ignore[attr-defined]
+        reader = _BodyReader(transfer, endpoint)
         transfer.abort = reader.abort
         if endpoint.link:
             transfer.ip_address = endpoint.link.ip_address
