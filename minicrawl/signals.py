@@ -12,6 +12,7 @@ __all__ = [
     "item_dropped",
     "item_error",
     "item_scraped",
+    "memusage_warning_reached",
     "request_dropped",
     "request_left_downloader",
     "request_reached_downloader",
@@ -37,6 +38,7 @@ class _Signal:
 engine_started = _Signal("engine_started")
 engine_stopped = _Signal("engine_stopped")
 scheduler_empty = _Signal("scheduler_empty")
+memusage_warning_reached = _Signal("memusage_warning_reached")
 
 spider_opened = _Signal("spider_opened")  # spider
 spider_idle = _Signal("spider_idle")  # spider

@@ -26,6 +26,7 @@ DUPEFILTER_CLASS = "minicrawl.dupefilters.RFPDupeFilter"
 REQUEST_FINGERPRINTER_CLASS = "minicrawl.utils.request.RequestFingerprinter"
 STATS_CLASS = "minicrawl.statscollectors.MemoryStatsCollector"
 SPIDER_LOADER_CLASS = "minicrawl.spiderloader.SpiderLoader"
+ADDONS: dict[Any, int | None] = {}
 
 # Chains: a project's dict is merged over the base dict
 DOWNLOADER_MIDDLEWARES: dict[Any, int | None] = {}
@@ -61,6 +62,7 @@ EXTENSIONS_BASE = {
     "minicrawl.extensions.feedexport.FeedExporter": 0,
     "minicrawl.extensions.logstats.LogStats": 0,
     "minicrawl.extensions.closespider.CloseSpider": 0,
+    "minicrawl.extensions.memusage.MemoryUsage": 0,
     "minicrawl.extensions.backoff.Backoff": 0,
     "minicrawl.extensions.throttle.AutoThrottle": 0,
     "minicrawl.extensions.typos.Typos": 0,
@@ -109,6 +111,10 @@ CLOSESPIDER_PAGECOUNT_NO_ITEM = 0
 CLOSESPIDER_ERRORCOUNT = 0
 CLOSESPIDER_TIMEOUT = 0.0
 CLOSESPIDER_TIMEOUT_NO_ITEM = 0.0
+MEMUSAGE_ENABLED = True
+MEMUSAGE_LIMIT_MB = 0
+MEMUSAGE_WARNING_MB = 0
+MEMUSAGE_CHECK_INTERVAL_SECONDS = 60.0
 
 # Downloads
 DOWNLOAD_TIMEOUT = 180
@@ -219,5 +225,9 @@ LOG_FILE_APPEND = True
 LOG_ENCODING = "utf-8"
 LOG_FORMAT = "%(asctime)s [%(name)s] %(levelname)s: %(message)s"
 LOG_DATEFORMAT = "%Y-%m-%d %H:%M:%S"
+LOG_FORMATTER = "minicrawl.logformatter.LogFormatter"
+LOG_SHORT_NAMES = False
+LOG_STDOUT = False
+LOG_INSTALL_ROOT_HANDLER = True
 LOGSTATS_INTERVAL = 60.0
 STATS_DUMP = True

@@ -1,0 +1,73 @@
+"""Records the peak memory of the process, warns at one limit, and ends the crawl at another."""
+
+from __future__ import annotations
+
+import logging
+import sys
+from typing import TYPE_CHECKING
+
+from twisted.internet.task import LoopingCall
+
+from minicrawl import signals
+from minicrawl.exceptions import ConfigurationError, NotConfigured
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["MemoryUsage"]
+
+logger = logging.getLogger(__name__)
+
+MIB = 1024 * 1024
+
+
+class MemoryUsage:
+    def __init__(self, crawler: Crawler) -> None:
+        settings = crawler.settings
+        if not settings.getbool("MEMUSAGE_ENABLED") or sys.platform == "win32":
+            raise NotConfigured
+        self.crawler = crawler
+        self.warned = False
+        self.limit = settings.getint("MEMUSAGE_LIMIT_MB") * MIB
+        self.warning = settings.getint("MEMUSAGE_WARNING_MB") * MIB
+        self.check_interval = settings.getfloat("MEMUSAGE_CHECK_INTERVAL_SECONDS")
+        if self.check_interval <= 0:
+            raise ConfigurationError("MEMUSAGE_CHECK_INTERVAL_SECONDS must be more than 0.")
+        self._timer = LoopingCall(self._check)
+        crawler.signals.connect(self.engine_started, signals.engine_started)
+        crawler.signals.connect(self.engine_stopped, signals.engine_stopped)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> MemoryUsage:
+        return cls(crawler)
+
+    def get_virtual_size(self) -> int:
+        """The most bytes that the process has had in memory so far."""
+        from resource import RUSAGE_SELF, getrusage
+
+        return getrusage(RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+
+    def engine_started(self) -> None:
+        self.crawler.stats.set_value("memusage/startup", self.get_virtual_size())
+        self._timer.clock = self.crawler.clock
+        self._timer.start(self.check_interval)
+
+    def engine_stopped(self) -> None:
+        if self._timer.running:
+            self._timer.stop()
+
+    def update(self) -> None:
+        self.crawler.stats.max_value("memusage/max", self.get_virtual_size())
+
+    def _check(self) -> None:
+        self.update()
+        size = self.get_virtual_size()
+        if 0 < self.warning < size and not self.warned:
+            self.warned = True
+            self.crawler.stats.set_value("memusage/warning_reached", 1)
+            logger.warning("Memory is at %d MiB, over MEMUSAGE_WARNING_MB", size // MIB)
+            self.crawler.signals.send_catch_log(signals.memusage_warning_reached)
+        if 0 < self.limit < size:
+            self.crawler.stats.set_value("memusage/limit_reached", 1)
+            logger.error("Memory is at %d MiB, over MEMUSAGE_LIMIT_MB: stopping", size // MIB)
+            self.crawler.engine.close_spider(reason="memusage_exceeded")
