@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import logging
 import signal
 from collections.abc import Awaitable, Iterable
@@ -13,6 +14,7 @@ from twisted.internet.defer import Deferred, DeferredList, succeed
 from twisted.internet.error import ReactorNotRunning
 from twisted.internet.interfaces import IReactorTime
 
+from minicrawl.addons import AddonManager
 from minicrawl.core.slots import Slots
 from minicrawl.coroutines import returns_deferred, to_awaitable, to_deferred
 from minicrawl.exceptions import ConfigurationError, JobFinished
@@ -21,16 +23,26 @@ from minicrawl.failures import Failures
 from minicrawl.interfaces import IEngine, ISpider, verify
 from minicrawl.loading import build_from_crawler, load_component
 from minicrawl.log import configure_logging, follow_spider_settings
-from minicrawl.reactor import get_reactor, install_reactor, verify_installed_reactor
+from minicrawl.reactor import get_reactor, install_reactor, join_asyncio, verify_installed_reactor
 from minicrawl.settings import BaseSettings, Settings
 from minicrawl.signalmanager import SignalManager
+from minicrawl.spiderloader import get_spider_loader
 from minicrawl.spiders import Spider
 
 if TYPE_CHECKING:
     from minicrawl.core.engine import ExecutionEngine
+    from minicrawl.logformatter import LogFormatter
     from minicrawl.statscollectors import StatsCollector
 
-__all__ = ["Crawler", "CrawlerProcess", "CrawlerRunner"]
+__all__ = [
+    "AsyncCrawlerProcess",
+    "AsyncCrawlerRunner",
+    "Crawler",
+    "CrawlerProcess",
+    "CrawlerProcessBase",
+    "CrawlerRunner",
+    "CrawlerRunnerBase",
+]
 
 logger = logging.getLogger(__name__)
 
@@ -49,6 +61,7 @@ class Crawler:
         self.settings = _as_settings(settings).copy()
         self.settings.frozen = False
         spidercls.update_settings(self.settings)
+        self.addons = AddonManager(self)
         self.signals = SignalManager(self)
         self.failures = Failures(self)
         self.crawling = False
@@ -73,6 +86,11 @@ class Crawler:
     @cached_property
     def request_fingerprinter(self) -> Any:
         return build_from_crawler(self._load("REQUEST_FINGERPRINTER_CLASS"), self)
+
+    @cached_property
+    def logformatter(self) -> LogFormatter:
+        formatter: LogFormatter = build_from_crawler(self._load("LOG_FORMATTER"), self)
+        return formatter
 
     @cached_property
     def slots(self) -> Slots:
@@ -116,6 +134,9 @@ class Crawler:
     def stop_async(self) -> Awaitable[None]:
         return to_awaitable(self.stop())
 
+    def get_addon(self, cls: type[T]) -> T | None:
+        return _find(cls, self.addons.addons)
+
     def get_extension(self, cls: type[T]) -> T | None:
         return _find(cls, self.extensions.middlewares)
 
@@ -134,6 +155,9 @@ class Crawler:
         return spider
 
     def _apply_settings(self) -> None:
+        if self.extensions is not None:
+            return
+        self.addons.load_settings(self.settings)
         if self.settings.getpriority("TWISTED_REACTOR") and self.settings["TWISTED_REACTOR"]:
             verify_installed_reactor(self.settings["TWISTED_REACTOR"])
         follow_spider_settings(self.settings)
@@ -144,29 +168,30 @@ class Crawler:
         return load_component(self.settings[setting], setting)
 
 
-class CrawlerRunner:
-    """Runs crawlers on a reactor that the caller starts and stops."""
+Crawlable = Crawler | type[Spider] | str
+
+
+class CrawlerRunnerBase:
+    """Keeps track of crawls. Its subclasses offer that as Deferreds, or to asyncio."""
 
     def __init__(self, settings: Any = None) -> None:
         self.settings = _as_settings(settings)
+        AddonManager.load_pre_crawler_settings(self.settings)
+        self.bootstrap_failed = False
         self.crawlers: set[Crawler] = set()
         self._active: set[Deferred[None]] = set()
 
     @cached_property
     def spider_loader(self) -> Any:
-        loader = load_component(self.settings["SPIDER_LOADER_CLASS"], "SPIDER_LOADER_CLASS")
-        return loader.from_settings(self.settings.frozencopy())
+        return get_spider_loader(self.settings)
 
-    def create_crawler(self, spider: Crawler | type[Spider] | str) -> Crawler:
-        if isinstance(spider, Crawler):
+    def create_crawler(self, crawler_or_spidercls: Crawlable) -> Crawler:
+        if isinstance(spider := crawler_or_spidercls, Crawler):
             return spider
         spidercls = self.spider_loader.load(spider) if isinstance(spider, str) else spider
         return Crawler(spidercls, self.settings)
 
-    def crawl(
-        self, crawler_or_spidercls: Crawler | type[Spider] | str, *args: Any, **kwargs: Any
-    ) -> Deferred[None]:
-        crawler = self.create_crawler(crawler_or_spidercls)
+    def _crawl(self, crawler: Crawler, /, *args: Any, **kwargs: Any) -> Deferred[None]:
         ended: Deferred[None] = Deferred()
         self.crawlers.add(crawler)
         self._active.add(ended)
@@ -174,29 +199,70 @@ class CrawlerRunner:
         def forget(result: Any) -> Any:
             self.crawlers.discard(crawler)
             self._active.discard(ended)
+            self.bootstrap_failed |= crawler.failures.close_reason == "startup_failed"
             # Later, so that a crawl that the caller chains to this one has begun by then.
             get_reactor().callLater(0, ended.callback, None)
             return result
 
         return crawler.crawl(*args, **kwargs).addBoth(forget)
 
-    def stop(self) -> Deferred[Any]:
+    def _stop(self) -> Deferred[Any]:
         return DeferredList([crawler.stop() for crawler in list(self.crawlers)])
 
     @returns_deferred
-    async def join(self) -> None:
-        """Fires when no crawl is left, counting those that start in the meantime."""
+    async def _join(self) -> None:
         while self._active:
             await DeferredList(list(self._active))
 
 
-class CrawlerProcess(CrawlerRunner):
+class CrawlerRunner(CrawlerRunnerBase):
+    """Runs crawlers on a reactor that the caller starts and stops."""
+
+    def crawl(self, crawler_or_spidercls: Crawlable, *args: Any, **kwargs: Any) -> Deferred[None]:
+        return self._crawl(self.create_crawler(crawler_or_spidercls), *args, **kwargs)
+
+    def stop(self) -> Deferred[Any]:
+        return self._stop()
+
+    def join(self) -> Deferred[None]:
+        """Fires when no crawl is left, counting those that start in the meantime."""
+        return self._join()
+
+
+class AsyncCrawlerRunner(CrawlerRunnerBase):
+    """A runner for coroutines: under the asyncio reactor, or inside ``asyncio.run()``."""
+
+    def crawl(
+        self, crawler_or_spidercls: Crawlable, *args: Any, **kwargs: Any
+    ) -> asyncio.Task[None]:
+        loop, crawler = join_asyncio(), self.create_crawler(crawler_or_spidercls)
+        ended = self._crawl(crawler, *args, **kwargs).asFuture(loop)
+
+        async def wait() -> None:
+            try:
+                await asyncio.shield(ended)
+            except asyncio.CancelledError:
+                await crawler.stop_async()  # A timeout must not leave feeds half written.
+                raise
+
+        return loop.create_task(wait())
+
+    async def stop(self) -> None:
+        await to_awaitable(self._stop())
+
+    async def join(self) -> None:
+        await to_awaitable(self._join())
+
+
+class CrawlerProcessBase(CrawlerRunnerBase):
     """A runner that also owns the reactor, the log, and Ctrl-C."""
 
-    def __init__(self, settings: Any = None, install_root_handler: bool = True) -> None:
+    def __init__(self, settings: Any = None, install_root_handler: bool | None = None) -> None:
+        settings = _as_settings(settings)
+        # First, since importing an add-on may import the reactor.
+        install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
         super().__init__(settings)
         self.interrupted_by: int | None = None
-        install_reactor(self.settings["TWISTED_REACTOR"], self.settings["ASYNCIO_EVENT_LOOP"])
         configure_logging(self.settings, install_root_handler)
 
     def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
@@ -205,9 +271,9 @@ class CrawlerProcess(CrawlerRunner):
         if stop_after_crawl:
             if not self._active:
                 return
-            self.join().addBoth(_stop_reactor)
+            self._join().addBoth(_stop_reactor)
         reactor.suggestThreadPoolSize(self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
-        reactor.addSystemEventTrigger("before", "shutdown", self.stop)
+        reactor.addSystemEventTrigger("before", "shutdown", self._stop)
         if install_signal_handlers:
             reactor.callWhenRunning(_handle_interrupts, self._interrupt)
         reactor.run(installSignalHandlers=install_signal_handlers)
@@ -222,7 +288,21 @@ class CrawlerProcess(CrawlerRunner):
         logger.warning(
             "%s: finishing the requests in hand. Send it again to stop at once.", signal_name
         )
-        self.stop().addCallback(lambda _: self.join()).addBoth(_stop_reactor)
+        self._stop().addCallback(lambda _: self._join()).addBoth(_stop_reactor)
+
+
+class CrawlerProcess(CrawlerProcessBase, CrawlerRunner):
+    """A process whose ``crawl()`` gives a Deferred."""
+
+
+class AsyncCrawlerProcess(CrawlerProcessBase, AsyncCrawlerRunner):
+    """A process whose ``crawl()`` gives an asyncio task."""
+
+    def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
+        if stop_after_crawl and not self._active:
+            # The tasks of crawls that could not start need the loop, to pass on why.
+            join_asyncio().run_until_complete(asyncio.sleep(0.001))
+        super().start(stop_after_crawl, install_signal_handlers)
 
 
 def _handle_interrupts(handler: Any) -> None:

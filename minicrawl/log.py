@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import logging
 import re
 import sys
@@ -33,7 +34,41 @@ class _Formatter(logging.Formatter):
         return printable(super().format(record))
 
 
-def configure_logging(settings: Any = None, install_root_handler: bool = True) -> None:
+class TopLevelFormatter(logging.Filter):
+    """Shortens the names of the loggers below those given: ``a.b.c`` becomes ``a``."""
+
+    def __init__(self, loggers: list[str] | None = None) -> None:
+        self.loggers = loggers or []
+
+    def filter(self, record: logging.LogRecord) -> bool:
+        if record.name.startswith(tuple(f"{name}." for name in self.loggers)):
+            record.name = record.name.partition(".")[0]
+        return True
+
+
+class StreamLogger(io.TextIOBase):
+    """A text stream that logs each line."""
+
+    def __init__(self, logger: logging.Logger, log_level: int = logging.INFO) -> None:
+        self.logger, self.log_level = logger, log_level
+        self._unfinished = ""
+
+    @property
+    def buffer(self) -> Any:
+        """Bytes, such as a feed's, still go to standard output."""
+        return sys.__stdout__ and sys.__stdout__.buffer
+
+    def write(self, text: str) -> int:
+        *lines, self._unfinished = (self._unfinished + text).split("\n")
+        for line in filter(str.strip, lines):
+            self.logger.log(self.log_level, "%s", line.rstrip())
+        return len(text)
+
+    def flush(self) -> None:
+        self.write("\n")
+
+
+def configure_logging(settings: Any = None, install_root_handler: bool | None = None) -> None:
     """Send warnings and Twisted's errors to ``logging``, and that to where the settings say."""
     global _twisted_logs_here
     logging.captureWarnings(True)
@@ -42,17 +77,27 @@ def configure_logging(settings: Any = None, install_root_handler: bool = True) -
         globalLogBeginner.beginLoggingTo([STDLibLogObserver()], redirectStandardIO=False)
         logging.getLogger("twisted").setLevel(logging.ERROR)
         logging.getLogger("asyncio").setLevel(logging.INFO)
+    settings = settings if isinstance(settings, BaseSettings) else Settings(settings)
+    if install_root_handler is None:
+        install_root_handler = settings.getbool("LOG_INSTALL_ROOT_HANDLER", True)
     if install_root_handler:
-        _install_handler(settings if isinstance(settings, BaseSettings) else Settings(settings))
+        _install_handler(settings)
+    _capture_stdout(settings)
 
 
 def follow_spider_settings(settings: BaseSettings) -> None:
-    """Let a spider's own log settings take over, if the log is ours."""
+    """Let the log settings of a spider or an add-on take over, if the log is ours."""
     own = any(
-        str(name).startswith("LOG_") and settings.getpriority(name) == 30 for name in settings
+        str(name).startswith("LOG_") and settings.getpriority(name) in (15, 30) for name in settings
     )
     if own and _handler in logging.root.handlers:
         _install_handler(settings)
+        _capture_stdout(settings)
+
+
+def _capture_stdout(settings: BaseSettings) -> None:
+    if settings.getbool("LOG_STDOUT"):
+        sys.stdout = StreamLogger(logging.getLogger("stdout"))
 
 
 def log_level(value: Any, setting: str = "LOG_LEVEL") -> int:
@@ -70,6 +115,8 @@ def _install_handler(settings: BaseSettings) -> None:
     handler = _make_handler(settings)
     handler.setLevel(level)
     handler.setFormatter(_Formatter(settings["LOG_FORMAT"], settings["LOG_DATEFORMAT"]))
+    if settings.getbool("LOG_SHORT_NAMES"):
+        handler.addFilter(TopLevelFormatter(["minicrawl"]))
     if _handler is not None:
         logging.root.removeHandler(_handler)
         _handler.close()

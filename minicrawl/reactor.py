@@ -6,8 +6,10 @@ import asyncio
 import sys
 from collections.abc import Callable
 from concurrent.futures import Executor
+from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
+from threading import Thread
 from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred
@@ -19,6 +21,7 @@ from minicrawl.loading import load_object, qualified_name
 T = TypeVar("T")
 
 _ASYNCIO_MODULE = "twisted.internet.asyncioreactor"
+_loop: asyncio.AbstractEventLoop | None = None  # the one that we put the reactor on
 
 
 def get_reactor() -> Any:
@@ -38,6 +41,7 @@ def is_asyncio_reactor_installed() -> bool:
 
 def install_reactor(reactor_path: str | None, event_loop_path: str | None = None) -> None:
     """Install the named reactor, or Twisted's own choice for None, unless one is installed."""
+    global _loop
     if is_reactor_installed():
         return
     if reactor_path is None:
@@ -45,9 +49,9 @@ def install_reactor(reactor_path: str | None, event_loop_path: str | None = None
         return
     module = sys.modules[load_object(reactor_path).__module__]
     if module.__name__ == _ASYNCIO_MODULE:
-        loop = _event_loop(event_loop_path)
-        asyncio.set_event_loop(loop)
-        module.install(loop)
+        _loop = _event_loop(event_loop_path)
+        asyncio.set_event_loop(_loop)
+        module.install(_loop)
     else:
         module.install()
 
@@ -60,6 +64,21 @@ def verify_installed_reactor(reactor_path: str) -> None:
             "Move `from twisted.internet import reactor` into the functions that use it, "
             "or call install_reactor() before that import."
         )
+
+
+def join_asyncio() -> asyncio.AbstractEventLoop:
+    """The reactor's event loop. Inside ``asyncio.run()``, the reactor is started on that loop."""
+    reactor, loop = get_reactor(), asyncio.get_event_loop()
+    if not is_asyncio_reactor_installed() or _loop not in (None, loop):
+        raise ConfigurationError(
+            "Twisted's reactor is not on this event loop, and a process has only one reactor. "
+            "Run all crawls inside one asyncio.run(), and import no reactor before it."
+        )
+    if loop.is_running() and not reactor.running:
+        # Nobody will stop this reactor, so its idle threads must not keep the process alive.
+        reactor.getThreadPool().threadFactory = partial(Thread, daemon=True)
+        reactor.startRunning(installSignalHandlers=False)
+    return loop
 
 
 def run_on(executor: Executor, function: Callable[[], T]) -> Deferred[T]:

@@ -21,6 +21,7 @@ from minicrawl.exceptions import CloseSpider, ConfigurationError, DontCloseSpide
 from minicrawl.http import Request, Response
 from minicrawl.interfaces import IDownloader, IEngine, IScheduler, verify
 from minicrawl.loading import build_from_crawler, load_component
+from minicrawl.logformatter import EventLog
 from minicrawl.signalmanager import first_raised
 
 if TYPE_CHECKING:
@@ -54,6 +55,7 @@ class ExecutionEngine:
         self.signals = crawler.signals
         self.state = State.NEW
         self.paused = False
+        self._log = EventLog(crawler, logger)
         self.downloader = self._build("DOWNLOADER", lambda cls: cls(crawler))
         verify(IDownloader, self.downloader, "fetch")
         self._fetch = bind_spider(self.downloader.fetch, crawler, 1)
@@ -277,8 +279,8 @@ class ExecutionEngine:
         if isinstance(result, Response):
             if result.request is None:
                 result.request = request
-            if logger.isEnabledFor(logging.DEBUG):
-                logger.debug("Crawled (%d) %s", result.status, result.request)
+            if self._log.wants("crawled"):
+                self._log.write("crawled", result.request, result, self.spider)
             self.signals.send_catch_log(
                 signals.response_received,
                 response=result,

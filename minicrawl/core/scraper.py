@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import TYPE_CHECKING, Any
 
@@ -19,6 +20,7 @@ from minicrawl.exceptions import CloseSpider, DownloadError, DropItem, IgnoreReq
 from minicrawl.http import Request, Response
 from minicrawl.loading import build_from_crawler, load_component
 from minicrawl.log import log_level
+from minicrawl.logformatter import EventLog
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
@@ -49,9 +51,9 @@ class Scraper:
         self.itemproc = build_from_crawler(itemproc, crawler)
         self.process_item = bind_spider(self.itemproc.process_item, crawler, 1)
         self.concurrent_items = max(1, settings.getint("CONCURRENT_ITEMS"))
-        self.drop_level = log_level(
-            settings["DEFAULT_DROPITEM_LOG_LEVEL"], "DEFAULT_DROPITEM_LOG_LEVEL"
-        )
+        self.log = EventLog(crawler, logger)
+        # A wrong level should fail now, and not at the first dropped item.
+        log_level(settings["DEFAULT_DROPITEM_LOG_LEVEL"], "DEFAULT_DROPITEM_LOG_LEVEL")
         self.quota: ItemQuota | None = None
         if (limit := settings.getint("CLOSESPIDER_ITEMCOUNT")) > 0:
             self.quota = ItemQuota(
@@ -82,7 +84,8 @@ class Scraper:
             chain = to_deferred(result).addErrback(harvest.call_spider)
             chain.addCallback(consume, harvest.take)
         chain.addErrback(harvest.spider_failed)
-        return chain.addCallback(harvest.finish).addCallback(self._release, size)
+        chain.addCallback(harvest.finish)
+        return chain.addCallback(self._release, size)
 
     def _release(self, harvest: Harvest, size: int) -> Harvest:
         self.active_size -= size
@@ -164,15 +167,20 @@ class Harvest:
         self.failure = self.result if download_failed else failure  # type: ignore[assignment]
         if isinstance(error, IgnoreRequest):
             return
+        log, request, spider = self._scraper.log, self.request, crawler.spider
         if not download_failed:
-            crawler.failures.record("code", failure, self._url, self._spider_method())
+            about = (failure, request, self.result, spider)
+            with log.rewording("spider_error", *about, error=error) if request else nullcontext():
+                crawler.failures.record("code", failure, self._url, self._spider_method())
             crawler.stats.inc_value("spider_exceptions/count")
             crawler.stats.inc_value(f"spider_exceptions/{type(error).__name__}")
             self._send(signals.spider_error, failure=failure)
         elif isinstance(error, DownloadError) or hasattr(self.result, "in_transfer"):
-            crawler.failures.record("download", failure, self._url)
+            with log.rewording("download_error", failure, request, spider, str(error)):
+                crawler.failures.record("download", failure, self._url)
         else:
-            crawler.failures.record("code", failure, self._url, "a downloader middleware")
+            with log.rewording("download_error", failure, request, spider, error=error):
+                crawler.failures.record("code", failure, self._url, "a downloader middleware")
 
     def _take_item(self, item: Any) -> None:
         if isinstance(item, _LIKELY_MISTAKES) and not is_item(item):
@@ -199,8 +207,8 @@ class Harvest:
         return to_deferred(result) if is_pending(result) else result
 
     def _item_scraped(self, item: Any, number: int) -> Deferred[Any]:
-        if logger.isEnabledFor(logging.DEBUG):
-            logger.debug("Scraped from %s\n%s", self.result or "the start", item)
+        if self._scraper.log.wants("scraped"):
+            self._scraper.log.write("scraped", item, self.result, self._crawler.spider)
         if self.loan is not None:
             self.loan.keep_item(number, item)
         if self.request is None:
@@ -220,15 +228,16 @@ class Harvest:
         if isinstance(error, DropItem):
             if self.loan is not None:
                 self.loan.keep_item(number, None)
-            level = log_level(error.log_level or self._scraper.drop_level)
-            logger.log(level, "Dropped: %s\n%s", error, item)
+            self._scraper.log.write("dropped", item, error, self.result, crawler.spider)
             crawler.failures.dropped("an item was dropped by a pipeline", self._url)
             return self._send(signals.item_dropped, item=item, exception=error)
         self.failure = failure
         if isinstance(error, CloseSpider):
             crawler.engine.close_spider(reason=error.reason)
         else:
-            crawler.failures.record("code", failure, self._url, "a pipeline")
+            about = (item, error, self.result, crawler.spider)
+            with self._scraper.log.rewording("item_error", *about, error=error):
+                crawler.failures.record("code", failure, self._url, "a pipeline")
         return self._send(signals.item_error, item=item, failure=failure)
 
     def _item_left(self, outcome: Any) -> Any:

@@ -23,6 +23,8 @@ __all__ = ["Downloader", "Slot"]
 
 @implementer(IDownloader)
 class Downloader:
+    DOWNLOAD_SLOT = "download_slot"
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.signals = crawler.signals
@@ -42,6 +44,8 @@ class Downloader:
 
     def get_slot_key(self, request: Request, spider: Any = None) -> str:
         return self.slots.key_of(request)
+
+    _get_slot_key = get_slot_key  # Plug-ins call it by this name.
 
     def close(self) -> Deferred[Any]:
         return self.handlers.close()
