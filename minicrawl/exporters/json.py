@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+from functools import cached_property
 from typing import IO, Any
 
 from minicrawl.exporters.base import BaseItemExporter, TextWriter
@@ -22,9 +23,13 @@ class _JsonExporter(BaseItemExporter):
     def __init__(self, file: IO[bytes], **kwargs: Any) -> None:
         super().__init__(dont_fail=True, **kwargs)
         self.file = file
-        self._text = TextWriter(file, self.encoding, "minicrawl.jsonescape")
         defaults: dict[str, Any] = {"ensure_ascii": not self.encoding, "allow_nan": False}
         self.encoder = ScrapyJSONEncoder(**(defaults | self._kwargs))
+
+    @cached_property
+    def _text(self) -> TextWriter:
+        # Made late, since subclasses set the encoding after __init__, or never call it.
+        return TextWriter(self.file, self.encoding, "minicrawl.jsonescape")
 
 
 class JsonLinesItemExporter(_JsonExporter):

@@ -13,6 +13,10 @@ from minicrawl.exporters.values import adapt, as_list, as_mapping, bytes_as_text
 class PythonItemExporter(BaseItemExporter):
     """Returns each item as nested dicts and lists, for a serialisation library to write."""
 
+    def _configure(self, options: dict[str, Any], dont_fail: bool = False) -> None:
+        super()._configure(options, dont_fail)
+        self.encoding = self.encoding or "utf-8"
+
     def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
         return field.get("serializer", self._serialize_value)(value)
 

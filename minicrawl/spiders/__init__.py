@@ -18,14 +18,15 @@ from minicrawl.urls import url_is_from_any_domain
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
     from minicrawl.settings import BaseSettings
+    from minicrawl.spiders.crawl import CrawlSpider, Rule
     from minicrawl.spiders.sitemap import SitemapSpider
 
-__all__ = ["SitemapSpider", "Spider"]
+__all__ = ["CrawlSpider", "Rule", "SitemapSpider", "Spider"]
 
 SpiderT = TypeVar("SpiderT", bound="Spider")
 
 # Loaded on first use: they build on Spider, and a crawl needs at most one.
-_HOMES = {"SitemapSpider": "sitemap"}
+_HOMES = {"CrawlSpider": "crawl", "Rule": "crawl", "SitemapSpider": "sitemap"}
 
 
 def __getattr__(name: str) -> Any:
