@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 BUILT_IN = (
     "crawl",
     "demo",
+    "doctor",
     "genspider",
     "job",
     "list",
