@@ -22,5 +22,8 @@ def execute(argv: list[str] | None = None, settings: Settings | None = None) -> 
         sys.exit(0)
 
     from minicrawl.commands._dispatch import dispatch
+    from minicrawl.compat import install
 
+    # Always: it does nothing until a spider, the settings or a plug-in imports scrapy.
+    install()
     sys.exit(dispatch(words, settings))

@@ -25,6 +25,7 @@ __all__ = [
     "NotSupported",
     "RescheduleLimitError",
     "ResponseDataLossError",
+    "ScrapyDeprecationWarning",
     "StopDownload",
     "TunnelError",
     "UnsupportedURLSchemeError",
@@ -86,6 +87,10 @@ class UsageError(Exception):
 
 class ConfigurationError(ValueError):
     """The settings, or a component that they name, cannot be used. The message gives the fix."""
+
+
+class ScrapyDeprecationWarning(Warning):
+    """The category in which plug-ins warn of their own old names."""
 
 
 class JobFinished(Exception):

@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import pkgutil
+from collections.abc import Iterator
 from importlib import import_module
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from minicrawl.exceptions import ConfigurationError
@@ -50,6 +53,17 @@ def build_from_crawler(cls: Any, crawler: Crawler, /, *args: Any, **kwargs: Any)
             f"Building {qualified_name(cls)} gave None. Return the instance from from_crawler()."
         )
     return component
+
+
+def walk_modules_iter(path: str) -> Iterator[ModuleType]:
+    """Import a module, and every module below it."""
+    yield (module := import_module(path))
+    for child in pkgutil.iter_modules(getattr(module, "__path__", ()), f"{path}."):
+        yield from walk_modules_iter(child.name)
+
+
+def walk_modules(path: str) -> list[ModuleType]:
+    return list(walk_modules_iter(path))
 
 
 def qualified_name(cls: Any) -> str:

@@ -9,6 +9,7 @@ import sys
 from typing import Any
 
 from twisted.logger import STDLibLogObserver, globalLogBeginner
+from twisted.python.failure import Failure
 
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.settings import BaseSettings, Settings
@@ -98,6 +99,13 @@ def follow_spider_settings(settings: BaseSettings) -> None:
 def _capture_stdout(settings: BaseSettings) -> None:
     if settings.getbool("LOG_STDOUT"):
         sys.stdout = StreamLogger(logging.getLogger("stdout"))
+
+
+def failure_to_exc_info(failure: Any) -> Any:
+    """What ``exc_info=`` takes for a Failure; None for anything else."""
+    if isinstance(failure, Failure):
+        return failure.type, failure.value, failure.getTracebackObject()
+    return None
 
 
 def log_level(value: Any, setting: str = "LOG_LEVEL") -> int:

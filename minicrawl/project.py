@@ -10,7 +10,7 @@ from pathlib import Path
 from w3lib.encoding import html_to_unicode
 
 from minicrawl.exceptions import ConfigurationError, NotConfigured
-from minicrawl.settings import Settings
+from minicrawl.settings import BaseSettings, Settings
 
 CONFIG_NAMES = ("minicrawl.cfg", "scrapy.cfg")
 ENVVAR = "SCRAPY_SETTINGS_MODULE"
@@ -88,6 +88,14 @@ def data_path(path: str | os.PathLike[str], createdir: bool = False) -> str:
     if createdir:
         full.mkdir(parents=True, exist_ok=True)
     return str(full)
+
+
+def job_dir(settings: BaseSettings) -> str | None:
+    """JOBDIR, which is made if it is missing."""
+    if not (folder := settings["JOBDIR"]):
+        return None
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    return str(folder)
 
 
 def _configured_module(config: Path) -> str:

@@ -33,6 +33,7 @@ class Sitemap:
     def __init__(self, xmltext: bytes | str) -> None:
         self._text = _text(xmltext)
         self._is_xml = bool(_FIRST_TAG.match(self._text))
+        self._loaded: list[dict[str, Any]] | None = None
         self.type = ""
         if root := next(
             (found for found in _COMMENT_OR_ROOT.finditer(self._text) if found[1]), None
@@ -43,9 +44,14 @@ class Sitemap:
             self.type = "urlset"
 
     def __iter__(self) -> Iterator[dict[str, Any]]:
-        if not self.type:
-            return iter(())
+        if self._loaded is not None or not self.type:
+            return iter(self._loaded or ())
         return self._xml_entries() if self._is_xml else self._text_entries()
+
+    def load(self) -> Sitemap:
+        """Parse all entries now, and let go of the text."""
+        self._loaded, self._text = list(self), ""
+        return self
 
     def _text_entries(self) -> Iterator[dict[str, Any]]:
         lines = (line.strip() for line in self._text.splitlines())

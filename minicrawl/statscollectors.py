@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
 from pprint import pformat
 from typing import TYPE_CHECKING, Any
@@ -51,6 +52,10 @@ class StatsCollector:
     def close_spider(self, spider: Any = None, reason: str | None = None) -> None:
         if self._crawler.settings.getbool("STATS_DUMP"):
             logger.info("Stats:\n%s", pformat(self.get_stats()))
+        if persist := getattr(self, "_persist_stats", None):
+            # A subclass's hook, in either dialect: (stats, spider), or nothing.
+            wanted = len(inspect.signature(persist).parameters)
+            persist(*(self._stats, spider or self._crawler.spider)[:wanted])
 
 
 class MemoryStatsCollector(StatsCollector):

@@ -51,6 +51,9 @@ _origin_and_folder = re.compile(
 
 is_fetchable = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*://|about:|data:").match
 
+# What a link that cannot be followed stands for in a request; the link is its fragment.
+INVALID_LINK = "about:invalid"
+
 _CONTROLS_AND_SPACE = "".join(map(chr, range(0x21)))
 _PRINTABLE = "\t\n\r" + "".join(map(chr, range(0x20, 0x7F))).replace("#", "")
 _DEFAULT_PORTS = {"http": 80, "https": 443, "ftp": 21}
@@ -143,6 +146,13 @@ class LinkResolver:
         match = _origin_and_folder(base) if len(base) <= LONGEST_CACHED else None
         self._origin, self._folder = (match[1] + "/", match[0]) if match else ("", "")
 
+    def target(self, link: str) -> str:
+        """Like ``resolve``, and refuses ``mailto:``, an app's scheme and the like as well."""
+        url = self.resolve(link)
+        if url.startswith(_FOLLOWED) or url.startswith(self._base.partition(":")[0] + "://"):
+            return url
+        raise ValueError(f"The link {link[:200]!r} names nothing to download")
+
     def resolve(self, link: str) -> str:
         """Raises ValueError for a broken link, and for one from the web to a local file."""
         if "#" in link and self._origin:
@@ -162,6 +172,7 @@ class LinkResolver:
         return url
 
 
+_FOLLOWED = ("https://", "http://", "ftp://", "file://", "data:")
 _NEEDS_WHOLE_LINK = frozenset(_CONTROLS_AND_SPACE)
 _NEEDS_WHOLE_BASE = frozenset(["", "?", "#", *_CONTROLS_AND_SPACE])
 

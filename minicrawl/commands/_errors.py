@@ -24,7 +24,7 @@ def user_frames(error: BaseException) -> list[traceback.FrameSummary]:
     ]
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, with_frames: bool = True) -> str:
     """One message, under the lines of the user's code that led to it, if there are any."""
     if isinstance(error, UsageError | ConfigurationError):
         frames = user_frames(error.__cause__) if error.__cause__ else []
@@ -35,7 +35,7 @@ def describe(error: BaseException) -> str:
         frames = user_frames(error)
         *place, summary = traceback.format_exception_only(type(error), error)
         message = f"{''.join(place)}minicrawl: {summary.rstrip()}"
-    return printable("".join(traceback.format_list(frames)) + message)
+    return printable("".join(traceback.format_list(frames if with_frames else [])) + message)
 
 
 def _raised_by_us(error: BaseException) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from minicrawl import signals
 from minicrawl.exceptions import IgnoreRequest
 from minicrawl.log import hide_passwords
-from minicrawl.urls import host_of
+from minicrawl.urls import INVALID_LINK, host_of
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -56,6 +56,9 @@ class OffsiteMiddleware:
         self.process_request(request, spider)
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
+        if request.dont_filter and request.url.startswith(INVALID_LINK):
+            self._drop("a link that cannot be followed", request.url.partition("#")[2])
+            raise IgnoreRequest("The link is broken, or names nothing on the web.")
         if self.should_follow(request, spider or self.crawler.spider):
             return
         host, meta = host_of(request.url), request.meta
@@ -75,8 +78,7 @@ class OffsiteMiddleware:
                 host,
             )
         self.stats.inc_value("offsite/filtered")
-        if hasattr(self, "crawler"):
-            self.crawler.failures.dropped("offsite", request.url)
+        self._drop("offsite", request.url)
         raise IgnoreRequest(f"{host!r} is offsite: it is not in allowed_domains")
 
     def should_follow(self, request: Request, spider: Spider) -> bool:
@@ -98,6 +100,10 @@ class OffsiteMiddleware:
         """Override this to choose hosts by a pattern of your own."""
         names = "|".join(re.escape(domain) for domain in sorted(_allowed_hosts(spider)))
         return re.compile(rf"(?:^|\.)(?:{names})\.?$" if names else "")
+
+    def _drop(self, cause: str, url: str) -> None:
+        if hasattr(self, "crawler"):
+            self.crawler.failures.dropped(cause, url)
 
     def _read_domains(self, spider: Spider) -> None:
         self._given = getattr(spider, "allowed_domains", None)

@@ -19,6 +19,12 @@ def origin_of(url: str) -> tuple[str, str, int | None]:
     return parts.scheme, host_of(url), parts.port or _DEFAULT_PORTS.get(parts.scheme)
 
 
+def keep_secrets_home(source: Request, redirected: Request) -> None:
+    if origin_of(source.url) != origin_of(redirected.url):
+        for name in (*SECRET_HEADERS, b"Host"):
+            redirected.headers.pop(name, None)
+
+
 def stayed_home(request: Request) -> bool:
     """Whether it is at the origin that it was first sent to, or at that host's HTTPS one."""
     if not (passed := request.meta.get("redirect_urls")):

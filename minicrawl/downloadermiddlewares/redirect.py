@@ -1,4 +1,4 @@
-"""Follows HTTP redirects by the rules of the Fetch standard, and meta refreshes."""
+"""Follows HTTP redirects by the rules of the Fetch standard, and refreshes."""
 
 from __future__ import annotations
 
@@ -8,11 +8,13 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import quote
 
 from minicrawl.downloadermiddlewares.dialects import spider_for
-from minicrawl.downloadermiddlewares.origins import SECRET_HEADERS, origin_of
+from minicrawl.downloadermiddlewares.gates import EXEMPT, Gates
+from minicrawl.downloadermiddlewares.origins import keep_secrets_home, origin_of
 from minicrawl.exceptions import IgnoreRequest, NotConfigured
-from minicrawl.fingerprints import RequestFingerprinter
-from minicrawl.http import HtmlResponse
-from minicrawl.http.refresh import get_meta_refresh
+from minicrawl.fingerprints import fingerprint
+from minicrawl.http import HtmlResponse, TextResponse
+from minicrawl.http.rawheaders import has_header
+from minicrawl.http.refresh import get_header_refresh, get_meta_refresh
 from minicrawl.spidermiddlewares.referer import RefererMiddleware
 from minicrawl.urls import join_url
 
@@ -62,9 +64,7 @@ class BaseRedirectMiddleware:
     ) -> Request:
         # The cookies are in the jar by now, which knows where they may go.
         redirected = source_request.replace(url=url, cookies=None, **kwargs)
-        if origin_of(source_request.url) != origin_of(redirected.url):
-            for name in (*SECRET_HEADERS, "Host"):
-                redirected.headers.pop(name, None)
+        keep_secrets_home(source_request, redirected)
         self.handle_referer(redirected, response)
         return redirected
 
@@ -95,17 +95,22 @@ class BaseRedirectMiddleware:
         meta["redirect_reasons"] = [*before.get("redirect_reasons", ()), reason]
         redirected.priority = request.priority + self.priority_adjust
         # A chain is not its own duplicate; but where it goes from there is filtered as before.
-        redirected.dont_filter = request.dont_filter and not meta.pop("_came_back", False)
-        if not redirected.dont_filter and self._comes_back(redirected, passed):
-            redirected.dont_filter = meta["_came_back"] = True
+        redirected.dont_filter = request.dont_filter and not meta.pop(EXEMPT, False)
+        if not redirected.dont_filter and self._is_exempt(redirected, passed):
+            redirected.dont_filter = meta[EXEMPT] = True
         logger.debug("Redirected (%s) from %s to %s", reason, request, redirected)
         return redirected
 
-    def _comes_back(self, redirected: Request, passed: list[str]) -> bool:
-        has_crawler = hasattr(self, "crawler")
-        identify = self.crawler.request_fingerprinter if has_crawler else RequestFingerprinter()
-        here = identify.fingerprint(redirected)
-        return any(identify.fingerprint(redirected.replace(url=url)) == here for url in passed)
+    def _is_exempt(self, redirected: Request, passed: list[str]) -> bool:
+        """Whether the chain comes back to a URL that it has passed, or goes through a gate."""
+        identify = fingerprint
+        if hasattr(self, "crawler"):
+            identify, gates = self.crawler.request_fingerprinter.fingerprint, Gates.of(self.crawler)
+            gates.learn(passed, redirected.url)
+            if redirected.url in gates.urls:
+                return True
+        here = identify(redirected)
+        return any(identify(redirected.replace(url=url)) == here for url in passed)
 
 
 class RedirectMiddleware(BaseRedirectMiddleware):
@@ -145,9 +150,11 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
     def process_response(
         self, request: Request, response: Response, spider: Spider | None = None
     ) -> Request | Response:
-        if not isinstance(response, HtmlResponse):
-            return response
-        delay, url = get_meta_refresh(response, self._ignore_tags)
+        delay = url = None
+        if has_header(response.headers, b"Refresh") and isinstance(response, TextResponse):
+            delay, url = get_header_refresh(response)
+        if not url and isinstance(response, HtmlResponse):
+            delay, url = get_meta_refresh(response, self._ignore_tags)
         if not url or delay is None or delay >= self._maxdelay or not url.startswith(_WEB):
             return response
         if request.meta.get("dont_redirect") or request.method == "HEAD":

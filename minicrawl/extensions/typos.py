@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
-from minicrawl.settings import default_settings
+from minicrawl.settings import BaseSettings, default_settings
+from minicrawl.settings.unsupported import note_on
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
@@ -41,13 +42,9 @@ class Typos:
 
     def find(self) -> Iterator[str]:
         """To be called once every component is built, and so has read its settings."""
-        settings, engine = self.crawler.settings, self.crawler.engine
-        known = [name for name in vars(default_settings) if name.isupper()]
-        for name in settings:
-            is_unread = isinstance(name, str) and not settings.was_read(name) and name not in known
-            if is_unread and len(name) > 5 and (meant := _near(name.upper(), known)):
-                yield f"Nothing reads the setting {name}. Did you mean {meant}?"
-        yield from _misspelt(self.crawler.spider, SPIDER_NAMES)
+        engine = self.crawler.engine
+        yield from idle_settings(self.crawler.settings)
+        yield from misspelt(self.crawler.spider, SPIDER_NAMES)
         chains = [
             (getattr(engine.downloader, "middleware", None), DOWNLOADER_HOOKS),
             (engine.scraper.spidermw, SPIDER_HOOKS),
@@ -55,14 +52,25 @@ class Typos:
         ]
         for manager, hooks in chains:
             for component in getattr(manager, "middlewares", ()):
-                yield from _misspelt(component, hooks)
+                yield from misspelt(component, hooks)
 
 
-def _misspelt(component: Any, names: Iterable[str]) -> Iterator[str]:
+def idle_settings(settings: BaseSettings) -> Iterator[str]:
+    """Settings that nothing has read, and that are Scrapy's alone or look like a slip."""
+    known = [name for name in vars(default_settings) if name.isupper()]
+    for name, attribute in settings.attributes.items():
+        if not isinstance(name, str) or settings.was_read(name) or name in known:
+            continue
+        if note := note_on(name, attribute.value):
+            yield note
+        elif len(name) > 5 and (meant := _near(name.upper(), known)):
+            yield f"Nothing reads the setting {name}. Did you mean {meant}?"
+
+
+def misspelt(component: Any, names: Iterable[str]) -> Iterator[str]:
     """Names that the user's own classes define, close to one that they leave out."""
-    classes = [
-        cls for cls in type(component).__mro__ if not cls.__module__.startswith("minicrawl.")
-    ]
+    owner = component if isinstance(component, type) else type(component)
+    classes = [cls for cls in owner.__mro__ if not cls.__module__.startswith("minicrawl.")]
     own = {name for cls in classes[:-1] for name in vars(cls) if name[0] != "_"}
     own |= {name for name, value in getattr(component, "__dict__", {}).items() if value and classes}
     missing = [name for name in (*names, "from_crawler") if name not in own]
@@ -70,8 +78,7 @@ def _misspelt(component: Any, names: Iterable[str]) -> Iterator[str]:
         if name == "start_url" and own & {"start", "start_requests"}:
             continue  # The spider's own start may well use it.
         if name[0] != "_" and (meant := _near(name, missing)):
-            owner = type(component).__name__
-            yield f"{owner}.{name} is never used by minicrawl. Did you mean {meant}?"
+            yield f"{owner.__name__}.{name} is never used by minicrawl. Did you mean {meant}?"
 
 
 def _near(name: str, known: Iterable[str]) -> str | None:

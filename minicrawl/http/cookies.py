@@ -151,6 +151,9 @@ def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
         key, _, text = attribute.partition("=")
         if len(text) <= MAX_ATTRIBUTE_BYTES:
             found[key.strip().lower()] = text.strip(" \t")
+    name, value = name.strip(" \t"), value.strip(" \t")
+    if not _keeps_its_prefix(name, value, found, url):
+        return None
     expires = None
     if _MAX_AGE.fullmatch(found.get("max-age", "")):
         expires = now + max(-1, min(int(found["max-age"]), MAX_LIFETIME))
@@ -158,13 +161,23 @@ def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
         expires = _parse_date(found["expires"])
     return make_cookie(
         url,
-        name.strip(" \t"),
-        value.strip(" \t"),
+        name,
+        value,
         domain=found.get("domain", ""),
         path=found.get("path", ""),
         expires=expires,
         secure="secure" in found,
     )
+
+
+def _keeps_its_prefix(name: str, value: str, attributes: dict[str, str], url: str) -> bool:
+    """Whether a cookie was set as ``__Secure-`` or ``__Host-`` promises its server."""
+    start = (name or value).lower()
+    if not start.startswith(("__secure-", "__host-")):
+        return True
+    is_hosts_own = not attributes.get("domain") and attributes.get("path") == "/"
+    is_secure = "secure" in attributes and url.startswith("https:")
+    return bool(name) and is_secure and (is_hosts_own or start.startswith("__secure-"))
 
 
 def make_cookie(

@@ -1,4 +1,4 @@
-"""Reading ``<meta http-equiv="refresh">`` by the rules of the HTML standard."""
+"""Reading ``<meta http-equiv="refresh">`` and the ``Refresh`` header by the rules of the HTML standard."""
 
 from __future__ import annotations
 
@@ -6,8 +6,9 @@ import re
 from collections.abc import Iterable
 
 from minicrawl.http.response.text import TextResponse
+from minicrawl.urls import join_url, safe_url
 
-__all__ = ["get_meta_refresh"]
+__all__ = ["get_header_refresh", "get_meta_refresh"]
 
 _SPACE = " \t\n\f\r"
 # Starts with a literal, which the regular expression engine finds fastest.
@@ -39,6 +40,15 @@ def get_meta_refresh(
         except ValueError:
             continue
     return None, None
+
+
+def get_header_refresh(response: TextResponse) -> tuple[float, str] | tuple[None, None]:
+    """The same for the header, which comes before the page and so before its ``<base>``."""
+    try:
+        delay, link = _parse((response.headers.get(b"Refresh") or b"").decode("latin-1"))
+        return (delay, safe_url(join_url(response.url, link))) if link else (None, None)
+    except ValueError:
+        return None, None
 
 
 def _parse(content: str) -> tuple[float, str]:

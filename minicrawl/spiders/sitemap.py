@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
+
+from twisted.internet.threads import deferToThreadPool
 
 from minicrawl.compression import GZIP_MAGIC, DecompressionError, decompress
 from minicrawl.exceptions import ConfigurationError, DownloadCancelledError
 from minicrawl.http import Request, Response
+from minicrawl.reactor import get_reactor
 from minicrawl.settings import default_settings
 from minicrawl.sitemaps import Sitemap, sitemap_urls_from_robots
 from minicrawl.spiders import Spider
-from minicrawl.urls import LinkResolver, is_fetchable, split_url
+from minicrawl.urls import LinkResolver, split_url
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
@@ -21,6 +25,13 @@ if TYPE_CHECKING:
 __all__ = ["SitemapSpider", "iterloc"]
 
 logger = logging.getLogger(__name__)
+
+# Larger ones are read in a thread. Gzip can make a thousand bytes of one.
+_SMALL_BYTES = 256 * 1024
+_SMALL_GZIP_BYTES = 1024
+
+# The type, and the entries; or with no type, the sitemaps that a robots.txt file names.
+_Content = tuple[str, Any]
 
 
 class SitemapSpider(Spider):
@@ -67,27 +78,46 @@ class SitemapSpider(Spider):
         """Override this to choose entries by their fields, such as ``lastmod``."""
         return entries
 
-    def _parse_sitemap(self, response: Response) -> Iterator[Request]:
-        body = self._get_sitemap_body(response)
-        if body is None:
-            return
+    def _parse_sitemap(self, response: Response) -> Iterable[Request]:
+        body = response.body
+        reading = _Reading(partial(self._read, response), partial(self._requests, response))
+        small = _SMALL_GZIP_BYTES if body.startswith(GZIP_MAGIC) else _SMALL_BYTES
+        return iter(reading) if len(body) <= small else reading
+
+    def _read(self, response: Response) -> _Content | None:
+        if (body := self._get_sitemap_body(response)) is None:
+            return None
         sitemap = Sitemap(body)
-        if not sitemap.type:
-            addresses = list(sitemap_urls_from_robots(body))
-            if not addresses:
+        return sitemap.type, sitemap.load() if sitemap.type else [*sitemap_urls_from_robots(body)]
+
+    def _requests(self, response: Response, content: _Content | None) -> Iterator[Request]:
+        if content is None:
+            return
+        kind, entries = content
+        resolver = LinkResolver(response.url, is_local=response.url.startswith("file:"))
+
+        def follow(address: str, callback: Any) -> Iterator[Request]:
+            try:
+                yield Request(resolver.target(address), callback)
+            except ValueError as error:
+                logger.warning("Skipped an entry of %s: %s", response.url, error)
+
+        if not kind:
+            if not entries:
                 is_robots = split_url(response.url).path.endswith("/robots.txt")
                 problem = "names no sitemap" if is_robots else "is not a sitemap"
                 logger.warning("%s %s. Check sitemap_urls.", response.url, problem)
-            yield from (Request(url, self._parse_sitemap) for url in _resolve(addresses, response))
+            for address in entries:
+                yield from follow(address, self._parse_sitemap)
             return
         rules = self._cbs
-        if sitemap.type == "sitemapindex":
+        if kind == "sitemapindex":
             rules = [(pattern, self._parse_sitemap) for pattern in self._follow]
-        for address in iterloc(self.sitemap_filter(sitemap), self.sitemap_alternate_links):
+        for address in iterloc(self.sitemap_filter(entries), self.sitemap_alternate_links):
             # Patterns see the address as the sitemap spells it, before any escaping.
             for pattern, callback in rules:
                 if pattern.search(address):
-                    yield from (Request(url, callback) for url in _resolve([address], response))
+                    yield from follow(address, callback)
                     break
 
     def _get_sitemap_body(self, response: Response) -> bytes | None:
@@ -98,7 +128,9 @@ class SitemapSpider(Spider):
         try:
             body = decompress(response.body, "gzip", meta.get("download_maxsize", self._max_size))
         except (DecompressionError, DownloadCancelledError) as error:
-            self.crawler.failures.record("download", error, response.url)
+            get_reactor().callFromThread(
+                self.crawler.failures.record, "download", error, response.url
+            )
             return None
         if 0 < meta.get("download_warnsize", self._warn_size) < len(body):
             logger.warning(
@@ -107,24 +139,28 @@ class SitemapSpider(Spider):
         return body
 
 
+class _Reading:
+    """The engine awaits it, and it reads in a thread. A subclass may loop over it instead."""
+
+    def __init__(self, read: Callable[[], Any], use: Callable[[Any], Iterator[Request]]) -> None:
+        self._read = read
+        self._use = use
+
+    def __iter__(self) -> Iterator[Request]:
+        return self._use(self._read())
+
+    def __await__(self) -> Generator[Any, Any, Iterator[Request]]:
+        reactor = get_reactor()
+        reading = deferToThreadPool(reactor, reactor.getThreadPool(), self._read)
+        return reading.addCallback(self._use).__await__()
+
+
 def iterloc(entries: Iterable[dict[str, Any]], alt: bool = False) -> Iterator[str]:
     """The URL of each entry, and with *alt* its alternates too."""
     for entry in entries:
         yield entry["loc"]
         if alt:
             yield from entry.get("alternate", ())
-
-
-def _resolve(addresses: Iterable[str], response: Response) -> Iterator[str]:
-    resolver = LinkResolver(response.url, is_local=response.url.startswith("file:"))
-    for address in addresses:
-        try:
-            url = resolver.resolve(address)
-        except ValueError as error:
-            logger.warning("Skipped an entry of %s: %s", response.url, error)
-        else:
-            if is_fetchable(url):
-                yield url
 
 
 def _one_or_many(value: Any) -> Any:

@@ -1,11 +1,13 @@
 import re
 
 import pytest
+from pytest_twisted import ensureDeferred
 
 from minicrawl.downloadermiddlewares.offsite import OffsiteMiddleware
 from minicrawl.exceptions import IgnoreRequest
 from minicrawl.http import Request
-from tests.support.components import build
+from tests.support.components import build, drops
+from tests.support.crawling import crawl, spider
 
 
 def passes(offsite, url, **request):
@@ -56,3 +58,18 @@ def test_a_subclass_can_give_its_own_pattern():
 
     offsite = build(NoSubdomains, allowed_domains=["a.example"])[0]
     assert (passes(offsite, "http://a.example"), passes(offsite, "http://w.a.example")) == (1, 0)
+
+
+@pytest.mark.parametrize("domains", [None, ["127.0.0.1"]])
+@ensureDeferred
+async def test_links_that_cannot_be_followed_are_counted_and_are_no_errors(site, domains):
+    bad = ["http://[x", "mailto:a@a.test", "file:///dev/null", "about:blank", "whatsapp://send"]
+    site["/"] = site["/good"] = "page"
+
+    def parse(self, response):
+        return [response.follow(link, lambda got: {"url": got.url}) for link in [*bad, "good"]]
+
+    run = await crawl(spider(start_urls=[site.url()], parse=parse, allowed_domains=domains))
+    assert run.items == [{"url": site.url("/good")}]
+    assert drops(run.crawler) == {"a link that cannot be followed": 5}
+    assert set(run.crawler.failures.counts) == {"drop"}

@@ -1,3 +1,5 @@
+from http.cookies import SimpleCookie
+
 import pytest
 from pytest_twisted import ensureDeferred
 
@@ -149,3 +151,45 @@ async def test_allowed_domains_holds_for_the_redirect_of_a_start_url(site, caplo
     assert site.targets == ["/"]
     assert drops(run.crawler) == {"offsite": 1}
     assert "redirects to 'localhost'" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("refresh", "kind", "path"),
+    [
+        ("0; url=next", "text/html", "/next"),
+        ("1,'/next'", "text/plain", "/next"),
+        ("0; url=next", "image/png", "/"),
+        ("500; url=next", "text/html", "/"),
+        ("5", "text/html", "/"),
+        ("soon; url=next", "text/html", "/"),
+        ("0; url=file:///dev/null", "text/html", "/"),
+    ],
+)
+@ensureDeferred
+async def test_the_refresh_header(site, refresh, kind, path):
+    body = "<base href=/elsewhere/>" if kind.startswith("text") else b"\x89PNG\x1a"
+    site["/"] = Reply(body, headers={"Refresh": refresh, "Content-Type": kind})
+    site["/next"] = "next"
+    run = await crawl(spider(start_urls=[site.url()], parse=lambda self, got: {"url": got.url}))
+    assert run.items == [{"url": site.url(path)}]
+
+
+@pytest.mark.parametrize("at_once", [1, 8])
+@pytest.mark.parametrize("jars", [1, 12])
+@pytest.mark.parametrize("entrance", ["/consent", "/before"])
+@ensureDeferred
+async def test_every_page_behind_one_consent_url_is_fetched_once(site, entrance, jars, at_once):
+    def page(visit):
+        if "ok=1" in visit.headers.get("Cookie", ""):
+            return visit.target
+        return Reply("", 302, {"Location": entrance, "Set-Cookie": f"back={visit.target}"})
+
+    def consent(visit):
+        back = SimpleCookie(visit.headers["Cookie"])["back"].value
+        return Reply("", 302, {"Location": back, "Set-Cookie": "ok=1"})
+
+    paths = [f"/{n}" for n in range(12)]
+    site.pages = dict.fromkeys(paths, page) | {"/before": redirect("/consent"), "/consent": consent}
+    requests = [Request(site.url(f"/{n}"), meta={"cookiejar": n % jars}) for n in range(12)]
+    run = await crawl(fetching(*requests), {"CONCURRENT_REQUESTS": at_once})
+    assert sorted(item["text"] for item in run.items) == sorted(paths)

@@ -83,3 +83,20 @@ def test_a_jar_is_bounded(monkeypatch):
 def test_no_line_breaks_the_jar_or_the_header(pieces):
     header = jar_with(b"".join(pieces)).header_for(HOME)
     assert not set(header) & set(b"\r\n\0")
+
+
+@pytest.mark.parametrize(
+    ("scheme", "line", "is_kept"),
+    [
+        ("https", "__Secure-a=1; Secure; Domain=a.example", True),
+        ("https", "__Secure-a=1", False),
+        ("http", "__Secure-a=1; Secure", False),
+        ("https", "__Host-a=1; Secure; Path=/", True),
+        ("https", "__Host-a=1; Secure", False),
+        ("https", "__Host-a=1; Secure; Path=/x", False),
+        ("https", "__HOST-a=1; Secure; Path=/; Domain=a.example", False),
+        ("https", "=__Host-a=1; Secure; Path=/", False),
+    ],
+)
+def test_name_prefixes(scheme, line, is_kept):
+    assert len(jar_with(line, url=f"{scheme}://a.example/")) == is_kept

@@ -1,4 +1,5 @@
 import gzip
+import threading
 
 import pytest
 import pytest_twisted
@@ -111,3 +112,25 @@ async def test_from_robots_txt_to_pages(site, caplog):
     assert run.items == [{"url": site.url("/page")}]
     assert sorted(site.targets) == ["/index", "/map", "/map-huge", "/page", "/robots.txt"]
     assert "DOWNLOAD_MAXSIZE" in caplog.text
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+@pytest_twisted.ensureDeferred
+async def test_a_large_sitemap_is_read_off_the_reactor(site, pack):
+    threads = {}
+
+    class Watched(Pages):
+        def _get_sitemap_body(self, response):
+            threads["read"] = threading.current_thread()
+            return super()._get_sitemap_body(response)
+
+        def sitemap_filter(self, entries):
+            threads["filter"] = threading.current_thread()
+            return entries
+
+    body = pack(sitemap(*(f"/{n}" for n in range(10_000))).encode())
+    site["/map"], site["/9999"] = Reply(body), "last"
+    run = await crawl(Watched, sitemap_urls=site.url("/map"), sitemap_rules=[("9999", "parse")])
+    assert run.items == [{"url": site.url("/9999")}]
+    assert threads["read"] is not threads["filter"] is threading.main_thread()
+    assert len(requests(body)) == 10_000

@@ -12,7 +12,7 @@ from minicrawl.http.headers import Headers
 from minicrawl.http.request import Callback, Request
 from minicrawl.link import Link
 from minicrawl.loading import load_object, qualified_name
-from minicrawl.urls import LinkResolver, is_fetchable
+from minicrawl.urls import INVALID_LINK, LinkResolver
 
 if TYPE_CHECKING:
     from ipaddress import IPv4Address, IPv6Address
@@ -194,15 +194,14 @@ class Response:
     ) -> Request:
         """A request for a link of this page.
 
-        A link that cannot be followed gives a request for ``about:invalid``, which fails alone:
-        an exception here would end the caller's loop, and lose the links after it.
+        A link that cannot be followed gives a request for ``about:invalid``, which the crawl
+        drops: an exception here would end the caller's loop, and lose the links after it.
         """
         address = self._address_of(url)
         resolver = self._new_resolver(encoding) if encoding else self.link_resolver
-        target = (
-            _target(resolver, address)
-            or f"about:invalid#{quote(address[:200], '/:@', errors='replace')}"
-        )
+        if (target := _target(resolver, address)) is None:
+            target = f"{INVALID_LINK}#{quote(address[:200], '/:@', errors='replace')}"
+            dont_filter = True  # They all have one fingerprint, but each is to be counted.
         return Request(
             target, callback, method, headers, body, cookies, meta,
             encoding or self._link_encoding(), priority, dont_filter, errback, flags, cb_kwargs,
@@ -269,9 +268,7 @@ _NOT_TEXT = "This response is not text. Its bytes are in response.body."
 
 def _target(resolver: LinkResolver, address: str) -> str | None:
     try:
-        url = resolver.resolve(address)
+        return resolver.target(address)
     except ValueError as error:
         logger.debug("Not following a link: %s", error)
         return None
-    # The likes of mailto: and javascript: name nothing to fetch.
-    return url if url.startswith(("http://", "https://")) or is_fetchable(url) else None

@@ -1,0 +1,72 @@
+"""Keeps the duplicate filter from losing the pages behind a consent or login step.
+
+A gate is a URL that redirects visitors back to where they came from. Many chains pass the same
+one, so it is no duplicate; but that shows only when the first chain returns. Chains that were
+dropped by then are sent to their own page again.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from typing import TYPE_CHECKING
+
+from minicrawl import signals
+from minicrawl.downloadermiddlewares.origins import keep_secrets_home
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request
+
+MAX_GATES = 10_000
+MAX_HELD = 1_000
+MAX_RESUMES = 2
+# In meta: the duplicate filter is off for this hop only.
+EXEMPT = "_came_back"
+
+
+class Gates:
+    def __init__(self, crawler: Crawler) -> None:
+        self.urls: dict[str, None] = {}
+        self._crawler = crawler
+        self._held: deque[Request] = deque(maxlen=MAX_HELD)
+        crawler.signals.connect(self._dropped, signals.request_dropped)
+
+    @classmethod
+    def of(cls, crawler: Crawler) -> Gates:
+        """One for both redirect middlewares. Every duplicate link pays for it, so it comes late."""
+        gates: Gates = vars(crawler).get("_gates") or cls(crawler)
+        vars(crawler)["_gates"] = gates
+        return gates
+
+    def learn(self, passed: list[str], url: str) -> None:
+        """If a chain is back at a page, perhaps with another query, what lay between are gates."""
+        pages = [each.partition("?")[0] for each in reversed(passed)]
+        if (page := url.partition("?")[0]) not in pages[1:] or page == pages[0]:
+            return
+        self.urls.update(dict.fromkeys(passed[-pages.index(page) :]))
+        while len(self.urls) > MAX_GATES:
+            del self.urls[next(iter(self.urls))]
+        self._held = deque([each for each in self._held if not self._resume(each)], MAX_HELD)
+
+    def _dropped(self, request: Request) -> None:
+        passed = request.meta.get("redirect_urls")
+        if not passed or request.method != "GET":
+            return
+        # A site that remembers one way back for all its visitor's tabs sends this chain to the
+        # page of another, which was dropped at the same gate.
+        for other in list(self._held) if len(passed) > 1 else ():
+            if other.url in passed and other.meta["redirect_urls"][-1] == request.url:
+                self.learn([request.url, *passed[passed.index(other.url) :]], request.url)
+        if not self._resume(request):
+            self._held.append(request)
+
+    def _resume(self, dropped: Request) -> bool:
+        way = [*dropped.meta["redirect_urls"], dropped.url]
+        page = next((way[n] for n in range(len(way) - 1) if way[n + 1] in self.urls), None)
+        times = dropped.meta.get("_resumed", 0)
+        if page is not None and times < MAX_RESUMES:
+            meta = {**dropped.meta, "_resumed": times + 1, EXEMPT: True}
+            again = dropped.replace(url=page, dont_filter=True, meta=meta)
+            keep_secrets_home(dropped, again)
+            self._crawler.engine.crawl(again)
+        return page is not None

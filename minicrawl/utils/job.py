@@ -1,0 +1,3 @@
+from minicrawl.project import job_dir
+
+__all__ = ["job_dir"]

@@ -1,0 +1,15 @@
+from collections.abc import Iterable
+from typing import Any
+
+from minicrawl.core.outputs import is_item
+from minicrawl.loading import build_from_crawler, load_object, walk_modules, walk_modules_iter
+
+__all__ = ["arg_to_iter", "build_from_crawler", "load_object", "walk_modules", "walk_modules_iter"]
+
+
+def arg_to_iter(arg: Any) -> Iterable[Any]:
+    """Nothing, one value or many, as an iterable. A text or an item is one value."""
+    if arg is None:
+        return []
+    is_one = isinstance(arg, str | bytes) or not isinstance(arg, Iterable) or is_item(arg)
+    return [arg] if is_one else arg  # type: ignore[no-any-return]
