@@ -85,7 +85,8 @@ class Scraper:
             chain.addCallback(consume, harvest.take)
         chain.addErrback(harvest.spider_failed)
         chain.addCallback(harvest.finish)
-        return chain.addCallback(self._release, size)
+        chain.addBoth(self._release, size)
+        return chain
 
     def _release(self, harvest: Harvest, size: int) -> Harvest:
         self.active_size -= size

@@ -32,11 +32,16 @@ def start(*words, cwd, env=None):
 def run(*words, cwd, env=None, timeout=50):
     """Run a command to its end. The result has ``returncode``, ``stdout`` and ``stderr``."""
     with start(*words, cwd=cwd, env=env) as process:
-        try:
-            stdout, stderr = process.communicate(timeout=timeout)
-        finally:
-            process.kill()
-    return subprocess.CompletedProcess(words, process.returncode, stdout, stderr)
+        return finish(process, timeout)
+
+
+def finish(process, timeout=50):
+    """Wait for a command that was started."""
+    try:
+        stdout, stderr = process.communicate(timeout=timeout)
+    finally:
+        process.kill()
+    return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
 
 
 def write(path, text):

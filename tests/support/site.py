@@ -1,5 +1,6 @@
 """A web site on loopback, served from threads so that subprocesses can crawl it too."""
 
+import sys
 import threading
 from dataclasses import dataclass, field
 from email.message import Message
@@ -67,6 +68,10 @@ class Site:
 
 class _Server(ThreadingHTTPServer):
     request_queue_size = 128
+
+    def handle_error(self, request, client_address):
+        if not isinstance(sys.exc_info()[1], ConnectionError):  # Some tests kill the crawler.
+            super().handle_error(request, client_address)
 
 
 class _Handler(BaseHTTPRequestHandler):
