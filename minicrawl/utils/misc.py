@@ -12,4 +12,4 @@ def arg_to_iter(arg: Any) -> Iterable[Any]:
     if arg is None:
         return []
     is_one = isinstance(arg, str | bytes) or not isinstance(arg, Iterable) or is_item(arg)
-    return [arg] if is_one else arg  # type: ignore[no-any-return]
+    return [arg] if is_one else arg

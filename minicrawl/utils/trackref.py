@@ -44,10 +44,10 @@ def get_oldest(class_name: str) -> Any:
         raise NotSupported(f"The age of a {class_name} is not kept. Use iter_all().") from None
 
 
-def format_live_refs(ignore: Any = type(None)) -> str:
+def format_live_refs(ignore: Any = ()) -> str:
     counts = Counter(type(each).__name__ for each in _live() if not isinstance(each, ignore))
     return "".join(f"{name:<30}{number:>8}\n" for name, number in sorted(counts.items()))
 
 
-def print_live_refs(ignore: Any = type(None)) -> None:
+def print_live_refs(ignore: Any = ()) -> None:
     print(format_live_refs(ignore))
