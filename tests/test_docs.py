@@ -3,23 +3,113 @@
 import json
 import re
 import shlex
+import sqlite3
+import subprocess
+import sys
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from minicrawl import signals
 from tests.support import cli
 
 DOCS = Path(__file__).parent.parent / "docs"
 SHOP = "http://127.0.0.1:8750/"
 
 
-@pytest.fixture
-def shop_url(tmp_path):
-    with cli.start("demo", "--serve", "--port", 0, cwd=tmp_path) as server:
+@pytest.fixture(scope="module")
+def shop_url():
+    with cli.start("demo", "--serve", "--port", 0, cwd=DOCS) as server:
         try:
             yield re.search(r"http://\S+/", server.stdout.readline())[0]
         finally:
             server.kill()
+
+
+@pytest.fixture
+def examples(shop_url, tmp_path):
+    """A folder with the example files, which crawl this test's shop."""
+    for path in DOCS.glob("examples/*.py"):
+        cli.write(tmp_path / path.name, path.read_text("utf-8").replace(SHOP, shop_url))
+    return tmp_path
+
+
+def run_spider(folder, *words):
+    """The items and the log of a crawl that must go well."""
+    result = cli.run("runspider", *words, "-O", "teas.json", cwd=folder)
+    assert result.returncode == 0, result.stderr
+    return json.loads((folder / "teas.json").read_bytes()), result.stderr
+
+
+def names(items):
+    return sorted(item["name"] for item in items)
+
+
+def test_the_spider_in_the_readme(shop_url, tmp_path):
+    readme = (DOCS.parent / "README.md").read_text("utf-8")
+    [source] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
+    cli.write(tmp_path / "teas.py", source.replace(SHOP, shop_url))
+    items, _ = run_spider(tmp_path, "teas.py")
+    assert len(items) == 9
+    assert {"name": "Sencha", "price": "€8.00"} in items
+
+
+def test_the_links_in_the_readme_lead_to_files():
+    readme = (DOCS.parent / "README.md").read_text("utf-8")
+    pages = re.findall(r"\]\(docs/([^)#]+)", readme)
+    assert pages
+    assert [page for page in pages if not (DOCS / page).exists()] == []
+
+
+def test_every_signal_has_a_row():
+    rows = re.findall(r"^\| `(\w+)` \|", (DOCS / "signals.md").read_text("utf-8"), re.MULTILINE)
+    assert sorted(rows) == sorted(signals.__all__)
+
+
+def test_the_spider_with_an_argument_and_an_errback(examples, shop_url):
+    items, log = run_spider(examples, "by_origin.py", "-a", "origin=Japan")
+    assert {item["name"]: item["page"] for item in items} == {"Gyokuro": 2, "Sencha": 3}
+    assert f"No luck with {shop_url}page/4" in log
+    assert "teas from Japan is finished" in log
+
+
+def test_the_async_spider(examples):
+    assert run_spider(examples, "awaiting.py")[0] == [{"prices": ["€8.00", "$8.80"]}]
+
+
+def test_the_script_with_two_crawls(examples):
+    subprocess.run([sys.executable, "two_crawls.py"], cwd=examples, check=True, timeout=50)
+    found = {path.stem: names(json.loads(path.read_bytes())) for path in examples.glob("*.json")}
+    assert found == {"China": ["Bìluóchūn", "Keemun"], "Kenya": ["Milima"]}
+
+
+def test_the_scheduler(examples):
+    items, _ = run_spider(examples, "own_scheduler.py")
+    assert [item["title"] for item in items] == ["Teas, page 1", "Assam", "Ceylon", "Bìluóchūn"]
+
+
+def test_the_downloader_middleware(examples):
+    items, _ = run_spider(examples, "downloader_middleware.py")
+    assert items == [{"name": "Ceylon", "price": "$5.50"}]
+
+
+def test_the_spider_middleware(examples):
+    items, _ = run_spider(examples, "spider_middleware.py")
+    items.remove({"error": "KeyError('Sri Lanka')"})
+    assert names(items) == ["Assam", "Bìluóchūn"]
+
+
+def test_the_pipelines(examples):
+    items, _ = run_spider(examples, "store_in_sqlite.py")
+    with closing(sqlite3.connect(examples / "teas.sqlite")) as database:
+        stored = [name for (name,) in database.execute("SELECT name FROM teas ORDER BY name")]
+    assert stored == names(items) == ["Darjeeling", "Dong Ding"]
+
+
+def test_the_extension(examples):
+    _, log = run_spider(examples, "extension.py")
+    assert re.findall(r"origin/(\w+)\W+(\d)", log) == [("India", "2"), ("Japan", "1")]
 
 
 def test_the_tutorial(shop_url, tmp_path):
