@@ -19,14 +19,21 @@ if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
     from minicrawl.settings import BaseSettings
     from minicrawl.spiders.crawl import CrawlSpider, Rule
+    from minicrawl.spiders.feed import CSVFeedSpider, XMLFeedSpider
     from minicrawl.spiders.sitemap import SitemapSpider
 
-__all__ = ["CrawlSpider", "Rule", "SitemapSpider", "Spider"]
+__all__ = ["CSVFeedSpider", "CrawlSpider", "Rule", "SitemapSpider", "Spider", "XMLFeedSpider"]
 
 SpiderT = TypeVar("SpiderT", bound="Spider")
 
 # Loaded on first use: they build on Spider, and a crawl needs at most one.
-_HOMES = {"CrawlSpider": "crawl", "Rule": "crawl", "SitemapSpider": "sitemap"}
+_HOMES = {
+    "CrawlSpider": "crawl",
+    "Rule": "crawl",
+    "SitemapSpider": "sitemap",
+    "CSVFeedSpider": "feed",
+    "XMLFeedSpider": "feed",
+}
 
 
 def __getattr__(name: str) -> Any:

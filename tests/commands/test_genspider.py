@@ -1,8 +1,9 @@
+import json
 import runpy
 
 import pytest
 
-from tests.support.cli import write
+from tests.support.cli import run, write
 
 
 @pytest.mark.parametrize(
@@ -63,3 +64,18 @@ def test_templates(command, refusal, tmp_path):
 
 def test_a_wrong_package_names_its_setting(refusal):
     assert "NEWSPIDER_MODULE" in refusal("genspider", "a", "a.test", "-s", "NEWSPIDER_MODULE=nope")
+
+
+@pytest.mark.parametrize(
+    ("template", "page"),
+    [
+        ("crawl", '<a href="/tea">'),
+        ("xmlfeed", "<rss><item><title>Tea</title></item></rss>"),
+        ("csvfeed", "title\nTea\n"),
+    ],
+)
+def test_each_template_crawls_as_it_is(command, site, tmp_path, template, page):
+    site["/"], site["/tea"] = page, "<title>Tea</title>"
+    command("genspider", "-t", template, "shop", site.url())
+    result = run("runspider", "shop.py", "-o", "-:jsonl", cwd=tmp_path)
+    assert json.loads(result.stdout)["title"] == "Tea"
