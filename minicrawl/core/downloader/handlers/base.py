@@ -19,7 +19,7 @@ class BaseDownloadHandler:
     lazy = False
 
     def __init__(self, crawler: Crawler) -> None:
-        self.crawler = crawler
+        self.crawler = self._crawler = crawler  # Plug-ins read the second.
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Any:
