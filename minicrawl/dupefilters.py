@@ -2,25 +2,34 @@
 
 from __future__ import annotations
 
+import inspect
 import logging
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
 
 from minicrawl.fingerprints import RequestFingerprinter
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
 
 __all__ = ["BaseDupeFilter", "RFPDupeFilter"]
 
 logger = logging.getLogger(__name__)
 
-FilterT = TypeVar("FilterT", bound="RFPDupeFilter")
-
 
 class BaseDupeFilter:
     """Lets every request through."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Any:
+        return cls.from_settings(crawler.settings)
+
+    @classmethod
+    def from_settings(cls, settings: BaseSettings) -> Any:
+        return cls()
 
     def request_seen(self, request: Request) -> bool:
         return False
@@ -36,7 +45,9 @@ class BaseDupeFilter:
 
 
 class RFPDupeFilter(BaseDupeFilter):
-    """Refuses a request whose fingerprint it has seen."""
+    """Refuses a request whose fingerprint it has seen. A job stores ``fingerprints`` itself."""
+
+    file = None  # Subclasses write to it if there is one.
 
     def __init__(
         self, path: str | None = None, debug: bool = False, *, fingerprinter: Any = None
@@ -46,9 +57,15 @@ class RFPDupeFilter(BaseDupeFilter):
         self.debug = debug
 
     @classmethod
-    def from_crawler(cls: type[FilterT], crawler: Crawler) -> FilterT:
-        debug = crawler.settings.getbool("DUPEFILTER_DEBUG")
-        return cls(None, debug, fingerprinter=crawler.request_fingerprinter)
+    def from_crawler(cls, crawler: Crawler) -> Any:
+        return _with_fingerprinter(
+            cls.from_settings, crawler.request_fingerprinter, crawler.settings
+        )
+
+    @classmethod
+    def from_settings(cls, settings: BaseSettings, *, fingerprinter: Any = None) -> Any:
+        debug = settings.getbool("DUPEFILTER_DEBUG")
+        return _with_fingerprinter(cls, fingerprinter, settings["JOBDIR"], debug)
 
     def request_fingerprint(self, request: Request) -> str:
         fingerprint: bytes = self.fingerprinter.fingerprint(request)
@@ -66,3 +83,13 @@ class RFPDupeFilter(BaseDupeFilter):
             referer = request.headers.get("Referer") or b"no page"
             logger.info("Duplicate: %s, from %s", request, referer.decode(errors="replace"))
         spider.crawler.stats.inc_value("dupefilter/filtered")
+
+
+def _with_fingerprinter(build: Callable[..., Any], fingerprinter: Any, *arguments: Any) -> Any:
+    """A subclass from before there were fingerprinters takes none, and is given it afterwards."""
+    parameters = inspect.signature(build).parameters.values()
+    if any(each.name == "fingerprinter" or each.kind is each.VAR_KEYWORD for each in parameters):
+        return build(*arguments, fingerprinter=fingerprinter)
+    dupefilter = build(*arguments)
+    dupefilter.fingerprinter = fingerprinter or RequestFingerprinter()
+    return dupefilter
