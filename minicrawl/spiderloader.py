@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from importlib import import_module
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.loading import load_component, qualified_name
@@ -20,9 +20,22 @@ if TYPE_CHECKING:
     from minicrawl.http import Request
     from minicrawl.settings import BaseSettings
 
-__all__ = ["DummySpiderLoader", "SpiderLoader", "get_spider_loader"]
+__all__ = ["DummySpiderLoader", "SpiderLoader", "SpiderLoaderProtocol", "get_spider_loader"]
 
 logger = logging.getLogger(__name__)
+
+
+class SpiderLoaderProtocol(Protocol):
+    """What ``SPIDER_LOADER_CLASS`` must offer."""
+
+    @classmethod
+    def from_settings(cls, settings: BaseSettings) -> SpiderLoaderProtocol: ...
+
+    def load(self, spider_name: str) -> type[Spider]: ...
+
+    def list(self) -> builtins.list[str]: ...
+
+    def find_by_request(self, request: Request) -> builtins.list[str]: ...
 
 
 class SpiderLoader:

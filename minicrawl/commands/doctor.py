@@ -14,7 +14,7 @@ from minicrawl.commands._arguments import expect
 from minicrawl.commands._errors import describe
 from minicrawl.commands._registry import command_names, find_command
 from minicrawl.extensions import typos
-from minicrawl.loading import load_component, qualified_name
+from minicrawl.loading import load_component, load_object, qualified_name
 from minicrawl.log import printable
 from minicrawl.middleware import in_priority_order
 from minicrawl.project import closest_config
@@ -104,6 +104,7 @@ class Command(ScrapyCommand):
             with self._catching():
                 for path in in_priority_order(settings.getdict(chain), chain):
                     self._check_component(path, chain, hooks)
+                self._note(*_disabled_in_vain(settings, chain))
         for table in ("DOWNLOAD_HANDLERS", "FEED_EXPORTERS", "FEED_STORAGES"):
             for path in filter(None, settings.getdict(table).values()):
                 self._check_component(path, table)
@@ -124,6 +125,15 @@ class Command(ScrapyCommand):
                 self._note(f"{qualified_name(cls)} is off: {why}")
             elif hooks and isinstance(cls, type):
                 self._note(*typos.misspelt(cls, hooks))
+
+
+def _disabled_in_vain(settings: BaseSettings, chain: str) -> Iterator[str]:
+    for path, priority in settings.getdict(chain).items():
+        if priority is None:
+            try:
+                load_object(path)
+            except Exception:
+                yield f"{chain} disables nothing with {path!r}: there is no such component."
 
 
 def _deferred_imports() -> Iterator[tuple[Path, ast.stmt]]:

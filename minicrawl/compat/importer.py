@@ -18,6 +18,8 @@ from minicrawl.exceptions import NotConfigured
 # The release whose API is matched, and so the one that plug-ins should branch on.
 VERSION_INFO = (2, 19, 0)
 
+_WITH_UNSUPPORTED = {name.rpartition(".")[0] for name in names.UNSUPPORTED}
+
 
 def is_alias(module_name: str) -> bool:
     return module_name.partition(".")[0] == "scrapy"
@@ -30,8 +32,8 @@ class AliasImporter:
         if not is_alias(name):
             return None
         inner = name.partition(".")[2]
-        if advice := names.UNSUPPORTED.get(inner):
-            raise ModuleNotFoundError(f"minicrawl does not support {name}. {advice}")
+        if inner in names.UNSUPPORTED:
+            raise ModuleNotFoundError(_refusal(name))
         home: str | None = names.MOVED.get(inner, f"minicrawl.{inner}")
         if inner in ("", "utils"):
             home = None  # So that a module reached as their attribute comes through this hook.
@@ -62,7 +64,7 @@ class AliasImporter:
             members[component] = type(component, (_Off,), {"why_off": why, "__module__": name})
         if any(each.rpartition(".")[0] == inner for each in (*names.MOVED, *names.REMOVED)):
             members.setdefault("__path__", [])  # Ours is one file where Scrapy has a package.
-        if "__path__" in members or inner in names.REMOVED:
+        if "__path__" in members or inner in names.REMOVED or inner in _WITH_UNSUPPORTED:
             members["__getattr__"] = partial(_attribute, name, members.get("__getattr__"))
 
 
@@ -73,6 +75,10 @@ class _Off:
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         raise NotConfigured(self.why_off)
+
+
+def _refusal(name: str) -> str:
+    return f"minicrawl does not support {name}. {names.UNSUPPORTED[name.partition('.')[2]]}"
 
 
 def _exists(module_name: str) -> bool:
@@ -86,6 +92,9 @@ def _attribute(module_name: str, fallback: Callable[[str], Any] | None, name: st
     """A removed name, a lazy one of the module's own, or a submodule that nobody imported."""
     if name in names.REMOVED.get(module_name.partition(".")[2], "").split():
         return getattr(import_module("minicrawl.compat.removed"), name)
+    if name[0].isupper() and f"{module_name}.{name}".partition(".")[2] in names.UNSUPPORTED:
+        # `from ... import` would replace the words of an AttributeError with its own.
+        raise ImportError(_refusal(f"{module_name}.{name}"))
     missing = f"minicrawl has no {module_name}.{name}. {names.ADVICE}"
     if name[0].islower() and hasattr(sys.modules.get(module_name), "__path__"):
         try:

@@ -15,8 +15,10 @@ REMOVED = {
     "core.downloader.handlers.http": "HTTPDownloadHandler",
     "http.request.json_request": "JSONRequest",
     "http.response.text": "_NONE",
+    "interfaces": "ISpiderLoader",
     "signals": "item_passed request_received stats_spider_opened stats_spider_closed",
     "utils.datatypes": "CaselessDict",
+    "utils.deprecate": "ScrapyDeprecationWarning",
     "utils.iterators": "xmliter",
     "utils.misc": "create_instance extract_regex md5sum",
     "utils.python": "flatten iflatten",
@@ -45,7 +47,12 @@ SWITCHED_OFF = {
 
 _TLS = "Use DOWNLOAD_VERIFY_CERTIFICATES, DOWNLOAD_CA_FILE and DOWNLOAD_CLIENT_CERTIFICATE."
 _HTTP11 = "Take it out of DOWNLOAD_HANDLERS; the default handler speaks HTTP/1.1."
+_SELECTOR = "Use response.xpath(), or scrapy.Selector."
+_GCS = "Use Google Cloud Storage through its S3 interface, with AWS_ENDPOINT_URL."
+_PROTEGO = "Take out ROBOTSTXT_PARSER; the default, Protego, reads all that this one does."
+# Modules, and classes of modules that exist.
 UNSUPPORTED = {
+    "commands.check": "There are no contracts to check.",
     "conf": "Use crawler.settings, or scrapy.utils.project.get_project_settings().",
     "contracts": "Call the callbacks from ordinary tests, with responses that you build.",
     "contrib": "Use scrapy.spiders, scrapy.linkextractors, scrapy.exporters or scrapy.pipelines.",
@@ -53,12 +60,23 @@ UNSUPPORTED = {
     "core.downloader.handlers.http10": _HTTP11,
     "core.downloader.handlers.http2": _HTTP11,
     "core.downloader.tls": _TLS,
+    "core.http2": _HTTP11,
     "extensions.debug": "Use the standard library's faulthandler or pdb.",
+    "extensions.feedexport.GCSFeedStorage": _GCS,
+    "item.BaseItem": "Use scrapy.Item.",
+    "item.DictItem": "Use scrapy.Item.",
     "linkextractors.sgml": "Use scrapy.linkextractors.LinkExtractor.",
     "log": "Use the standard library's logging, or the spider's logger.",
     "mail": "Use the standard library's smtplib, through scrapy.utils.asyncio.run_in_thread().",
+    "pipelines.files.GCSFilesStore": _GCS,
     "pqueues": "The scheduler always keeps a queue for each host. To change it, set SCHEDULER.",
     "resolver": "Names are resolved and cached by the downloader: see DNSCACHE_ENABLED.",
+    "robotstxt.PythonRobotParser": _PROTEGO,
+    "robotstxt.ReppyRobotParser": _PROTEGO,
+    "robotstxt.RerpRobotParser": _PROTEGO,
+    "selector.HtmlXPathSelector": _SELECTOR,
+    "selector.XmlXPathSelector": _SELECTOR,
     "spider": "Use scrapy.spiders.",
+    "spiders.BaseSpider": "Use scrapy.Spider.",
     "spiders.init": "Send the first requests from start(), and the others from their callbacks.",
 }

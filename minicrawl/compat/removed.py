@@ -13,9 +13,11 @@ from parsel.utils import flatten, iflatten
 from w3lib.http import basic_auth_header
 from w3lib.url import *
 from w3lib.url import parse_url
+from zope.interface import Interface
 
 from minicrawl import signals
 from minicrawl.core.downloader.handlers.http11 import HTTP11DownloadHandler
+from minicrawl.exceptions import ScrapyDeprecationWarning
 from minicrawl.http import JsonRequest, Request, Response
 from minicrawl.http.inspection import response_status_message
 from minicrawl.http.request import request_from_dict as _request_from_dict
@@ -33,6 +35,10 @@ item_passed = signals.item_scraped
 request_received = signals.request_scheduled
 stats_spider_opened = signals.spider_opened
 stats_spider_closed = signals.spider_closed
+
+
+class ISpiderLoader(Interface):
+    """Older spider loaders declare it. Nothing checks it."""
 
 
 def create_instance(objcls: Any, settings: Any, crawler: Any, *args: Any, **kwargs: Any) -> Any:

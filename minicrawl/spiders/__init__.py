@@ -85,7 +85,7 @@ class Spider:
 
     @property
     def logger(self) -> logging.LoggerAdapter[logging.Logger]:
-        return _SpiderLogger(logging.getLogger(self.name), {"spider": self})
+        return SpiderLoggerAdapter(logging.getLogger(self.name), {"spider": self})
 
     def log(self, message: Any, level: int = logging.DEBUG, **kwargs: Any) -> None:
         self.logger.log(level, message, **kwargs)
@@ -126,6 +126,6 @@ class Spider:
         return f"<{type(self).__name__} {self.name!r} at {id(self):#x}>"
 
 
-class _SpiderLogger(logging.LoggerAdapter):  # type: ignore[type-arg]
+class SpiderLoggerAdapter(logging.LoggerAdapter):  # type: ignore[type-arg]
     def process(self, msg: Any, kwargs: Any) -> tuple[Any, Any]:
         return msg, {**kwargs, "extra": {**(kwargs.get("extra") or {}), **(self.extra or {})}}

@@ -1,7 +1,9 @@
 from minicrawl.log import StreamLogger, TopLevelFormatter, configure_logging, failure_to_exc_info
 from minicrawl.logformatter import logformatter_adapter
+from minicrawl.spiders import SpiderLoggerAdapter
 
 __all__ = [
+    "SpiderLoggerAdapter",
     "StreamLogger",
     "TopLevelFormatter",
     "configure_logging",

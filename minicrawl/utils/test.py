@@ -20,7 +20,7 @@ def get_crawler(
 ) -> Crawler:
     """A crawler that has not started, for building a component and calling it directly."""
     crawler = Crawler(spidercls or DefaultSpider, settings_dict)
-    crawler.addons.load_settings(crawler.settings)
+    crawler._apply_settings()
     return crawler
 
 
