@@ -21,7 +21,7 @@ from collections.abc import (
 from functools import partial, wraps
 from typing import Any, ParamSpec, TypeVar
 
-from twisted.internet.defer import Deferred, fail, succeed
+from twisted.internet.defer import CancelledError, Deferred, fail, succeed
 from twisted.python.failure import Failure
 
 from minicrawl.reactor import is_asyncio_reactor_installed
@@ -53,7 +53,7 @@ def to_deferred(value: Any) -> Deferred[Any]:
         return fail(value) if isinstance(value, Failure) else succeed(value)
     if is_asyncio_reactor_installed():
         task = asyncio.get_event_loop().create_task(_wait_for(_Bridge(value)))
-        return Deferred.fromFuture(task)
+        return Deferred.fromFuture(task).addErrback(_as_ordinary_error)
     return Deferred.fromCoroutine(_wait_for(value))
 
 
@@ -115,7 +115,7 @@ def _consume_plain(
                 wait.addCallback(_consume_plain, objects, take, finished)
                 return
         outcome = None
-    except (Exception, SystemExit):
+    except BaseException:  # As in any Deferred's callback; otherwise `finished` would never fire.
         outcome = Failure()
     if not finished.called:
         finished.callback(outcome)
@@ -157,6 +157,7 @@ async def filter_plainly(
         return _END
 
     worker = greenlet(run)
+    worker.gr_context = caller.gr_context  # It would start with no context variables.
     message = worker.switch()
     while message is not _END:
         if message is not _WANTS_INPUT:
@@ -177,6 +178,13 @@ async def _wait_for(awaitable: Awaitable[T]) -> T:
     except SystemExit as request:
         # An asyncio task lets this one through, and so ends the event loop with feeds unwritten.
         raise RuntimeError("sys.exit() was called; raise CloseSpider to end a crawl") from request
+
+
+def _as_ordinary_error(failure: Failure) -> Failure:
+    """asyncio's CancelledError is no Exception, and would get past the core's handlers."""
+    if isinstance(failure.value, asyncio.CancelledError):
+        raise CancelledError("an asyncio task was cancelled") from failure.value
+    return failure
 
 
 class _Bridge:

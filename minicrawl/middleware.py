@@ -69,11 +69,11 @@ class MiddlewareManager:
         if method is None:
             return None
         label = f"{type(component).__name__}.{name}"
-        own = [each for each in inspect.signature(method).parameters if each != "spider"]
+        own = list(inspect.signature(method).parameters)
         # The built-in middlewares do without the spider, and passing it doubles the cost of a call.
         is_built_in = type(component).__module__.startswith(_BUILT_IN)
         call = method if is_built_in else bind_spider(method, self.crawler, len(parameters))
-        if sorted(own) == sorted(parameters) and own != list(parameters):
+        if set(own) - {"spider"} == set(parameters) and own[: len(parameters)] != list(parameters):
             # The right names in another order, which works in Scrapy since it passes keywords.
             return Hook(lambda *args: call(**dict(zip(parameters, args, strict=True))), label)
         try:

@@ -68,7 +68,7 @@ class SignalManager:
                     result = receiver(
                         **{name: arguments[name] for name in names if name in arguments}
                     )
-            except Exception:
+            except (Exception, SystemExit):  # sys.exit() must not skip the feeds' receivers.
                 result = self._failed(Failure(), receiver, dont_log)
             if result is not None and is_pending(result):
                 result = to_deferred(result).addErrback(self._failed_later, receiver, dont_log)
@@ -89,11 +89,14 @@ class SignalManager:
         sent: Deferred[None] = Deferred()
 
         def receive() -> None:
-            self.disconnect(receive, signal)
-            sent.callback(None)
+            if not sent.called:
+                sent.callback(None)
 
         self.connect(receive, signal)
-        await to_awaitable(sent)
+        try:
+            await to_awaitable(sent)
+        finally:
+            self.disconnect(receive, signal)
 
     def _failed(self, failure: Failure, receiver: Receiver, expected: Expected) -> Failure:
         if not isinstance(failure.value, (StopDownload, expected)):

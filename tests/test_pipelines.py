@@ -1,4 +1,5 @@
 import asyncio
+import sys
 from dataclasses import dataclass
 
 import attrs
@@ -7,7 +8,7 @@ from itemadapter import ItemAdapter
 from pytest_twisted import ensureDeferred
 
 from minicrawl import Field, Item
-from minicrawl.exceptions import DropItem
+from minicrawl.exceptions import ConfigurationError, DropItem
 from tests.support.crawling import crawl, spider
 from tests.support.simulation import Simulation
 
@@ -68,6 +69,47 @@ def test_a_forgotten_return_does_not_cost_the_item(caplog):
     run = Simulation(giving({"n": 1}, {"n": 2}), {"ITEM_PIPELINES": {Forgetful: 1}}).run()
     assert run.items == [{"n": 1}, {"n": 2}]
     assert caplog.text.count("Forgetful.process_item returned None") == 1
+
+
+def yields(self, item):
+    yield item
+
+
+async def yields_later(self, item):
+    yield item
+
+
+@pytest.mark.parametrize("hook", [yields, yields_later, lambda self, item: DropItem()])
+def test_what_cannot_be_an_item_is_an_error_that_names_the_pipeline(caplog, hook):
+    wrong = type("Wrong", (), {"process_item": hook})
+    run = Simulation(giving({"n": 1}), {"ITEM_PIPELINES": {wrong: 1}}).run()
+    assert run.items == []
+    assert "Wrong.process_item returned an object of type" in caplog.text
+
+
+def test_a_close_spider_with_wrong_parameters_is_refused_before_the_crawl():
+    wrong = type("Wrong", (), {"close_spider": lambda self, spider, reason: None})
+    with pytest.raises(ConfigurationError, match=r"Wrong\.close_spider has the wrong parameters"):
+        Simulation(giving({}), {"ITEM_PIPELINES": {wrong: 1}}).run()
+
+
+async def awaits_what_it_cancelled(self):
+    worker = asyncio.ensure_future(asyncio.Event().wait())
+    worker.cancel()
+    await worker
+
+
+@pytest.mark.parametrize(
+    "close", [lambda self: 1 / 0, lambda self: sys.exit(1), awaits_what_it_cancelled]
+)
+@ensureDeferred
+async def test_one_that_fails_to_close_does_not_stop_the_others(caplog, close):
+    closed = []
+    sound = type("Sound", (), {"close_spider": lambda self: closed.append(self)})
+    broken = type("Broken", (), {"close_spider": close})
+    run = await crawl(giving({}), {"ITEM_PIPELINES": {sound: 1, broken: 2}})
+    assert (len(closed), run.crawler.failed) == (1, True)
+    assert "in Broken.close_spider" in caplog.text
 
 
 def test_when_one_cannot_open_those_before_it_are_closed():

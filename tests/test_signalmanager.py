@@ -1,7 +1,10 @@
 import asyncio
 
+import pytest
 from pytest_twisted import ensureDeferred
+from twisted.internet.defer import CancelledError
 
+from minicrawl.coroutines import to_deferred
 from minicrawl.signalmanager import SignalManager
 
 SIGNAL = object()
@@ -30,3 +33,17 @@ async def test_async_receivers_can_be_waited_for():
     manager = SignalManager()
     manager.connect(receiver, SIGNAL)
     assert await manager.send_catch_log_deferred(SIGNAL, a=1) == [(receiver, 2)]
+
+
+@ensureDeferred
+async def test_waiting_for_a_signal_leaves_no_receiver_behind():
+    manager = SignalManager()
+    patient, impatient = (to_deferred(manager.wait_for(SIGNAL)) for _ in range(2))
+    await to_deferred(asyncio.sleep(0))
+    impatient.cancel()
+    with pytest.raises(CancelledError):
+        await impatient
+    assert len(manager.send_catch_log(SIGNAL)) == 1
+    manager.send_catch_log(SIGNAL)
+    await patient
+    assert not manager.has_receivers(SIGNAL)

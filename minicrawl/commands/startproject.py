@@ -63,7 +63,7 @@ class Command(ScrapyCommand):
 
 
 def _wrong_with(name: str, folder: Path) -> str | None:
-    if not name.isidentifier() or keyword.iskeyword(name):
+    if not name.isidentifier() or keyword.iskeyword(name) or name.lstrip("_")[:1].isdigit():
         return (
             f"{name!r} cannot name a project, because Python could not import it. "
             "Use letters, digits and _, start with a letter, and avoid Python's keywords."
@@ -72,6 +72,8 @@ def _wrong_with(name: str, folder: Path) -> str | None:
         return f"{folder} is a file. Choose another folder."
     if any((folder / config).exists() for config in CONFIG_NAMES):
         return f"{folder} holds a project already. Choose another name or folder."
+    if (folder / "__init__.py").exists():
+        return f"{folder} is a Python package. Choose another name or folder."
     if (folder / name).exists():
         return f"{folder / name} exists already. Choose another name or folder."
     if name in ("scrapy", "__main__") or _is_installed(name):

@@ -92,20 +92,19 @@ def _attribute(module_name: str, fallback: Callable[[str], Any] | None, name: st
     """A removed name, a lazy one of the module's own, or a submodule that nobody imported."""
     if name in names.REMOVED.get(module_name.partition(".")[2], "").split():
         return getattr(import_module("minicrawl.compat.removed"), name)
-    if name[0].isupper() and f"{module_name}.{name}".partition(".")[2] in names.UNSUPPORTED:
-        # `from ... import` would replace the words of an AttributeError with its own.
-        raise ImportError(_refusal(f"{module_name}.{name}"))
-    missing = f"minicrawl has no {module_name}.{name}. {names.ADVICE}"
-    if name[0].islower() and hasattr(sys.modules.get(module_name), "__path__"):
+    path = f"{module_name}.{name}"
+    if path.partition(".")[2] in names.UNSUPPORTED:
+        # `from ... import` drops the words of an AttributeError, and then looks for a module.
+        raise (ImportError if name[0].isupper() else AttributeError)(_refusal(path))
+    if name[:1].islower() and hasattr(sys.modules.get(module_name), "__path__"):
         try:
-            return import_module(f"{module_name}.{name}")
+            return import_module(path)
         except ModuleNotFoundError as error:
-            if error.name not in (None, f"{module_name}.{name}"):
+            if error.name != path:
                 raise
-            missing = str(error)
     if fallback is not None:
         try:
             return fallback(name)
         except AttributeError:
             pass
-    raise AttributeError(missing)
+    raise AttributeError(f"minicrawl has no {path}. {names.ADVICE}")

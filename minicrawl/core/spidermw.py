@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, Iterator
-from inspect import iscoroutinefunction
+from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction, unwrap
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
 from minicrawl.core.outputs import StreamHook, as_stream, is_item
-from minicrawl.coroutines import Stream, Taker, consume, is_async
+from minicrawl.coroutines import Stream, Taker, consume, is_async, is_pending
 from minicrawl.exceptions import ConfigurationError, InvalidOutput
 from minicrawl.http import Request, Response
 from minicrawl.middleware import Hook, MiddlewareManager
@@ -48,7 +48,7 @@ class SpiderMiddlewareManager(MiddlewareManager):
                 names.reverse()
             for name in names:
                 if hook := self._hook(middleware, name, name.removeprefix("process_")):
-                    start = StreamHook(hook, getattr(middleware, name))(start)
+                    start = StreamHook(hook, _as_written(getattr(middleware, name)))(start)
                     break
         return start
 
@@ -74,17 +74,14 @@ class SpiderMiddlewareManager(MiddlewareManager):
                 raise ConfigurationError(
                     f"{type(middleware).__name__}.{name} cannot be async. Use a plain def."
                 )
-        names = [
-            name
-            for name in ("process_spider_output", "process_spider_output_async")
-            if getattr(middleware, name, None)
-        ]
-        hooks = [self._hook(middleware, name, "response", "result") for name in names]
-        output = None
-        if hooks and hooks[0]:
-            output = StreamHook(hooks[0], getattr(middleware, names[0]), *hooks[1:])
         exception = self._hook(middleware, "process_spider_exception", "response", "exception")
-        return _Stage(output, exception)
+        return _Stage(self._output_hook(middleware), exception)
+
+    def _output_hook(self, middleware: Any) -> StreamHook | None:
+        twin = self._hook(middleware, "process_spider_output_async", "response", "result")
+        if hook := self._hook(middleware, "process_spider_output", "response", "result"):
+            return StreamHook(hook, _as_written(middleware.process_spider_output), twin)
+        return twin and StreamHook(twin, _as_written(middleware.process_spider_output_async))
 
 
 class _WayOut:
@@ -155,8 +152,16 @@ class _WayOut:
         raise error
 
 
+def _as_written(method: Any) -> Any:
+    """A plain decorator hides that the method inside wants an async stream."""
+    inner = unwrap(method)
+    is_plain = not (isgeneratorfunction(method) or iscoroutinefunction(method))
+    return inner if is_plain and isasyncgenfunction(inner) else method
+
+
 def _recovery(answer: Any, hook: Hook) -> Stream:
     stream = as_stream(answer)
-    if stream is answer or isinstance(answer, Request) or is_item(answer):
+    is_many = stream is answer and not is_pending(answer)  # A Deferred can be iterated too.
+    if is_many or isinstance(answer, Request) or is_item(answer):
         return stream
     raise hook.wrong_result(answer, "None, an iterable, an item or a Request")

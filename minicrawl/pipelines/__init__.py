@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterator
+from types import AsyncGeneratorType, GeneratorType
 from typing import TYPE_CHECKING, Any
 
 from zope.interface import implementer
@@ -19,6 +20,8 @@ __all__ = ["ItemPipelineManager"]
 
 logger = logging.getLogger(__name__)
 
+_ALLOWED = "the item, or raise DropItem"
+
 
 @implementer(IPipeline)
 class ItemPipelineManager(MiddlewareManager):
@@ -31,27 +34,30 @@ class ItemPipelineManager(MiddlewareManager):
             if not (hasattr(pipeline, "open_spider") or hasattr(pipeline, "close_spider")):
                 verify(IPipeline, pipeline, "process_item")
         self._item_hooks = self._hooks("process_item", "item")
-        self._opened: list[Any] = []
+        self._open_and_close = [
+            (self._hook(pipeline, "open_spider"), self._hook(pipeline, "close_spider"))
+            for pipeline in pipelines
+        ]
+        self._to_close: list[Hook] = []
         self._forgetful: set[str] = set()
 
     @returns_deferred
     async def open_spider(self, spider: Any = None) -> None:
-        for pipeline in self.middlewares:
-            if hook := self._hook(pipeline, "open_spider"):
-                await to_deferred(hook.call())
-            self._opened.append(pipeline)
+        for opener, closer in self._open_and_close:
+            if opener:
+                await to_deferred(opener.call())
+            if closer:
+                self._to_close.append(closer)
 
     @returns_deferred
     async def close_spider(self, spider: Any = None) -> None:
         """Close those that were opened, last first. One that fails does not stop the others."""
-        while self._opened:
-            pipeline = self._opened.pop()
+        while self._to_close:
+            closer = self._to_close.pop()
             try:
-                if hook := self._hook(pipeline, "close_spider"):
-                    await to_deferred(hook.call())
-            except Exception as error:
-                where = f"{type(pipeline).__name__}.close_spider"
-                self.crawler.failures.record("code", error, where=where)
+                await to_deferred(closer.call())
+            except (Exception, SystemExit) as error:
+                self.crawler.failures.record("code", error, where=closer.name)
 
     def process_item(self, item: Any, spider: Any = None) -> Any:
         """The item as the last pipeline returns it, or a Deferred of that."""
@@ -59,7 +65,8 @@ class ItemPipelineManager(MiddlewareManager):
 
     def _pass_on(self, item: Any, hooks: Iterator[Hook]) -> Any:
         for hook in hooks:
-            result = hook.call(item)
+            if (result := hook.call(item)) is item:
+                continue
             if is_pending(result):
                 chain = to_deferred(result).addCallback(self._checked, hook, item)
                 return chain.addCallback(self._pass_on, hooks)
@@ -67,11 +74,12 @@ class ItemPipelineManager(MiddlewareManager):
         return item
 
     def _checked(self, result: Any, hook: Hook, item: Any) -> Any:
-        """A forgotten ``return item`` is common, and must not cost the item."""
+        if isinstance(result, GeneratorType | AsyncGeneratorType | Exception):
+            raise hook.wrong_result(result, _ALLOWED)
         if result is not None:
             return result
+        # A forgotten `return item` is common, and must not cost the item.
         if hook.name not in self._forgetful:
             self._forgetful.add(hook.name)
-            advice = hook.wrong_result(None, "the item, or raise DropItem")
-            logger.warning("%s The item is passed on as it is.", advice)
+            logger.warning("%s The item is passed on as it is.", hook.wrong_result(None, _ALLOWED))
         return item

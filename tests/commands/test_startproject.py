@@ -23,7 +23,8 @@ def test_a_folder_with_other_files_can_hold_the_project(command, tmp_path):
 
 
 @pytest.mark.parametrize(
-    "name", ["my-store", "1st", "a b", "class", "../up", "", "json", "minicrawl", "scrapy", "zope"]
+    "name",
+    ["my-store", "1st", "_1", "a b", "class", "../up", "", "json", "minicrawl", "scrapy", "zope"],
 )
 def test_a_name_that_cannot_be_imported_is_refused(refusal, tmp_path, name):
     assert repr(name) in refusal("startproject", name)
@@ -31,7 +32,14 @@ def test_a_name_that_cannot_be_imported_is_refused(refusal, tmp_path, name):
 
 
 @pytest.mark.parametrize(
-    "existing", ["store", "store/minicrawl.cfg", "store/scrapy.cfg", "store/store/settings.py"]
+    "existing",
+    [
+        "store",
+        "store/minicrawl.cfg",
+        "store/scrapy.cfg",
+        "store/store/settings.py",
+        "store/__init__.py",
+    ],
 )
 def test_nothing_is_overwritten(refusal, tmp_path, existing):
     write(tmp_path / existing, "mine")

@@ -52,6 +52,7 @@ class Downloader:
 
     def _enter_slot(self, request: Request) -> Deferred[Response]:
         slot = self.slots.slot(self.get_slot_key(request))
+        # Noted for those who read it, unless the user chose a key of another type.
         if type(request.meta.get("download_slot")) in (type(None), type(slot.key)):
             request.meta["download_slot"] = slot.key
         self._send(signals.request_reached_downloader, request)

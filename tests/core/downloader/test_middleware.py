@@ -11,6 +11,7 @@ from minicrawl.exceptions import ConfigurationError, IgnoreRequest, NotConfigure
 from minicrawl.http import HtmlResponse
 from tests.support.crawling import crawl, spider
 from tests.support.simulation import Simulation
+from tests.support.site import Site
 
 
 def classic(step):
@@ -58,6 +59,8 @@ BACK = "3exception 2exception 1exception"
         ({"2response": elsewhere}, f"{UP} 3response 2response {UP} {DOWN} second"),
         ({"2response": explode}, f"{UP} 3response 2response LookupError"),
         ({"2response": lambda request: None}, f"{UP} 3response 2response InvalidOutput"),
+        ({"1request": explode, "3exception": explode}, "1request 3exception LookupError"),
+        ({"1request": explode, "3exception": lambda _: 7}, "1request 3exception InvalidOutput"),
         ({"1request": explode, "3exception": forge}, f"1request 3exception {DOWN} forged"),
         ({"1request": explode, "3exception": elsewhere}, f"1request 3exception {UP} {DOWN} second"),
         (
@@ -96,6 +99,45 @@ async def test_what_follows_each_result(site, style, plan, expected):
     assert " ".join(events) == expected
 
 
+@ensureDeferred
+async def test_a_middleware_changes_the_url_the_agent_the_cookies_and_the_proxy(site):
+    class Disguise:
+        def process_request(self, request):
+            if request.url.endswith("/old"):
+                return request.replace(url=site.url("/new"))
+            request.headers["User-Agent"] = "mine"
+            request.cookies["id"] = "7"
+            request.meta["proxy"] = proxy.origin
+            return None
+
+    with Site() as proxy:
+        await crawl(
+            spider(start_urls=[site.url("/old")]), {"DOWNLOADER_MIDDLEWARES": {Disguise: 543}}
+        )
+    [visit] = proxy.visits
+    assert (visit.target, site.visits) == (site.url("/new"), [])
+    assert (visit.headers["User-Agent"], visit.headers["Cookie"]) == ("mine", "id=7")
+
+
+@ensureDeferred
+async def test_a_request_handed_back_with_a_new_proxy_is_not_its_own_duplicate(site):
+    site["/"] = "page"
+    with Site() as gone:
+        pass
+
+    class Failover:
+        def process_exception(self, request, exception):
+            request.meta["proxy"] = site.origin
+            return request
+
+    probe = spider(
+        start_requests=lambda self: [Request(site.url(), meta={"proxy": gone.origin})],
+        parse=lambda self, response: {"text": response.text},
+    )
+    run = await crawl(probe, {"DOWNLOADER_MIDDLEWARES": {Failover: 551}})
+    assert (run.items, site.targets) == ([{"text": "page"}], [site.url()])
+
+
 def run_with(middleware, **settings):
     def start_requests(self):
         yield Request("http://a.test/")
@@ -115,6 +157,29 @@ def test_an_ignored_request_is_silent(caplog):
 
     assert run_with(Ignoring).sent == []
     assert errors(caplog) == []
+
+
+def test_a_failure_that_nobody_handles_is_logged_once_and_counted(caplog):
+    class Broken:
+        def process_request(self, request):
+            raise LookupError("no token")
+
+    assert run_with(Broken).stats["failures/code"] == 1
+    assert errors(caplog) == ["LookupError in a downloader middleware at http://a.test/: no token"]
+
+
+@pytest.mark.parametrize(
+    "hook",
+    [
+        lambda self, request, response: response,
+        lambda self, response, request, spider: response,
+        lambda self, spider, request, response: response,
+        lambda self, req, resp, sp: resp,
+        lambda self, request, response, *, spider: response,
+    ],
+)
+def test_a_hook_may_name_and_order_its_parameters_freely(hook):
+    assert run_with(type("Free", (), {"process_response": hook})).items == [{"ok": True}]
 
 
 def test_a_wrong_result_names_the_class_the_hook_and_what_is_allowed(caplog):

@@ -1,0 +1,43 @@
+"""The handler for s3: URLs, which signs each request and passes it to the HTTP handler."""
+
+from __future__ import annotations
+
+from typing import Any
+from urllib.parse import quote, unquote, urlsplit
+
+from twisted.internet.defer import Deferred
+
+from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
+from minicrawl.http import Request, Response
+from minicrawl.remote.s3 import aws_options, require_boto3
+
+__all__ = ["S3DownloadHandler"]
+
+
+class S3DownloadHandler(BaseDownloadHandler):
+    lazy = True
+
+    def download_request(self, request: Request, spider: Any = None) -> Deferred[Response]:
+        option, parts = aws_options(self.crawler.settings).get, urlsplit(request.url)
+        region = option("AWS_REGION_NAME", "us-east-1")
+        scheme = "https" if request.meta.get("is_secure", True) else "http"
+        if endpoint := option("AWS_ENDPOINT_URL"):
+            bucket = f"{endpoint.rstrip('/')}/{parts.hostname}"
+        else:
+            bucket = f"{scheme}://{parts.hostname}.s3.{region}.amazonaws.com"
+        # S3 checks the signature against the key in this one spelling.
+        url = bucket + (quote(unquote(parts.path)) or "/") + (parts.query and f"?{parts.query}")
+        sent = request.replace(url=url)
+        if key := option("AWS_ACCESS_KEY_ID"):
+            require_boto3()
+            from botocore.auth import S3SigV4Auth
+            from botocore.awsrequest import AWSRequest
+            from botocore.credentials import Credentials
+
+            headers = sent.headers.to_unicode_dict().items()
+            own = {name: value for name, value in headers if name.lower().startswith("x-amz-")}
+            signed = AWSRequest(sent.method, sent.url, own, sent.body)
+            keys = Credentials(key, option("AWS_SECRET_ACCESS_KEY", ""), option("AWS_SESSION_TOKEN"))
+            S3SigV4Auth(keys, "s3", region).add_auth(signed)
+            sent.headers.update(dict(signed.headers.items()))
+        return self.crawler.engine.downloader.handlers.download_request(sent)  # type: ignore[no-any-return]

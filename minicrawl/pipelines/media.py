@@ -1,0 +1,188 @@
+"""The base of pipelines that download what an item points to, each address once."""
+
+from __future__ import annotations
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from copy import copy
+from functools import lru_cache, partial
+from inspect import signature
+from typing import TYPE_CHECKING, Any, TypedDict
+
+from twisted.internet.defer import Deferred, DeferredList, succeed
+from twisted.python.failure import Failure
+
+from minicrawl.core.outputs import as_stream
+from minicrawl.coroutines import as_async, is_async, returns_deferred, to_deferred
+from minicrawl.http.request import NO_CALLBACK
+from minicrawl.settings import BaseSettings, Settings
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request, Response
+    from minicrawl.spiders import Spider
+
+__all__ = ["FileException", "FileInfo", "MediaPipeline"]
+
+logger = logging.getLogger(__name__)
+
+
+class FileInfo(TypedDict):
+    url: str
+    path: str
+    checksum: str | None
+    status: str
+
+
+class FileException(Exception):
+    """One file cannot be had. Its item goes on without it."""
+
+
+class MediaPipeline:
+    LOG_FAILED_RESULTS = True
+    crawler: Crawler
+
+    class SpiderInfo:
+        """The state of the downloads, by request fingerprint."""
+
+        def __init__(self, spider: Spider) -> None:
+            self.spider = spider
+            self.downloading: set[bytes] = set()
+            self.downloaded: dict[bytes, Any] = {}
+            self.waiting: defaultdict[bytes, list[Deferred[Any]]] = defaultdict(list)
+
+    def __init__(
+        self, download_func: Any = None, settings: Any = None, *, crawler: Crawler | None = None
+    ) -> None:
+        if crawler is not None:
+            self.crawler, settings = crawler, crawler.settings
+        self._settings = settings if isinstance(settings, BaseSettings) else Settings(settings)
+        self.download_func = download_func
+        self.allow_redirects = self._settings.getbool(self._key_for_pipe("MEDIA_ALLOW_REDIRECTS"))
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Any:
+        pipeline = cls._build(crawler.settings, crawler)
+        pipeline.crawler = crawler
+        return pipeline
+
+    @classmethod
+    def _build(cls, settings: BaseSettings, crawler: Crawler | None, *args: Any) -> Any:
+        """Give a constructor of any dialect the crawler or the settings."""
+        taken = signature(cls).parameters
+        is_open = any(each.kind is each.VAR_KEYWORD for each in taken.values())
+        if crawler and ("crawler" in taken or (is_open and "settings" not in taken)):
+            return cls(*args, crawler=crawler)
+        return cls(*args, **({"settings": settings} if "settings" in taken or is_open else {}))
+
+    def _key_for_pipe(self, key: str, base_class_name: Any = None, settings: Any = None) -> str:
+        """A subclass may have settings of its own, which begin with its name."""
+        own = f"{type(self).__name__.upper()}_{key}"
+        return key if (settings or self._settings).get(own) is None else own
+
+    def open_spider(self, spider: Spider | None = None) -> None:
+        spider = spider or self.crawler.spider
+        self.crawler = getattr(self, "crawler", None) or spider.crawler
+        self.spiderinfo = self.SpiderInfo(spider)
+
+    @returns_deferred
+    async def process_item(self, item: Any, spider: Spider | None = None) -> Any:
+        if not hasattr(self, "spiderinfo"):  # A subclass has an open_spider of its own.
+            MediaPipeline.open_spider(self, spider)
+        info = self.spiderinfo
+        requests: Any = as_stream(await to_deferred(self.get_media_requests(item, info)))
+        requests = await to_deferred(_listed(requests)) if is_async(requests) else list(requests)
+        outcomes = [self._process_request(request, info, item) for request in requests]
+        results = await DeferredList(outcomes, consumeErrors=True)
+        return await to_deferred(self.item_completed(results, item, info))
+
+    def _process_request(self, request: Request, info: SpiderInfo, item: Any) -> Deferred[Any]:
+        key = self.crawler.request_fingerprinter.fingerprint(request)
+        errback, request.errback, request.callback = request.errback, None, NO_CALLBACK
+        outcome: Deferred[Any] = Deferred()
+        if key in info.downloaded:
+            outcome.callback(_own_copy(info.downloaded[key]))
+        else:
+            info.waiting[key].append(outcome)
+            if key not in info.downloading:
+                info.downloading.add(key)
+                self._obtain(request, info, item).addBoth(self._share, key, info)
+        return outcome.addErrback(lambda failed: to_deferred(errback(failed))) if errback else outcome
+
+    @returns_deferred
+    async def _obtain(self, request: Request, info: SpiderInfo, item: Any) -> Any:
+        try:
+            known = await to_deferred(with_item(self.media_to_download, item)(request, info))
+            if known is not None:
+                return known
+            response = await self._download(request, info)
+            downloaded = with_item(self.media_downloaded, item)
+            return await self._settled(downloaded(response, request, info))
+        except Exception:
+            return await to_deferred(self.media_failed(Failure(), request, info))
+
+    def _download(self, request: Request, info: SpiderInfo) -> Deferred[Response]:
+        if not self.allow_redirects:
+            request.meta["handle_httpstatus_all"] = True
+        if self.download_func is None:
+            transfer = self.crawler.engine.download(request)
+        else:
+            transfer = to_deferred(self.download_func(request, info.spider))
+        return transfer
+
+    def _settled(self, result: Any) -> Deferred[Any]:
+        return to_deferred(result)
+
+    def _share(self, result: Any, key: bytes, info: SpiderInfo) -> None:
+        if isinstance(result, Failure) and (error := result.value) is not None:
+            # It is kept for the whole crawl, and its frames hold the response.
+            error.__cause__ = error.__context__ = None
+            result = Failure(error.with_traceback(None))
+        info.downloading.discard(key)
+        info.downloaded[key] = result
+        for waiter in info.waiting.pop(key):
+            waiter.callback(_own_copy(result))
+
+    # What subclasses override. Each may return a Deferred, or be async.
+
+    def get_media_requests(self, item: Any, info: SpiderInfo) -> Any:
+        """The requests for an item's media."""
+
+    def media_to_download(self, request: Request, info: SpiderInfo, *, item: Any = None) -> Any:
+        """None to download; anything else is the result."""
+
+    def media_downloaded(
+        self, response: Response, request: Request, info: SpiderInfo, *, item: Any = None
+    ) -> Any:
+        """The result for a response."""
+        return response
+
+    def media_failed(self, failure: Failure, request: Request, info: SpiderInfo) -> Any:
+        return failure
+
+    def item_completed(self, results: list[tuple[bool, Any]], item: Any, info: SpiderInfo) -> Any:
+        """Gets ``(True, result)`` or ``(False, failure)`` for each request, in their order."""
+        for succeeded, value in results:
+            if not succeeded and self.LOG_FAILED_RESULTS:
+                logger.error("%s failed: %r", type(self).__name__, value.value)
+        return item
+
+
+def with_item(method: Callable[..., Any], item: Any) -> Callable[..., Any]:
+    """Supply ``item`` to a method, unless it was written before there was such a parameter."""
+    return partial(method, item=item) if _takes_item(getattr(method, "__func__", method)) else method
+
+
+@lru_cache(64)
+def _takes_item(function: Callable[..., Any]) -> bool:
+    parameters = signature(function).parameters.values()
+    return any(each.name == "item" or each.kind is each.VAR_KEYWORD for each in parameters)
+
+
+def _own_copy(result: Any) -> Any:
+    return dict(result) if type(result) is dict else result
+
+
+async def _listed(stream: Any) -> list[Any]:
+    return [each async for each in stream]

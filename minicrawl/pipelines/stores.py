@@ -1,0 +1,182 @@
+"""Where the files and images pipelines keep their files."""
+
+from __future__ import annotations
+
+import errno
+import hashlib
+import os
+import posixpath
+from collections.abc import Mapping
+from datetime import datetime, timezone
+from io import BytesIO
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Protocol, TypedDict
+from uuid import uuid4
+
+from twisted.internet.defer import Deferred
+from w3lib.url import file_uri_to_path
+
+from minicrawl.disk import replace_file
+from minicrawl.pipelines.media import FileException
+from minicrawl.reactor import in_thread
+from minicrawl.remote.ftp import FtpLocation
+from minicrawl.remote.s3 import AWS_SETTINGS, S3Location, aws_options
+
+if TYPE_CHECKING:
+    from minicrawl.settings import BaseSettings
+
+_BLOCK = 1 << 20
+
+
+class StatInfo(TypedDict, total=False):
+    checksum: str
+    last_modified: float
+
+
+class FilesStoreProtocol(Protocol):
+    """Built with its URI. Either method may return a Deferred, or be ``async``."""
+
+    def persist_file(
+        self, path: str, buf: BytesIO, info: Any, meta: Any = None, headers: Any = None
+    ) -> Any: ...
+
+    def stat_file(self, path: str, info: Any) -> Any:
+        """A ``StatInfo``, which is empty if there is no such file."""
+
+
+def inside_store(path: str | os.PathLike[str]) -> str:
+    """A path as one below the store's root. It may hold text from the web."""
+    text = os.fspath(path)
+    clean = posixpath.normpath(text.replace(os.sep, "/").lstrip("/"))
+    # The store may be on a system that takes a backslash for a separator.
+    climbs = ".." in clean.replace("\\", "/").split("/")
+    if climbs or clean == "." or os.path.splitdrive(clean)[0] or not set("\0\r\n").isdisjoint(text):
+        raise FileException(f"{text!r} is not a name inside the store. Clean it in file_path().")
+    return clean
+
+
+def new_checksum(data: Any = b"") -> Any:
+    return hashlib.md5(data, usedforsecurity=False)
+
+
+class FSFilesStore:
+    """A folder. Its methods block, so the pipelines call them in a thread."""
+
+    def __init__(self, basedir: str | os.PathLike[str]) -> None:
+        folder = os.fspath(basedir)
+        self.basedir = file_uri_to_path(folder) if folder.startswith("file://") else folder
+        Path(self.basedir).mkdir(parents=True, exist_ok=True)
+
+    def _get_filesystem_path(self, path: str | os.PathLike[str]) -> Path:
+        return Path(self.basedir, inside_store(path))
+
+    def persist_file(
+        self, path: str, buf: BytesIO, info: Any, meta: Any = None, headers: Any = None
+    ) -> None:
+        target = self._get_filesystem_path(path)
+        try:
+            replace_file(target, buf.getvalue())
+        except OSError as error:
+            if error.errno not in (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST):
+                raise
+            raise FileException(f"{path!r} cannot name a file: {error.strerror}") from error
+
+    def stat_file(self, path: str, info: Any) -> StatInfo:
+        checksum = new_checksum()
+        try:
+            with self._get_filesystem_path(path).open("rb") as file:
+                while block := file.read(_BLOCK):
+                    checksum.update(block)
+                modified = os.fstat(file.fileno()).st_mtime
+        except OSError:
+            return {}
+        return {"checksum": checksum.hexdigest(), "last_modified": modified}
+
+
+class S3FilesStore:
+    """Class attributes with the names of the ``AWS_*`` settings take their place."""
+
+    POLICY: str | None = None
+    HEADERS = {"Cache-Control": "max-age=172800"}
+
+    def __init__(self, uri: str) -> None:
+        own = {name: getattr(self, name) for name in AWS_SETTINGS if hasattr(self, name)}
+        self._location = S3Location(uri, own)
+        self.bucket, self.prefix = self._location.bucket, self._location.path
+
+    def configure(self, settings: BaseSettings, kind: str) -> None:
+        self._location.options = aws_options(settings) | self._location.options
+        self.POLICY = self.POLICY or settings[f"{kind}_STORE_S3_ACL"]
+
+    @property
+    def s3_client(self) -> Any:
+        return self._location.client
+
+    def persist_file(
+        self, path: str, buf: BytesIO, info: Any, meta: Any = None, headers: Any = None
+    ) -> Deferred[Any]:
+        arguments = {"Bucket": self.bucket, "Key": self.prefix + inside_store(path)}
+        metadata = {name: str(value) for name, value in (meta or {}).items()}
+        acl = {"ACL": self.POLICY} if self.POLICY else {}
+
+        def put() -> None:
+            extra = self._headers_to_botocore_kwargs({**self.HEADERS, **(headers or {})})
+            self.s3_client.put_object(
+                Body=buf.getvalue(), Metadata=metadata, **(arguments | acl | extra)
+            )
+
+        return in_thread(put)
+
+    def stat_file(self, path: str, info: Any) -> Deferred[StatInfo]:
+        key = self.prefix + inside_store(path)
+
+        def head() -> StatInfo:
+            client = self.s3_client
+            try:
+                found = client.head_object(Bucket=self.bucket, Key=key)
+            except client.exceptions.ClientError:
+                return {}
+            modified = found["LastModified"].timestamp()
+            return {"checksum": found["ETag"].strip('"'), "last_modified": modified}
+
+        return in_thread(head)
+
+    def _headers_to_botocore_kwargs(self, headers: Mapping[str, Any]) -> dict[str, Any]:
+        members = self.s3_client.meta.service_model.operation_model("PutObject").input_shape.members
+        known = {shape.serialization.get("name", "").lower(): n for n, shape in members.items()}
+        if unknown := [header for header in headers if header.lower() not in known]:
+            raise TypeError(f"S3 stores no header called {unknown[0]}. Pass it in meta.")
+        return {known[header.lower()]: value for header, value in headers.items()}
+
+
+class FTPFilesStore:
+    def __init__(self, uri: str) -> None:
+        self._location = FtpLocation.parse(uri)
+        self.host, self.port = self._location.host, self._location.port
+        self.basedir = self._location.path.rstrip("/")
+
+    def configure(self, settings: BaseSettings, kind: str) -> None:
+        self._location.configure(settings)
+        self._location.is_passive = not settings.getbool("FEED_STORAGE_FTP_ACTIVE")
+
+    def persist_file(
+        self, path: str, buf: BytesIO, info: Any, meta: Any = None, headers: Any = None
+    ) -> Deferred[None]:
+        target = f"{self.basedir}/{inside_store(path)}"
+        return in_thread(self._location.upload, target, BytesIO(buf.getvalue()))
+
+    def stat_file(self, path: str, info: Any) -> Deferred[StatInfo]:
+        return in_thread(self._stat_file, f"{self.basedir}/{inside_store(path)}")
+
+    def _stat_file(self, path: str) -> StatInfo:
+        from ftplib import error_perm
+
+        checksum = new_checksum()
+        try:
+            with self._location.session() as ftp:
+                stamp = ftp.voidcmd(f"MDTM {path}").split()[1][:14]
+                ftp.retrbinary(f"RETR {path}", checksum.update)
+        except error_perm:
+            return {}
+        modified = datetime.strptime(stamp, "%Y%m%d%H%M%S").replace(tzinfo=timezone.utc)
+        return {"checksum": checksum.hexdigest(), "last_modified": modified.timestamp()}

@@ -1,0 +1,1 @@
+"""Blocking clients for S3 and FTP, shared by feeds, file stores and download handlers."""

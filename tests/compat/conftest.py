@@ -1,0 +1,3 @@
+from minicrawl.compat import install
+
+install()
