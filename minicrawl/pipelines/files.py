@@ -19,16 +19,17 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from itemadapter import ItemAdapter
-from twisted.internet.defer import Deferred, DeferredList, maybeDeferred, succeed
+from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from minicrawl.coroutines import returns_deferred, to_deferred
+from minicrawl.blocking import LOCAL, can_wait, in_thread, wait_for
+from minicrawl.coroutines import returns_deferred
 from minicrawl.downloadermiddlewares.dialects import spider_for
 from minicrawl.exceptions import ConfigurationError, DownloadError, IgnoreRequest, NotConfigured
 from minicrawl.http import Request, Response
 from minicrawl.http.request import NO_CALLBACK
 from minicrawl.log import hide_passwords
-from minicrawl.pipelines.media import FileException, FileInfo, MediaPipeline, with_item
+from minicrawl.pipelines.media import FileException, FileInfo, MediaPipeline, call_hook, with_item
 from minicrawl.pipelines.stores import (
     FilesStoreProtocol,
     FSFilesStore,
@@ -38,7 +39,6 @@ from minicrawl.pipelines.stores import (
     inside_store,
     new_checksum,
 )
-from minicrawl.reactor import in_thread
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
@@ -60,7 +60,6 @@ logger = logging.getLogger(__name__)
 Info = MediaPipeline.SpiderInfo
 
 _DAY = 24 * 60 * 60
-_STEPS = ("media_downloaded", "file_downloaded", "image_downloaded")
 
 
 class StoreError(FileException):
@@ -73,11 +72,10 @@ def step(method: Callable[..., Coroutine[Any, Any, Any]]) -> Callable[..., Any]:
     @wraps(method)
     def call(self: FilesPipeline, *args: Any, **kwargs: Any) -> Any:
         result = Deferred.fromCoroutine(method(self, *args, **kwargs))
-        if method.__name__ not in self._plain_overrides or not result.called:
-            return result
-        outcomes: list[Any] = []
-        result.addBoth(outcomes.append)
-        return outcomes[0].raiseException() if isinstance(outcomes[0], Failure) else outcomes[0]
+        is_plain = self._overrides(name := method.__name__) and not iscoroutinefunction(
+            getattr(self, name)
+        )
+        return wait_for(result) if is_plain and can_wait() else result
 
     return call
 
@@ -113,7 +111,6 @@ class FilesPipeline(MediaPipeline):
             attribute = f"{self._kind}_{name}"
             default = getattr(self, attribute, None) or getattr(self, f"DEFAULT_{attribute}")
             setattr(self, attribute.lower(), self._option(name, default))
-        self._unfinished: list[Deferred[Any]] = []
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Any:
@@ -133,12 +130,6 @@ class FilesPipeline(MediaPipeline):
     def _overrides(cls, name: str) -> bool:
         owner = next((each for each in cls.__mro__ if name in vars(each)), FilesPipeline)
         return not owner.__module__.startswith(f"{__package__}.")
-
-    @cached_property
-    def _plain_overrides(self) -> set[str]:
-        """These expect the work to be done when ``super()`` returns, which rules out threads."""
-        overridden = filter(self._overrides, _STEPS)
-        return {name for name in overridden if not iscoroutinefunction(getattr(self, name))}
 
     def _option(self, name: str, default: Any) -> Any:
         value = self._settings[self._key_for_pipe(f"{self._kind}_{name}")]
@@ -180,7 +171,7 @@ class FilesPipeline(MediaPipeline):
     async def media_to_download(self, request: Request, info: Info, *, item: Any = None) -> Any:
         try:
             path = with_item(self.file_path, item)(request, info=info)
-            stat = await self._ask_store("stat_file", path, info)
+            stat = await call_hook(self.store.stat_file, path, info)
         except Exception as error:  # A file_path() may need the response.
             logger.debug("Cannot tell whether %s is in the store: %r", request.url, error)
             return None
@@ -188,14 +179,16 @@ class FilesPipeline(MediaPipeline):
         if not modified or time.time() - modified > self.expires * _DAY:
             return None
         self._count("uptodate", info)
-        return FileInfo(url=request.url, path=path, checksum=stat.get("checksum"), status="uptodate")
+        return FileInfo(
+            url=request.url, path=path, checksum=stat.get("checksum"), status="uptodate"
+        )
 
     @step
     async def media_downloaded(
         self, response: Response, request: Request, info: Info, *, item: Any = None
     ) -> FileInfo:
         if response.status != 200:
-            is_unfollowed = "Location" in response.headers and not self.allow_redirects
+            is_unfollowed = b"Location" in response.headers and not self.allow_redirects
             advice = " To follow it, set MEDIA_ALLOW_REDIRECTS = True." if is_unfollowed else ""
             raise FileException(f"The server answered {response.status}.{advice}")
         if not response.body:
@@ -203,7 +196,7 @@ class FilesPipeline(MediaPipeline):
         status = "cached" if "cached" in response.flags else "downloaded"
         self._count(status, info)
         path = with_item(self.file_path, item)(request, response=response, info=info)
-        checksum = await to_deferred(with_item(self.file_downloaded, item)(response, request, info))
+        checksum = await call_hook(with_item(self.file_downloaded, item), response, request, info)
         return FileInfo(url=request.url, path=path, checksum=checksum, status=status)
 
     @step
@@ -213,7 +206,7 @@ class FilesPipeline(MediaPipeline):
         """Store the file, and give its checksum."""
         path = with_item(self.file_path, item)(request, response=response, info=info)
         await self._persist(path, BytesIO(response.body), info)
-        return (await self._aside(new_checksum, response.body)).hexdigest()
+        return (await in_thread(LOCAL, new_checksum, response.body)).hexdigest()
 
     def media_failed(self, failure: Failure, request: Request, info: Info) -> Any:
         error, record = failure.value, self.crawler.failures.record
@@ -249,35 +242,11 @@ class FilesPipeline(MediaPipeline):
 
     # The store
 
-    def _aside(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Deferred[Any]:
-        run: Any = maybeDeferred if self._plain_overrides else in_thread
-        return run(function, *args, **kwargs)  # type: ignore[no-any-return]
-
-    def _ask_store(self, name: str, *args: Any, **kwargs: Any) -> Deferred[Any]:
-        method = getattr(self.store, name)
-        if getattr(method, "__func__", None) is getattr(FSFilesStore, name):
-            return self._aside(method, *args, **kwargs)
-        return succeed(None).addCallback(lambda _: to_deferred(method(*args, **kwargs)))
-
     def _persist(self, path: str, buf: BytesIO, info: Info, **more: Any) -> Deferred[Any]:
         inside_store(path)
-        writing = self._ask_store("persist_file", path, buf, info, **more)
-        writing.addErrback(self._keep_unsent, path, buf.getvalue())
-        if not self._plain_overrides:
-            return writing
-        self._unfinished.append(writing)
-        return succeed(None)
-
-    @returns_deferred
-    async def _settled(self, result: Any) -> Any:
-        """The result, once the uploads that a plain override could not wait for are done."""
-        try:
-            return await to_deferred(result)
-        finally:
-            writes, self._unfinished = self._unfinished, []
-            for succeeded, outcome in await DeferredList(writes, consumeErrors=True):
-                if not succeeded:
-                    outcome.raiseException()
+        data = buf.getvalue()  # The store may close the buffer.
+        writing = call_hook(self.store.persist_file, path, buf, info, **more)
+        return writing.addErrback(self._keep_unsent, path, data)
 
     @returns_deferred
     async def _keep_unsent(self, failure: Failure, path: str, data: bytes) -> None:
@@ -286,7 +255,7 @@ class FilesPipeline(MediaPipeline):
         message = f"Cannot store {path}: {type(error).__name__}: {error}."
         if type(self.store) is not FSFilesStore:
             with suppress(OSError):
-                await in_thread(self._spare_store.persist_file, path, BytesIO(data), None)
+                await call_hook(self._spare_store.persist_file, path, BytesIO(data), None)
                 message += f" It is kept in {Path(self._spare_store.basedir, inside_store(path))}"
         raise StoreError(message)
 

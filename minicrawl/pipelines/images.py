@@ -9,10 +9,10 @@ from inspect import signature
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
-from minicrawl.coroutines import to_deferred
+from minicrawl.blocking import LOCAL, aside
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.pipelines.files import FilesPipeline, Info, step, url_digest
-from minicrawl.pipelines.media import FileException, with_item
+from minicrawl.pipelines.media import FileException, call_hook, with_item
 from minicrawl.pipelines.stores import new_checksum
 
 if TYPE_CHECKING:
@@ -75,37 +75,34 @@ class ImagesPipeline(FilesPipeline):
     async def file_downloaded(
         self, response: Response, request: Request, info: Info, *, item: Any = None
     ) -> Any:
-        return await to_deferred(with_item(self.image_downloaded, item)(response, request, info))
+        return await call_hook(with_item(self.image_downloaded, item), response, request, info)
 
     @step
     async def image_downloaded(
         self, response: Response, request: Request, info: Info, *, item: Any = None
     ) -> Any:
         """Store the image and its thumbnails, and give the image's checksum."""
-        if self._overrides("get_images"):
-            images = list(with_item(self.get_images, item)(response, request, info))
-        else:
-            paths = self._paths(response, request, info, item)
-            versions = await self._aside(self._versions, response.body)
-            images = [(path, *version) for path, version in zip(paths, versions, strict=True)]
+        get_images = with_item(self.get_images, item)
+        images = await call_hook(lambda: list(get_images(response, request, info)))
+        checksum = new_checksum(images[0][2].getvalue()).hexdigest() if images else None
         # The image goes last: once it is there, a later crawl takes its thumbnails for granted.
         for path, image, buf in [*images[1:], *images[:1]]:
             meta = {"width": image.width, "height": image.height}
             await self._persist(path, buf, info, meta=meta, headers={"Content-Type": "image/jpeg"})
-        return new_checksum(images[0][2].getvalue()).hexdigest() if images else None
+        return checksum
 
     def get_images(
         self, response: Response, request: Request, info: Info, *, item: Any = None
     ) -> Iterator[tuple[str, Image, BytesIO]]:
         """The path, picture and bytes of the image, and then of each thumbnail."""
         paths = self._paths(response, request, info, item)
-        for path, version in zip(paths, self._versions(response.body), strict=True):
+        for path, version in zip(paths, aside(LOCAL, self._versions, response.body), strict=True):
             yield path, *version
 
     def convert_image(
         self, image: Image, size: Any = None, response_body: BytesIO | None = None
     ) -> tuple[Image, BytesIO]:
-        """The picture in RGB, within ``size``, and its JPEG. This may run in a thread."""
+        """The picture in RGB, within ``size``, and its JPEG. This runs in a thread."""
         from PIL import Image
 
         if image.format == "JPEG" and image.mode == "RGB" and response_body and not size:
@@ -140,18 +137,21 @@ class ImagesPipeline(FilesPipeline):
             return self.convert_image(image, size, **more)
 
         full, buf = convert(picture, None, body)
-        return [(full, buf), *(convert(full, size, buf.getvalue()) for size in self.thumbs.values())]
+        return [
+            (full, buf),
+            *(convert(full, size, buf.getvalue()) for size in self.thumbs.values()),
+        ]
 
 
 def _upright(body: bytes) -> Image:
-    from PIL import Image, ImageOps
+    from PIL import Image, ImageOps, UnidentifiedImageError
 
     try:
         picture = Image.open(BytesIO(body))
         picture.load()
         is_upright = picture.getexif().get(_ORIENTATION, 1) == 1
         return picture if is_upright else ImageOps.exif_transpose(picture)
-    except Image.UnidentifiedImageError:
+    except UnidentifiedImageError:
         raise ImageException("It is not in an image format that Pillow reads.") from None
     except Exception as error:  # Each of Pillow's decoders has errors of its own.
         raise ImageException(f"The image cannot be read: {error}") from error

@@ -5,16 +5,16 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Callable
-from copy import copy
 from functools import lru_cache, partial
 from inspect import signature
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from twisted.internet.defer import Deferred, DeferredList, succeed
+from twisted.internet.defer import Deferred, DeferredList
 from twisted.python.failure import Failure
 
+from minicrawl.blocking import suspendably
 from minicrawl.core.outputs import as_stream
-from minicrawl.coroutines import as_async, is_async, returns_deferred, to_deferred
+from minicrawl.coroutines import is_async, returns_deferred, to_deferred
 from minicrawl.http.request import NO_CALLBACK
 from minicrawl.settings import BaseSettings, Settings
 
@@ -74,7 +74,7 @@ class MediaPipeline:
         is_open = any(each.kind is each.VAR_KEYWORD for each in taken.values())
         if crawler and ("crawler" in taken or (is_open and "settings" not in taken)):
             return cls(*args, crawler=crawler)
-        return cls(*args, **({"settings": settings} if "settings" in taken or is_open else {}))
+        return cls(*args, settings=settings) if "settings" in taken or is_open else cls(*args)
 
     def _key_for_pipe(self, key: str, base_class_name: Any = None, settings: Any = None) -> str:
         """A subclass may have settings of its own, which begin with its name."""
@@ -108,7 +108,9 @@ class MediaPipeline:
             if key not in info.downloading:
                 info.downloading.add(key)
                 self._obtain(request, info, item).addBoth(self._share, key, info)
-        return outcome.addErrback(lambda failed: to_deferred(errback(failed))) if errback else outcome
+        return (
+            outcome.addErrback(lambda failed: to_deferred(errback(failed))) if errback else outcome
+        )
 
     @returns_deferred
     async def _obtain(self, request: Request, info: SpiderInfo, item: Any) -> Any:
@@ -118,7 +120,7 @@ class MediaPipeline:
                 return known
             response = await self._download(request, info)
             downloaded = with_item(self.media_downloaded, item)
-            return await self._settled(downloaded(response, request, info))
+            return await call_hook(downloaded, response, request, info)
         except Exception:
             return await to_deferred(self.media_failed(Failure(), request, info))
 
@@ -130,9 +132,6 @@ class MediaPipeline:
         else:
             transfer = to_deferred(self.download_func(request, info.spider))
         return transfer
-
-    def _settled(self, result: Any) -> Deferred[Any]:
-        return to_deferred(result)
 
     def _share(self, result: Any, key: bytes, info: SpiderInfo) -> None:
         if isinstance(result, Failure) and (error := result.value) is not None:
@@ -169,9 +168,18 @@ class MediaPipeline:
         return item
 
 
+@returns_deferred
+async def call_hook(method: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+    """Call a method that a user may have written, and that may wait for a disk or an upload."""
+    outcome = await to_deferred(suspendably(method, *args, **kwargs))
+    return await to_deferred(outcome)  # It may have waited, and then returned a coroutine.
+
+
 def with_item(method: Callable[..., Any], item: Any) -> Callable[..., Any]:
     """Supply ``item`` to a method, unless it was written before there was such a parameter."""
-    return partial(method, item=item) if _takes_item(getattr(method, "__func__", method)) else method
+    return (
+        partial(method, item=item) if _takes_item(getattr(method, "__func__", method)) else method
+    )
 
 
 @lru_cache(64)

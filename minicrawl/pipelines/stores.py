@@ -11,14 +11,13 @@ from datetime import datetime, timezone
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict
-from uuid import uuid4
 
 from twisted.internet.defer import Deferred
 from w3lib.url import file_uri_to_path
 
+from minicrawl.blocking import LOCAL, REMOTE, aside, in_thread
 from minicrawl.disk import replace_file
 from minicrawl.pipelines.media import FileException
-from minicrawl.reactor import in_thread
 from minicrawl.remote.ftp import FtpLocation
 from minicrawl.remote.s3 import AWS_SETTINGS, S3Location, aws_options
 
@@ -60,7 +59,7 @@ def new_checksum(data: Any = b"") -> Any:
 
 
 class FSFilesStore:
-    """A folder. Its methods block, so the pipelines call them in a thread."""
+    """A folder. Its methods return when the work is done, as subclasses expect."""
 
     def __init__(self, basedir: str | os.PathLike[str]) -> None:
         folder = os.fspath(basedir)
@@ -75,16 +74,19 @@ class FSFilesStore:
     ) -> None:
         target = self._get_filesystem_path(path)
         try:
-            replace_file(target, buf.getvalue())
+            aside(LOCAL, replace_file, target, buf.getvalue())
         except OSError as error:
             if error.errno not in (errno.ENAMETOOLONG, errno.EISDIR, errno.ENOTDIR, errno.EEXIST):
                 raise
             raise FileException(f"{path!r} cannot name a file: {error.strerror}") from error
 
     def stat_file(self, path: str, info: Any) -> StatInfo:
+        return aside(LOCAL, self._stat_file, self._get_filesystem_path(path))
+
+    def _stat_file(self, path: Path) -> StatInfo:
         checksum = new_checksum()
         try:
-            with self._get_filesystem_path(path).open("rb") as file:
+            with path.open("rb") as file:
                 while block := file.read(_BLOCK):
                     checksum.update(block)
                 modified = os.fstat(file.fileno()).st_mtime
@@ -125,7 +127,7 @@ class S3FilesStore:
                 Body=buf.getvalue(), Metadata=metadata, **(arguments | acl | extra)
             )
 
-        return in_thread(put)
+        return in_thread(REMOTE, put)
 
     def stat_file(self, path: str, info: Any) -> Deferred[StatInfo]:
         key = self.prefix + inside_store(path)
@@ -139,7 +141,7 @@ class S3FilesStore:
             modified = found["LastModified"].timestamp()
             return {"checksum": found["ETag"].strip('"'), "last_modified": modified}
 
-        return in_thread(head)
+        return in_thread(REMOTE, head)
 
     def _headers_to_botocore_kwargs(self, headers: Mapping[str, Any]) -> dict[str, Any]:
         members = self.s3_client.meta.service_model.operation_model("PutObject").input_shape.members
@@ -163,10 +165,10 @@ class FTPFilesStore:
         self, path: str, buf: BytesIO, info: Any, meta: Any = None, headers: Any = None
     ) -> Deferred[None]:
         target = f"{self.basedir}/{inside_store(path)}"
-        return in_thread(self._location.upload, target, BytesIO(buf.getvalue()))
+        return in_thread(REMOTE, self._location.upload, target, BytesIO(buf.getvalue()))
 
     def stat_file(self, path: str, info: Any) -> Deferred[StatInfo]:
-        return in_thread(self._stat_file, f"{self.basedir}/{inside_store(path)}")
+        return in_thread(REMOTE, self._stat_file, f"{self.basedir}/{inside_store(path)}")
 
     def _stat_file(self, path: str) -> StatInfo:
         from ftplib import error_perm

@@ -56,6 +56,10 @@ class S3Location:
                 self._client = self._connect()
         return self._client
 
+    @client.setter
+    def client(self, client: Any) -> None:
+        self._client = client
+
     def _connect(self) -> Any:
         from boto3.session import Session
         from botocore.config import Config

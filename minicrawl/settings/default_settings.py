@@ -45,6 +45,7 @@ DOWNLOADER_MIDDLEWARES_BASE = {
     "minicrawl.downloadermiddlewares.cookies.CookiesMiddleware": 700,
     "minicrawl.downloadermiddlewares.httpproxy.HttpProxyMiddleware": 750,
     "minicrawl.downloadermiddlewares.stats.DownloaderStats": 850,
+    "minicrawl.downloadermiddlewares.httpcache.HttpCacheMiddleware": 900,
 }
 SPIDER_MIDDLEWARES: dict[Any, int | None] = {}
 SPIDER_MIDDLEWARES_BASE = {
@@ -72,6 +73,8 @@ DOWNLOAD_HANDLERS: dict[str, Any] = {}
 DOWNLOAD_HANDLERS_BASE = {
     "data": "minicrawl.core.downloader.handlers.datauri.DataURIDownloadHandler",
     "file": "minicrawl.core.downloader.handlers.file.FileDownloadHandler",
+    "ftp": "minicrawl.core.downloader.handlers.ftp.FTPDownloadHandler",
+    "s3": "minicrawl.core.downloader.handlers.s3.S3DownloadHandler",
     "http": "minicrawl.core.downloader.handlers.http11.HTTP11DownloadHandler",
     "https": "minicrawl.core.downloader.handlers.http11.HTTP11DownloadHandler",
 }
@@ -205,6 +208,9 @@ FEED_STORAGES_BASE = {
     "": "minicrawl.extensions.feedexport.FileFeedStorage",
     "file": "minicrawl.extensions.feedexport.FileFeedStorage",
     "stdout": "minicrawl.extensions.feedexport.StdoutFeedStorage",
+    "ftp": "minicrawl.extensions.feedexport.FTPFeedStorage",
+    "ftps": "minicrawl.extensions.feedexport.FTPFeedStorage",
+    "s3": "minicrawl.extensions.feedexport.S3FeedStorage",
 }
 FEED_EXPORTERS: dict[str, Any] = {}
 FEED_EXPORTERS_BASE = {
@@ -217,6 +223,52 @@ FEED_EXPORTERS_BASE = {
     "marshal": "minicrawl.exporters.MarshalItemExporter",
     "pickle": "minicrawl.exporters.PickleItemExporter",
 }
+
+# The HTTP cache
+HTTPCACHE_ENABLED = False
+HTTPCACHE_DIR = "httpcache"
+HTTPCACHE_POLICY = "minicrawl.extensions.httpcache.DummyPolicy"
+HTTPCACHE_STORAGE = "minicrawl.extensions.httpcache.FilesystemCacheStorage"
+HTTPCACHE_EXPIRATION_SECS = 0
+HTTPCACHE_IGNORE_MISSING = False
+HTTPCACHE_IGNORE_HTTP_CODES: list[int] = []
+HTTPCACHE_IGNORE_SCHEMES = ["file"]
+HTTPCACHE_REFRESH_RETRIES = True
+HTTPCACHE_ALWAYS_STORE = False
+HTTPCACHE_IGNORE_RESPONSE_CACHE_CONTROLS: list[str] = []
+HTTPCACHE_GZIP = False
+HTTPCACHE_DBM_MODULE = "dbm"
+
+# Files and images
+FILES_STORE = None
+FILES_URLS_FIELD = None
+FILES_RESULT_FIELD = None
+FILES_EXPIRES = None
+FILES_STORE_S3_ACL = "private"
+IMAGES_STORE = None
+IMAGES_URLS_FIELD = None
+IMAGES_RESULT_FIELD = None
+IMAGES_EXPIRES = None
+IMAGES_STORE_S3_ACL = "private"
+IMAGES_THUMBS = None
+IMAGES_MIN_WIDTH = None
+IMAGES_MIN_HEIGHT = None
+MEDIA_ALLOW_REDIRECTS = False
+
+# S3 and FTP
+AWS_ACCESS_KEY_ID = None
+AWS_SECRET_ACCESS_KEY = None
+AWS_SESSION_TOKEN = None
+AWS_ENDPOINT_URL = None
+AWS_REGION_NAME = None
+AWS_USE_SSL = None
+AWS_VERIFY = None
+AWS_MAX_POOL_CONNECTIONS = None
+FEED_STORAGE_S3_ACL = ""
+FEED_STORAGE_FTP_ACTIVE = False
+FTP_USER = "anonymous"
+FTP_PASSWORD = "guest"
+FTP_PASSIVE_MODE = True
 
 # The log and the stats
 LOG_ENABLED = True

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from minicrawl.extensions.feedexport.extension import FeedExporter
 from minicrawl.extensions.feedexport.options import ItemFilter
+from minicrawl.extensions.feedexport.remote import FTPFeedStorage, S3FeedStorage
 from minicrawl.extensions.feedexport.slot import FeedSlot
 from minicrawl.extensions.feedexport.storages import (
     BlockingFeedStorage,
@@ -15,11 +16,13 @@ from minicrawl.extensions.feedexport.storages import (
 
 __all__ = [
     "BlockingFeedStorage",
+    "FTPFeedStorage",
     "FeedExporter",
     "FeedSlot",
     "FeedStorageProtocol",
     "FileFeedStorage",
     "IFeedStorage",
     "ItemFilter",
+    "S3FeedStorage",
     "StdoutFeedStorage",
 ]

@@ -9,10 +9,10 @@ from urllib.parse import unquote, urlsplit
 
 from twisted.internet.defer import Deferred
 
+from minicrawl.blocking import REMOTE, in_thread
 from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
 from minicrawl.exceptions import DownloadCancelledError, DownloadFailedError, InvalidRequestError
 from minicrawl.http import Request, Response
-from minicrawl.reactor import in_thread
 from minicrawl.remote.ftp import FtpLocation
 from minicrawl.responsetypes import responsetypes
 
@@ -37,7 +37,9 @@ class FTPDownloadHandler(BaseDownloadHandler):
         if meta.get("proxy"):
             raise InvalidRequestError("FTP cannot go through a proxy. Set meta['proxy'] to None.")
         max_size = int(meta.get("download_maxsize", settings.getint("DOWNLOAD_MAXSIZE")) or 0)
-        return in_thread(self._fetch, server, request.url, meta.get("ftp_local_filename"), max_size)
+        return in_thread(
+            REMOTE, self._fetch, server, request.url, meta.get("ftp_local_filename"), max_size
+        )
 
     def _fetch(self, server: FtpLocation, url: str, local: Any, max_size: int) -> Response:
         import ftplib

@@ -37,7 +37,9 @@ class S3DownloadHandler(BaseDownloadHandler):
             headers = sent.headers.to_unicode_dict().items()
             own = {name: value for name, value in headers if name.lower().startswith("x-amz-")}
             signed = AWSRequest(sent.method, sent.url, own, sent.body)
-            keys = Credentials(key, option("AWS_SECRET_ACCESS_KEY", ""), option("AWS_SESSION_TOKEN"))
+            keys = Credentials(
+                key, option("AWS_SECRET_ACCESS_KEY", ""), option("AWS_SESSION_TOKEN")
+            )
             S3SigV4Auth(keys, "s3", region).add_auth(signed)
             sent.headers.update(dict(signed.headers.items()))
         return self.crawler.engine.downloader.handlers.download_request(sent)  # type: ignore[no-any-return]

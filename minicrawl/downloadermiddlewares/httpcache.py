@@ -1,0 +1,193 @@
+"""Answers requests from a cache, and fills it."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Callable
+from email.utils import formatdate
+from functools import wraps
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.error import ConnectError, ConnectionClosed
+
+from minicrawl import signals
+from minicrawl.coroutines import is_pending, to_deferred
+from minicrawl.exceptions import (
+    ConfigurationError,
+    DownloadFailedError,
+    IgnoreRequest,
+    NotConfigured,
+    ResponseDataLossError,
+)
+from minicrawl.loading import load_component
+
+if TYPE_CHECKING:
+    from typing_extensions import Self
+
+    from minicrawl.crawler import Crawler
+    from minicrawl.http import Request, Response
+    from minicrawl.settings import BaseSettings
+    from minicrawl.spiders import Spider
+    from minicrawl.statscollectors import StatsCollector
+
+__all__ = ["HttpCacheMiddleware"]
+
+logger = logging.getLogger(__name__)
+
+_CONDITIONS = (b"If-None-Match", b"If-Modified-Since")
+_ADDED = "_cache_conditions"
+_OF_THE_BODY = (b"Content-Length", b"Content-Encoding", b"Content-Type", b"Transfer-Encoding")
+_CUT_SHORT = frozenset(["dataloss", "download_stopped"])
+_RETRY_COUNTERS = ("retry_times", "proxy_retry_times")
+
+
+class HttpCacheMiddleware:
+    DOWNLOAD_EXCEPTIONS: tuple[type[Exception], ...] = (
+        *(ConnectError, ConnectionClosed, OSError),
+        *(DownloadFailedError, ResponseDataLossError),
+    )
+    crawler: Crawler
+
+    def __init__(self, settings: BaseSettings, stats: StatsCollector) -> None:
+        if not settings.getbool("HTTPCACHE_ENABLED"):
+            raise NotConfigured
+        self.policy = load_component(settings["HTTPCACHE_POLICY"], "HTTPCACHE_POLICY")(settings)
+        self.storage = load_component(settings["HTTPCACHE_STORAGE"], "HTTPCACHE_STORAGE")(settings)
+        self.ignore_missing = settings.getbool("HTTPCACHE_IGNORE_MISSING")
+        self._refresh_retries = settings.getbool("HTTPCACHE_REFRESH_RETRIES")
+        self.stats = stats
+        self._spider: Spider | None = None
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        middleware = cls(crawler.settings, crawler.stats)
+        middleware.crawler = crawler
+        if crawler.crawling:  # A unit test that calls a hook gets its result at once.
+            for name in ("process_request", "process_response", "spider_opened", "spider_closed"):
+                setattr(middleware, name, _able_to_wait(getattr(middleware, name)))
+        crawler.signals.connect(middleware.spider_opened, signals.spider_opened)
+        crawler.signals.connect(middleware.spider_closed, signals.spider_closed)
+        return middleware
+
+    def spider_opened(self, spider: Spider) -> None:
+        try:
+            _settled(self.storage.open_spider(spider))
+        except ConfigurationError:
+            raise
+        except Exception as error:
+            raise ConfigurationError(
+                f"Cannot open the cache: {error!r}. Check HTTPCACHE_STORAGE and HTTPCACHE_DIR."
+            ) from error
+        self._spider = spider
+
+    def spider_closed(self, spider: Spider) -> None:
+        if self._spider is not None:
+            _settled(self.storage.close_spider(spider))
+
+    def process_request(self, request: Request, spider: Spider | None = None) -> Response | None:
+        meta = request.meta
+        _take_back_question(request)
+        meta.pop("cache_timestamp", None)
+        if meta.get("dont_cache"):
+            return None
+        if not self.policy.should_cache_request(request):
+            meta["_dont_cache"] = True
+            return None
+        # The stored answer may be the very one that is being retried.
+        is_retry = self._refresh_retries and any(map(meta.get, _RETRY_COUNTERS))
+        stored = None if is_retry and not self.ignore_missing else self._retrieve(request, spider)
+        if stored is None:
+            self.stats.inc_value("httpcache/miss")
+            if self.ignore_missing:
+                self.stats.inc_value("httpcache/ignore")
+                raise IgnoreRequest("It is not in the cache, and HTTPCACHE_IGNORE_MISSING is on.")
+            return None
+        stored.flags.append("cached")
+        absent = [name.decode() for name in _CONDITIONS if name not in request.headers]
+        if self.policy.is_cached_response_fresh(stored, request):
+            self.stats.inc_value("httpcache/hit")
+            return stored
+        meta["cached_response"], meta[_ADDED] = stored, absent
+        return None
+
+    def process_response(
+        self, request: Request, response: Response, spider: Spider | None = None
+    ) -> Response:
+        stored = _take_back_question(request)
+        is_exempt = request.meta.pop("_dont_cache", False) or request.meta.get("dont_cache")
+        if is_exempt or "cached" in response.flags:
+            return response
+        if b"Date" not in response.headers:  # Its age is counted from this.
+            response.headers[b"Date"] = formatdate(usegmt=True)
+        if stored is None or not self.policy.is_cached_response_valid(stored, response, request):
+            self.stats.inc_value(
+                "httpcache/firsthand" if stored is None else "httpcache/invalidate"
+            )
+            request.meta.pop("cache_timestamp", None)
+            self._store(request, response, spider)
+            return response
+        self.stats.inc_value("httpcache/revalidate")
+        if response.status == 304:
+            stored.headers.pop(b"Age", None)
+            stored.headers.update(h for h in response.headers.items() if h[0] not in _OF_THE_BODY)
+            self._store(request, stored, spider)
+        return stored
+
+    def process_exception(
+        self, request: Request, exception: Exception, spider: Spider | None = None
+    ) -> Response | None:
+        stored = _take_back_question(request)
+        if stored is None or not isinstance(exception, self.DOWNLOAD_EXCEPTIONS):
+            return None
+        self.stats.inc_value("httpcache/errorrecovery")
+        return stored
+
+    def _retrieve(self, request: Request, spider: Spider | None) -> Response | None:
+        stored: Response | None = self._ask_storage("retrieve", spider, request)
+        return stored
+
+    def _store(self, request: Request, response: Response, spider: Spider | None) -> None:
+        is_whole = _CUT_SHORT.isdisjoint(response.flags)
+        if is_whole and self.policy.should_cache_response(response, request):
+            self.stats.inc_value("httpcache/store")
+            self._ask_storage("store", spider, request, response)
+        else:
+            self.stats.inc_value("httpcache/uncacheable")
+
+    def _ask_storage(self, verb: str, spider: Spider | None, request: Request, *more: Any) -> Any:
+        """A cache that fails costs no page."""
+        try:
+            method = getattr(self.storage, f"{verb}_response")
+            return _settled(method(spider or self._spider or self.crawler.spider, request, *more))
+        except Exception as error:
+            counter = f"httpcache/{verb}_error"
+            if not self.stats.get_value(counter):
+                logger.warning(
+                    "The cache cannot %s %s, and is passed over: %s: %s. %s counts the rest.",
+                    *(verb, request.url, type(error).__name__, error, counter),
+                )
+            self.stats.inc_value(counter)
+            return None
+
+
+def _take_back_question(request: Request) -> Response | None:
+    """Undo a revalidation, which a redirect or a retry must not inherit. Gives its response."""
+    for name in request.meta.pop(_ADDED, ()):
+        request.headers.pop(name, None)
+    stored: Response | None = request.meta.pop("cached_response", None)
+    return stored
+
+
+def _able_to_wait(hook: Callable[..., Any]) -> Callable[..., Any]:
+    from minicrawl.blocking import suspendably
+
+    return wraps(hook)(lambda *args, **kwargs: suspendably(hook, *args, **kwargs))
+
+
+def _settled(result: Any) -> Any:
+    """A storage's methods may be async."""
+    if not is_pending(result):
+        return result
+    from minicrawl.blocking import wait_for
+
+    return wait_for(to_deferred(result))
