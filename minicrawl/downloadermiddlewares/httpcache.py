@@ -38,7 +38,7 @@ _CONDITIONS = (b"If-None-Match", b"If-Modified-Since")
 _ADDED = "_cache_conditions"
 _OF_THE_BODY = (b"Content-Length", b"Content-Encoding", b"Content-Type", b"Transfer-Encoding")
 _CUT_SHORT = frozenset(["dataloss", "download_stopped"])
-_RETRY_COUNTERS = ("retry_times", "proxy_retry_times")
+_RETRY_COUNTERS = ("retry_times", "proxy_retry_times", "_proxies_tried")
 
 
 class HttpCacheMiddleware:

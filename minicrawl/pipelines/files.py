@@ -25,7 +25,7 @@ from twisted.python.failure import Failure
 from minicrawl.blocking import LOCAL, can_wait, in_thread, wait_for
 from minicrawl.coroutines import returns_deferred
 from minicrawl.downloadermiddlewares.dialects import spider_for
-from minicrawl.exceptions import ConfigurationError, DownloadError, IgnoreRequest, NotConfigured
+from minicrawl.exceptions import ConfigurationError, IgnoreRequest, NotConfigured
 from minicrawl.http import Request, Response
 from minicrawl.http.request import NO_CALLBACK
 from minicrawl.log import hide_passwords
@@ -170,7 +170,7 @@ class FilesPipeline(MediaPipeline):
     @returns_deferred
     async def media_to_download(self, request: Request, info: Info, *, item: Any = None) -> Any:
         try:
-            path = with_item(self.file_path, item)(request, info=info)
+            path = inside_store(with_item(self.file_path, item)(request, info=info))
             stat = await call_hook(self.store.stat_file, path, info)
         except Exception as error:  # A file_path() may need the response.
             logger.debug("Cannot tell whether %s is in the store: %r", request.url, error)
@@ -195,7 +195,7 @@ class FilesPipeline(MediaPipeline):
             raise FileException("The server sent an empty file.")
         status = "cached" if "cached" in response.flags else "downloaded"
         self._count(status, info)
-        path = with_item(self.file_path, item)(request, response=response, info=info)
+        path = inside_store(with_item(self.file_path, item)(request, response=response, info=info))
         checksum = await call_hook(with_item(self.file_downloaded, item), response, request, info)
         return FileInfo(url=request.url, path=path, checksum=checksum, status=status)
 
@@ -214,9 +214,11 @@ class FilesPipeline(MediaPipeline):
             record("export", error, request.url)
         elif isinstance(error, FileException):
             self._give_up(str(error), request.url)
-        elif isinstance(error, DownloadError) or hasattr(failure, "in_transfer"):
+        elif isinstance(error, IgnoreRequest):
+            logger.debug("No %s from %s: %r", self.MEDIA_NAME, request.url, error)
+        elif hasattr(failure, "in_transfer"):
             record("download", failure, request.url)
-        elif not isinstance(error, IgnoreRequest):
+        else:
             record("code", failure, request.url, type(self).__name__)
         if isinstance(error, FileException):
             raise error
@@ -243,7 +245,7 @@ class FilesPipeline(MediaPipeline):
     # The store
 
     def _persist(self, path: str, buf: BytesIO, info: Info, **more: Any) -> Deferred[Any]:
-        inside_store(path)
+        path = inside_store(path)
         data = buf.getvalue()  # The store may close the buffer.
         writing = call_hook(self.store.persist_file, path, buf, info, **more)
         return writing.addErrback(self._keep_unsent, path, data)
@@ -256,7 +258,7 @@ class FilesPipeline(MediaPipeline):
         if type(self.store) is not FSFilesStore:
             with suppress(OSError):
                 await call_hook(self._spare_store.persist_file, path, BytesIO(data), None)
-                message += f" It is kept in {Path(self._spare_store.basedir, inside_store(path))}"
+                message += f" It is kept in {Path(self._spare_store.basedir, path)}"
         raise StoreError(message)
 
     @cached_property

@@ -50,6 +50,8 @@ class ImagesPipeline(FilesPipeline):
         try:
             sizes = json.loads(given) if isinstance(given, str) else given
             self.thumbs = {name: (int(x), int(y)) for name, (x, y) in sizes.items()}
+            if any(min(size) < 1 for size in self.thumbs.values()):
+                raise ValueError("a side is under one pixel")
         except (AttributeError, TypeError, ValueError) as error:
             raise ConfigurationError(
                 f'IMAGES_THUMBS is {given!r}. Write it as {{"small": [50, 50]}}.'

@@ -60,6 +60,7 @@ class MediaPipeline:
         self._settings = settings if isinstance(settings, BaseSettings) else Settings(settings)
         self.download_func = download_func
         self.allow_redirects = self._settings.getbool(self._key_for_pipe("MEDIA_ALLOW_REDIRECTS"))
+        self._denied_schemes = self._settings.getlist(self._key_for_pipe("MEDIA_DENY_SCHEMES"))
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Any:
@@ -114,17 +115,26 @@ class MediaPipeline:
 
     @returns_deferred
     async def _obtain(self, request: Request, info: SpiderInfo, item: Any) -> Any:
+        in_transfer = False
         try:
             known = await to_deferred(with_item(self.media_to_download, item)(request, info))
             if known is not None:
                 return known
+            in_transfer = True
             response = await self._download(request, info)
+            in_transfer = False
             downloaded = with_item(self.media_downloaded, item)
             return await call_hook(downloaded, response, request, info)
         except Exception:
-            return await to_deferred(self.media_failed(Failure(), request, info))
+            failure: Any = Failure()
+        if in_transfer:
+            failure.in_transfer = True
+        return await to_deferred(self.media_failed(failure, request, info))
 
     def _download(self, request: Request, info: SpiderInfo) -> Deferred[Response]:
+        # The address comes from a page, and these would be read with the user's own rights.
+        if (scheme := request.url.partition(":")[0].lower()) in self._denied_schemes:
+            raise FileException(f"To fetch it, take {scheme!r} out of MEDIA_DENY_SCHEMES.")
         if not self.allow_redirects:
             request.meta["handle_httpstatus_all"] = True
         if self.download_func is None:

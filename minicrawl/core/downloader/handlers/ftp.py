@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from io import BytesIO
 from pathlib import Path
+from socket import gaierror
 from typing import IO, Any
 from urllib.parse import unquote, urlsplit
 
@@ -11,12 +12,25 @@ from twisted.internet.defer import Deferred
 
 from minicrawl.blocking import REMOTE, in_thread
 from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
-from minicrawl.exceptions import DownloadCancelledError, DownloadFailedError, InvalidRequestError
+from minicrawl.exceptions import (
+    CannotResolveHostError,
+    DownloadCancelledError,
+    DownloadConnectionRefusedError,
+    DownloadFailedError,
+    DownloadTimeoutError,
+    InvalidRequestError,
+)
 from minicrawl.http import Request, Response
 from minicrawl.remote.ftp import FtpLocation
 from minicrawl.responsetypes import responsetypes
 
 __all__ = ["FTPDownloadHandler"]
+
+_ERRORS: dict[type, type[Exception]] = {
+    ConnectionRefusedError: DownloadConnectionRefusedError,
+    TimeoutError: DownloadTimeoutError,
+    gaierror: CannotResolveHostError,
+}
 
 
 class FTPDownloadHandler(BaseDownloadHandler):
@@ -55,8 +69,9 @@ class FTPDownloadHandler(BaseDownloadHandler):
         except (ftplib.error_perm, ftplib.error_temp) as refusal:
             status = self.CODE_MAPPING.get(str(refusal)[:3], self.CODE_MAPPING["default"])
             return Response(url, status=status, body=str(refusal).encode())
-        except (ftplib.Error, EOFError) as error:
-            raise DownloadFailedError(f"The FTP server broke off: {error!r}") from error
+        except (ftplib.Error, EOFError, OSError) as error:
+            kind = _ERRORS.get(type(error), DownloadFailedError)
+            raise kind(f"The FTP download failed: {error!r}") from error
         finally:
             if name:
                 draft.unlink(missing_ok=True)
