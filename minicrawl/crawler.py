@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import logging
 import signal
-from collections.abc import Awaitable, Iterable
+from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -28,6 +28,7 @@ from minicrawl.settings import BaseSettings, Settings
 from minicrawl.signalmanager import SignalManager
 from minicrawl.spiderloader import get_spider_loader
 from minicrawl.spiders import Spider
+from minicrawl.workers import worker_count
 
 if TYPE_CHECKING:
     from minicrawl.core.engine import ExecutionEngine
@@ -108,12 +109,12 @@ class Crawler:
             raise RuntimeError("A crawler runs once. Make a new one for each crawl.")
         self._started = self.crawling = True
         try:
-            self.spider = self._create_spider(*args, **kwargs)
-            self._apply_settings()
-            self.engine = self._load("ENGINE")(self)
-            verify(IEngine, self.engine)
-            await to_deferred(self.engine.open_spider())
-            await to_deferred(self.engine.start())
+            if (workers := worker_count(self.settings)) == 1:
+                await self._run(
+                    lambda: self._load("ENGINE")(self), self._check_workers, args, kwargs
+                )
+            else:
+                await self._run_with_workers(workers, args, kwargs)
         except JobFinished as news:
             logger.warning("%s", news)
         except Exception:
@@ -141,7 +142,8 @@ class Crawler:
         return _find(cls, self.extensions.middlewares)
 
     def get_downloader_middleware(self, cls: type[T]) -> T | None:
-        return _find(cls, self.engine.downloader.middleware.middlewares)
+        manager = getattr(self.engine.downloader, "middleware", None)
+        return _find(cls, manager.middlewares if manager else ())
 
     def get_spider_middleware(self, cls: type[T]) -> T | None:
         return _find(cls, self.engine.scraper.spidermw.middlewares)
@@ -149,15 +151,53 @@ class Crawler:
     def get_item_pipeline(self, cls: type[T]) -> T | None:
         return _find(cls, self.engine.scraper.itemproc.middlewares)
 
+    @returns_deferred
+    async def _run(
+        self, build_engine: Callable[[], Any], settle: Callable[[], None], args: Any, kwargs: Any
+    ) -> None:
+        """``settle`` has the last word on the settings, after the spider and the add-ons."""
+        self.spider = self._create_spider(*args, **kwargs)
+        self._apply_settings(settle)
+        self.engine = build_engine()
+        verify(IEngine, self.engine)
+        await to_deferred(self.engine.open_spider())
+        await to_deferred(self.engine.start())
+
+    @returns_deferred
+    async def _run_with_workers(self, count: int, args: Any, kwargs: Any) -> None:
+        from minicrawl.workers.parent import ParentEngine, preload
+        from minicrawl.workers.worker import work
+        from minicrawl.workers.zygote import Zygote
+
+        preload()
+        zygote = Zygote(lambda line: work(self._twin(), args, kwargs, line))
+        try:
+            await self._run(lambda: ParentEngine(self, zygote, count), lambda: None, args, kwargs)
+        finally:
+            await zygote.close()
+
+    def _twin(self) -> Crawler:
+        twin = Crawler(self.spidercls, self.settings)
+        twin.settings, twin.crawling = self.settings, True
+        return twin
+
+    def _check_workers(self) -> None:
+        if worker_count(self.settings) > 1:
+            raise ConfigurationError(
+                "WORKERS was set too late, as workers start before the spider and the add-ons. "
+                "Set it in custom_settings, in the project's settings or with --workers."
+            )
+
     def _create_spider(self, *args: Any, **kwargs: Any) -> Spider:
         spider = self.spidercls.from_crawler(self, *args, **kwargs)
         verify(ISpider, spider)
         return spider
 
-    def _apply_settings(self) -> None:
+    def _apply_settings(self, settle: Callable[[], None] = lambda: None) -> None:
         if self.extensions is not None:
             return
         self.addons.load_settings(self.settings)
+        settle()
         if self.settings.getpriority("TWISTED_REACTOR") and self.settings["TWISTED_REACTOR"]:
             verify_installed_reactor(self.settings["TWISTED_REACTOR"])
         follow_spider_settings(self.settings)

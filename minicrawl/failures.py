@@ -21,7 +21,15 @@ Kind = Literal["code", "download", "export", "drop"]
 
 MAX_CAUSES = 500  # A cause may hold scraped text, so there may be no end of them.
 MAX_LOGGED_PER_CAUSE = 10
-_FATAL_REASONS = ("startup_failed", "scheduler_error", "proxies_dead")
+_FATAL_REASONS = ("startup_failed", "scheduler_error", "proxies_dead", "worker_error")
+
+
+class WorkerError(Exception):
+    """The message says what a worker could not do, and what the user can do about it."""
+
+
+class DescribedError(Exception):
+    """An error from another process, of which only the description has come."""
 
 
 @dataclass
@@ -60,12 +68,12 @@ class Failures:
         exception = error.value if isinstance(error, Failure) else error
         assert exception is not None
         name = type(exception).__name__
-        cause = self._count(kind, f"{name} in {where}" if where else name, url)
+        cause = self.count(kind, f"{name} in {where}" if where else name, url)
         self._crawler.stats.inc_value(f"failures/{kind}")
         if cause.count > MAX_LOGGED_PER_CAUSE:
             return
         explains_itself = kind != "code" or isinstance(
-            exception, InvalidOutput | RescheduleLimitError
+            exception, InvalidOutput | RescheduleLimitError | WorkerError
         )
         logger.error(
             "%s%s: %s%s",
@@ -79,14 +87,22 @@ class Failures:
 
     def dropped(self, cause: str, url: str | None = None) -> None:
         """Count something that was given up on purpose."""
-        self._count("drop", cause, url)
+        self.count("drop", cause, url)
 
-    def _count(self, kind: Kind, text: str, url: str | None) -> Cause:
+    def count(self, kind: Kind, text: str, url: str | None, times: int = 1) -> Cause:
         if (kind, text) not in self.causes and len(self.causes) >= MAX_CAUSES:
             text = "other causes"
         cause = self.causes.get((kind, text))
         if cause is None:
             cause = self.causes[kind, text] = Cause(kind, text, url and hide_passwords(url))
-        cause.count += 1
-        self.counts[kind] += 1
+        cause.count += times
+        self.counts[kind] += times
         return cause
+
+
+def describe(error: BaseException | None) -> str:
+    """One line on why a request failed, for a job to keep."""
+    if response := getattr(error, "response", None):
+        return f"HTTP status {getattr(response, 'status', response)}"
+    text = str(error) if isinstance(error, DescribedError) else f"{type(error).__name__}: {error}"
+    return hide_passwords(text)[:300].encode(errors="backslashreplace").decode()

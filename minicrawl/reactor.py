@@ -22,6 +22,7 @@ T = TypeVar("T")
 
 _ASYNCIO_MODULE = "twisted.internet.asyncioreactor"
 _loop: asyncio.AbstractEventLoop | None = None  # the one that we put the reactor on
+_inherited: list[object] = []
 
 
 def get_reactor() -> Any:
@@ -54,6 +55,21 @@ def install_reactor(reactor_path: str | None, event_loop_path: str | None = None
         module.install(_loop)
     else:
         module.install()
+
+
+def renew_reactor(event_loop_path: str | None) -> Any:
+    """After a fork: start the reactor afresh, as the same object, since modules may hold it."""
+    global _loop
+    reactor = get_reactor()
+    # Never cleaned up, since that would take the parent's sockets out of the poller they share.
+    _inherited.append(dict(vars(reactor)))
+    vars(reactor).clear()
+    if is_asyncio_reactor_installed():
+        asyncio.set_event_loop(_loop := _event_loop(event_loop_path))
+        reactor.__init__(_loop)
+    else:
+        reactor.__init__()
+    return reactor
 
 
 def verify_installed_reactor(reactor_path: str) -> None:

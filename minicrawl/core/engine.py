@@ -49,6 +49,8 @@ class State(Enum):
 
 @implementer(IEngine)
 class ExecutionEngine:
+    _harvest_class = Harvest
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.spider = crawler.spider
@@ -60,7 +62,7 @@ class ExecutionEngine:
         verify(IDownloader, self.downloader, "fetch")
         self._fetch = bind_spider(self.downloader.fetch, crawler, 1)
         self.scraper = Scraper(crawler, self._schedule)
-        self.scheduler = self._build("SCHEDULER", lambda cls: build_from_crawler(cls, crawler))
+        self.scheduler = self._build_scheduler()
         verify(IScheduler, self.scheduler)
         self._request_done = getattr(self.scheduler, "request_done", None)
         self._loan_of = getattr(self.scheduler, "loan_of", lambda request: None)
@@ -77,6 +79,9 @@ class ExecutionEngine:
 
     def _build(self, setting: str, construct: Callable[[Any], Any]) -> Any:
         return construct(load_component(self.crawler.settings[setting], setting))
+
+    def _build_scheduler(self) -> Any:
+        return self._build("SCHEDULER", lambda cls: build_from_crawler(cls, self.crawler))
 
     # The life cycle
 
@@ -229,8 +234,10 @@ class ExecutionEngine:
         if is_empty:
             self.signals.send_catch_log(signals.scheduler_empty)
         self._start.top_up(downloader_has_room=True, scheduler_is_empty=is_empty)
-        if not self.spider_is_idle():
-            return
+        if self.spider_is_idle():
+            self._went_idle()
+
+    def _went_idle(self) -> None:
         results = self.signals.send_catch_log(
             signals.spider_idle, spider=self.spider, dont_log=(DontCloseSpider, CloseSpider)
         )
@@ -249,20 +256,23 @@ class ExecutionEngine:
         results = self.signals.send_catch_log(
             signals.request_scheduled, IgnoreRequest, request=request, spider=self.spider
         )
-        if first_raised(results, IgnoreRequest):
-            return
+        if not first_raised(results, IgnoreRequest):
+            self._enqueue(request, origin, replaces)
+
+    def _enqueue(self, request: Request, origin: Loan | None, replaces: bool) -> bool:
         try:
             enqueue = self.scheduler.enqueue_request
             accepted = origin.offer(request, enqueue, replaces) if origin else enqueue(request)
         except Exception as error:
             self.crawler.failures.record("code", error, request.url, "the scheduler")
-            return
+            return False
         if accepted:
             self._wake()
         else:
             self.signals.send_catch_log(
                 signals.request_dropped, request=request, spider=self.spider
             )
+        return bool(accepted)
 
     def _send(self, request: Request) -> None:
         self._lent += 1
@@ -297,7 +307,7 @@ class ExecutionEngine:
             return self._done(None, request)
         if isinstance(result, Failure) and isinstance(result.value, Recalled):
             return None
-        harvest = Harvest(self.scraper, request, result, self._loan_of(request))
+        harvest = self._harvest_class(self.scraper, request, result, self._loan_of(request))
         return self.scraper.scrape(harvest).addCallback(self._done, request)
 
     def _done(self, harvest: Harvest | None, request: Request) -> None:

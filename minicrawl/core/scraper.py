@@ -137,11 +137,8 @@ class Harvest:
     def take(self, output: Any) -> Deferred[Any] | None:
         if isinstance(output, Request):
             self._scraper.schedule(output, self.loan)
-        elif output is not None:
-            self._take_item(output)
-            if self._open_items >= self._scraper.concurrent_items:
-                self._waiter = Deferred()
-                return self._waiter
+        elif output is not None and (wait := self._take_item(output)) is not None:
+            return wait
         self._outputs += 1
         if self._outputs % OUTPUTS_PER_TURN:
             return None
@@ -183,17 +180,21 @@ class Harvest:
             with log.rewording("download_error", failure, request, spider, error=error):
                 crawler.failures.record("code", failure, self._url, "a downloader middleware")
 
-    def _take_item(self, item: Any) -> None:
+    def _take_item(self, item: Any) -> Deferred[Any] | None:
         if isinstance(item, _LIKELY_MISTAKES) and not is_item(item):
             error = InvalidOutput(
                 f"{self._spider_method()} gave an object of type {type(item).__name__}. "
                 "It must give requests, items or None; use `yield from` for many."
             )
             self.spider_failed(Failure(error))
-            return
-        number = self._item_number = self._item_number + self._item_step
+            return None
+        self._item_number += self._item_step
+        return self._admit(item, self._item_number)
+
+    def _admit(self, item: Any, number: int) -> Deferred[Any] | None:
+        """Send an item into the pipelines. A Deferred means that the next one must wait for it."""
         if self.loan is not None and self.loan.has_item(number):
-            return
+            return None
         quota = self._scraper.quota
         if quota is not None and quota.is_met:
             raise OverQuota  # The callback may have no end, so it is read no further.
@@ -202,6 +203,10 @@ class Harvest:
         chain.addCallback(self._process_item, item)
         chain.addCallbacks(self._item_scraped, self._item_failed, (number,), {}, (item, number))
         chain.addBoth(self._item_left)
+        if self._open_items < self._scraper.concurrent_items:
+            return None
+        self._waiter = Deferred()
+        return self._waiter
 
     def _process_item(self, _: None, item: Any) -> Any:
         result = self._scraper.process_item(item)

@@ -48,6 +48,7 @@ class Slot:
     transferring: int = 0
     waiting: deque[Deferred[None]] = field(default_factory=deque)
     timer: IDelayedCall | None = None
+    shared: Any = None  # what other processes of the crawl were last told of it
 
     @property
     def width(self) -> int:
@@ -127,13 +128,18 @@ class Slots(dict[str, Slot]):
         """Start a transfer: now, or when the returned Deferred fires."""
         if self._claims.get(request, slot) is not slot:
             self.release(request)
-        if not slot.waiting and self._has_room(slot):
-            self._start(slot)
+        if self.enter_at_once(slot):
             return None
         turn: Deferred[None] = Deferred()
         slot.waiting.append(turn)
         # Beyond a few for each host they count, or a scheduler that ignores slots would be drained.
         return self.park(request, turn) if len(slot.waiting) <= slot.concurrency + 1 else turn
+
+    def enter_at_once(self, slot: Slot) -> bool:
+        if slot.waiting or not self._has_room(slot):
+            return False
+        self._start(slot)
+        return True
 
     def leave(self, slot: Slot) -> None:
         slot.transferring -= 1

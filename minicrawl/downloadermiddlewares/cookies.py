@@ -41,14 +41,15 @@ class _Jars(dict[Any, CookieJar]):
 
 
 class CookiesMiddleware:
-    """``on_change``, if set, gets a ``Change`` for each cookie that is set or removed."""
+    """Each of ``listeners`` gets a ``Change`` for each cookie that is set or removed."""
 
     crawler: Crawler
-    on_change: Callable[[Change], None] | None = None
+    _source: object = None
 
     def __init__(self, debug: bool = False) -> None:
         self.jars: dict[Any, CookieJar] = _Jars(self._make_jar)
         self.debug = debug
+        self.listeners: list[Callable[[Change], None]] = []
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
@@ -87,16 +88,20 @@ class CookiesMiddleware:
                 logger.debug("Cookie from %s: %s", response, line.decode(errors="backslashreplace"))
         return response
 
-    def apply(self, change: Sequence[Any]) -> None:
-        """Repeat a change that ``on_change`` was given, without reporting it again."""
+    def apply(self, change: Sequence[Any], source: object = None) -> None:
+        """Repeat a change from elsewhere, and tell every listener but ``source``."""
         _, key, domain, path, name, value, *rest = change
         cookie = Cookie(as_text(name), as_text(value or b""), domain, as_text(path), *rest)
         jar = self.jars[tuple(key) if isinstance(key, list) else key]
-        listener, self.on_change = self.on_change, None
+        self._source = source
         try:
             jar.remove(cookie) if value is None else jar.set_cookie(cookie)
         finally:
-            self.on_change = listener
+            self._source = None
+
+    def changes(self) -> list[Change]:
+        """What would fill empty jars as these are."""
+        return [_change(key, cookie, True) for key, jar in self.jars.items() for cookie in jar]
 
     def _make_jar(self, key: Any) -> CookieJar:
         jar = CookieJar(now=self.crawler.clock.seconds if hasattr(self, "crawler") else time.time)
@@ -104,11 +109,15 @@ class CookiesMiddleware:
         return jar
 
     def _report(self, key: Any, cookie: Cookie, is_kept: bool) -> None:
-        if self.on_change is not None:
-            place = (key, cookie.domain, as_bytes(cookie.path), as_bytes(cookie.name))
-            value = as_bytes(cookie.value) if is_kept else None
-            scope = (cookie.expires, cookie.secure, cookie.host_only)
-            self.on_change((ascii(place), *place, value, *scope))
+        for listener in self.listeners:
+            if listener != self._source:
+                listener(_change(key, cookie, is_kept))
+
+
+def _change(key: Any, cookie: Cookie, is_kept: bool) -> Change:
+    place = (key, cookie.domain, as_bytes(cookie.path), as_bytes(cookie.name))
+    value = as_bytes(cookie.value) if is_kept else None
+    return (ascii(place), *place, value, cookie.expires, cookie.secure, cookie.host_only)
 
 
 def _given_cookies(request: Request) -> Iterator[Cookie]:

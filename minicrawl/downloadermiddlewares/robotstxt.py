@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -26,6 +27,8 @@ __all__ = ["RobotsTxtMiddleware"]
 logger = logging.getLogger(__name__)
 
 MiddlewareT = TypeVar("MiddlewareT", bound="RobotsTxtMiddleware")
+
+Answer = tuple[int, Any]  # The status and the body; or 0, and why there was no answer.
 
 KEEP_RULES_SECONDS = 24 * 60 * 60
 KEEP_REFUSAL_SECONDS = 5 * 60
@@ -57,6 +60,8 @@ class RobotsTxtMiddleware:
         self._fixed_agent = settings["ROBOTSTXT_USER_AGENT"]
         self._default_agent = settings["USER_AGENT"] or "minicrawl"
         self._origins: dict[str, _Origin] = {}  # the longest unused first
+        # Replaced when processes share a crawl, so that only one of them downloads each file.
+        self.fetch: Callable[[str, Request], Deferred[Answer]] = self._download
         self._check = bind_spider(self.process_request_2, crawler, 2)
 
     @classmethod
@@ -126,36 +131,38 @@ class RobotsTxtMiddleware:
         if len(self._origins) >= MAX_ORIGINS:
             del self._origins[next(iter(self._origins))]
         origin = self._origins[url] = _Origin()
-        chain = self._download(url, request)
+        chain: Deferred[Any] = self.fetch(url, self._request_for(url, request))
         chain.addCallback(self._read, origin, url)
         chain.addErrback(lambda failure: self._read(_no_answer(failure), origin, url))
         chain.addCallback(self._announce, origin)
         return origin
 
-    def _download(self, url: str, page: Request) -> Deferred[tuple[int, Any]]:
-        """The status and the body; or 0, and why there was no answer."""
-        stats = self.crawler.stats
-
-        def answered(response: Response) -> tuple[int, Any]:
-            stats.inc_value("robotstxt/response_count")
-            stats.inc_value(f"robotstxt/response_status_count/{response.status}")
-            return response.status, response.body
-
-        def failed(failure: Failure) -> tuple[int, Any]:
-            if failure.check(IgnoreRequest):  # Such as endless redirects: there is no file.
-                return 404, b""
-            stats.inc_value(f"robotstxt/exception_count/{failure.type}")
-            return _no_answer(failure)
-
+    def _request_for(self, url: str, page: Request) -> Request:
         meta = {key: page.meta[key] for key in _INHERITED_META if key in page.meta}
         meta |= {"dont_obey_robotstxt": True, "allow_offsite": True}
         request = Request(url, NO_CALLBACK, meta=meta, priority=self.DOWNLOAD_PRIORITY)
         if credentials := page.headers.get(b"Proxy-Authorization"):
             request.headers[b"Proxy-Authorization"] = credentials
+        return request
+
+    def _download(self, url: str, request: Request) -> Deferred[Answer]:
+        stats = self.crawler.stats
+
+        def answered(response: Response) -> Answer:
+            stats.inc_value("robotstxt/response_count")
+            stats.inc_value(f"robotstxt/response_status_count/{response.status}")
+            return response.status, response.body
+
+        def failed(failure: Failure) -> Answer:
+            if failure.check(IgnoreRequest):  # Such as endless redirects: there is no file.
+                return 404, b""
+            stats.inc_value(f"robotstxt/exception_count/{failure.type}")
+            return _no_answer(failure)
+
         stats.inc_value("robotstxt/request_count")
         return to_deferred(self.crawler.engine.download(request)).addCallbacks(answered, failed)
 
-    def _read(self, answer: tuple[int, Any], origin: _Origin, url: str) -> None:
+    def _read(self, answer: Answer, origin: _Origin, url: str) -> None:
         status, content = answer
         if 200 <= status < 300:
             origin.rules = self._parser_class.from_crawler(self.crawler, content)
@@ -174,6 +181,10 @@ class RobotsTxtMiddleware:
         for waiter in waiters:
             if not waiter.called:
                 waiter.callback(None)
+
+
+def lifetime_of(answer: Answer) -> int:
+    return KEEP_RULES_SECONDS if 200 <= answer[0] < 500 else KEEP_REFUSAL_SECONDS
 
 
 def _no_answer(failure: Failure) -> tuple[int, str]:

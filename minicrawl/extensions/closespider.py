@@ -22,6 +22,8 @@ ExtensionT = TypeVar("ExtensionT", bound="CloseSpider")
 
 
 class CloseSpider:
+    run_once = True
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         names = ("errorcount", "pagecount", "pagecount_no_item", "timeout", "timeout_no_item")

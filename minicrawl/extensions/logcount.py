@@ -15,6 +15,8 @@ __all__ = ["LogCount"]
 
 
 class LogCount(logging.Handler):
+    run_once = True
+
     def __init__(self, crawler: Crawler) -> None:
         super().__init__(log_level(crawler.settings["LOG_LEVEL"]))
         self.crawler = crawler

@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 
 
 class LogStats:
+    run_once = True
+
     def __init__(self, stats: StatsCollector, interval: float = 60.0) -> None:
         self.stats = stats
         self.interval = interval

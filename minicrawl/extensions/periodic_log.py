@@ -23,6 +23,8 @@ logger = logging.getLogger(__name__)
 
 
 class PeriodicLog:
+    run_once = True
+
     def __init__(self, crawler: Crawler) -> None:
         self.stats, settings = crawler.stats, crawler.settings
         self.interval = settings.getfloat("LOGSTATS_INTERVAL")

@@ -20,6 +20,8 @@ MAX_CAUSES_SHOWN = 8
 
 
 class Summary:
+    run_once = True
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
 
@@ -53,7 +55,8 @@ class Summary:
 
     def _destinations(self, items: int) -> list[str]:
         if feeds := self.crawler.get_extension(FeedExporter):
-            places = feeds.destinations()
+            # With no items, an old file may have been left alone, and is not empty.
+            places = feeds.destinations() if items else []
             lines = [f"{_some(count, 'item')} in {place}" for place, count in places[:5]]
             return lines + [f"and more in {len(places) - 5} other files"] * (len(places) > 5)
         pipelines = getattr(self.crawler.engine.scraper.itemproc, "middlewares", ())
@@ -66,16 +69,24 @@ class Summary:
     def _why_no_items(self, causes: list[Cause]) -> str:
         failures = self.crawler.failures
         decisive = [cause for cause in causes if cause.kind in ("code", "export")] or causes
-        if failures.successes and not failures.counts["code"] and not decisive:
-            return "pages were fetched, but the callbacks gave none. Check their selectors."
         if not decisive:
-            if failures.close_reason != "finished":
-                return "the crawl was stopped before any page had arrived."
-            return "there were no start requests. Set start_urls, or define start()."
+            return self._why_no_items_when_nothing_failed()
+        if self.crawler.stats.get_value("item_dropped_count") and decisive is causes:
+            return "the pipelines dropped them all."
         advice = next((text for word, text in _ADVICE.items() if word in decisive[0].text), "")
-        if failures.successes and decisive[0].kind in ("drop", "download"):
+        if failures.successes and decisive is causes:
             advice += " Or the callbacks' selectors match nothing."
         return f"{decisive[0].text}.{advice}"
+
+    def _why_no_items_when_nothing_failed(self) -> str:
+        failures = self.crawler.failures
+        if failures.close_reason != "finished":
+            return f"the crawl was stopped ({failures.close_reason}) before it had found one."
+        if failures.successes:
+            return "pages were fetched, but the callbacks gave none. Check their selectors."
+        if self.crawler.stats.get_value("scheduler/dequeued"):
+            return "no request reached its callback. Errbacks or middlewares took them all."
+        return "there were no start requests. Set start_urls, or define start()."
 
 
 _ADVICE = {

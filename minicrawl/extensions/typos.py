@@ -27,6 +27,8 @@ PIPELINE_HOOKS = ("process_item", "open_spider", "close_spider")
 
 
 class Typos:
+    run_once = True
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
 

@@ -36,10 +36,10 @@ class Belongings:
         now = crawler.clock.seconds()
         for key, wakes_at in json.loads(notes.get("sleeping", "{}")).items():
             crawler.slots.sleep(key, wakes_at - now)
-        if (jars := find_cookie_jars(crawler)) is not None:
+        if (jars := crawler.get_downloader_middleware(CookiesMiddleware)) is not None:
             for change in cookies:
                 jars.apply(load(change))
-            jars.on_change = self._keep_cookie
+            jars.listeners.append(self._keep_cookie)
 
     def notes(self) -> dict[str, str]:
         crawler, now = self._crawler, self._crawler.clock.seconds()
@@ -72,10 +72,3 @@ class Belongings:
         except Unstorable as cause:
             self._store.report_once(str(cause), f"The job cannot store {name}.")
             return None
-
-
-def find_cookie_jars(crawler: Any) -> CookiesMiddleware | None:
-    if not hasattr(crawler.engine.downloader, "middleware"):
-        return None
-    jars: CookiesMiddleware | None = crawler.get_downloader_middleware(CookiesMiddleware)
-    return jars

@@ -11,11 +11,11 @@ from twisted.python.failure import Failure
 
 from minicrawl.core.quota import OverQuota
 from minicrawl.dupefilters import BaseDupeFilter
+from minicrawl.failures import describe
 from minicrawl.jobs.batch import Batch, Row
 from minicrawl.jobs.codec import Codec, Unstorable
 from minicrawl.jobs.digests import SeenSet
 from minicrawl.jobs.loans import START, Loan
-from minicrawl.log import hide_passwords
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
@@ -122,10 +122,3 @@ class JobStore(ABC):
         if loan is not None:
             self.queue_in_memory(loan)
         return loan is not None
-
-
-def describe(error: BaseException | None) -> str:
-    if response := getattr(error, "response", None):
-        return f"HTTP status {getattr(response, 'status', response)}"
-    text = hide_passwords(f"{type(error).__name__}: {error}")[:300]
-    return text.encode(errors="backslashreplace").decode()

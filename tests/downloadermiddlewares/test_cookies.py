@@ -60,15 +60,15 @@ def test_given_cookies_join_the_jar_within_their_scope(cookies, caplog):
 
 def test_the_last_change_to_each_cookie_rebuilds_the_jars(cookies):
     saved, echoes = {}, []
-    cookies.on_change = lambda change: saved.update({change[0]: change})
+    cookies.listeners.append(lambda change: saved.update({change[0]: change}))
     for line in ("a=1", b"a=\xf6", "b=1", "b=; Max-Age=0"):
         receive(cookies, line)
     receive(cookies, "a=other", cookiejar=("user", 1))
     twin = build(CookiesMiddleware)[0]
     receive(twin, "b=1")
-    twin.on_change = echoes.append
+    twin.listeners.append(echoes.append)
     for change in saved.values():
-        twin.apply(change)
+        twin.apply(change, source=echoes.append)
     assert (len(saved), echoes) == (3, [])
     assert sent(twin, Request(URL)) == b"a=\xf6"
     assert sent(twin, Request(URL, meta={"cookiejar": ("user", 1)})) == b"a=other"

@@ -19,6 +19,7 @@ from minicrawl.extensions.feedexport.feed import START_ANEW, Feed
 from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds
 from minicrawl.extensions.feedexport.slot import BadItem, FeedSlot
 from minicrawl.extensions.feedexport.staged import StagedSlot
+from minicrawl.extensions.feedexport.storages import FileFeedStorage
 from minicrawl.extensions.feedexport.working import WorkingSlot
 
 if TYPE_CHECKING:
@@ -35,6 +36,8 @@ class FeedError(OSError):
 
 
 class FeedExporter:
+    run_once = True
+
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
         self.settings = crawler.settings
@@ -74,9 +77,21 @@ class FeedExporter:
     def open_spider(self, spider: Spider | None = None) -> None:
         for feed in self._feeds:
             feed.check()
+        self._refuse_shared_files()
         for feed in self._feeds:
             feed.open()
         self._is_open = True
+
+    def _refuse_shared_files(self) -> None:
+        writers: dict[Path, Feed] = {}
+        for feed in self._feeds:
+            storage = feed.current and feed.current.storage
+            if isinstance(storage, FileFeedStorage) and not storage.is_device:
+                other = writers.setdefault(Path(storage.path).resolve(), feed)
+                if other is not feed:
+                    raise feed.config.error(
+                        f"is the same file as {other.config.name}. Give each feed its own"
+                    )
 
     # Writing
 
@@ -202,8 +217,9 @@ class FeedExporter:
                     self._start_finishing(feed, slot)
                 else:
                     slot.abandon()
+                    if feed.is_broken and slot.itemcount:
+                        logger.error("The first %d items are in %s", slot.itemcount, slot.location)
                     if feed.is_broken:
-                        logger.error("%d items are kept in %s", slot.itemcount, slot.location)
                         self._count("failed", slot)
         await DeferredList(list(self._finishing.values()))
         await self.crawler.signals.send_catch_log_deferred(signals.feed_exporter_closed)

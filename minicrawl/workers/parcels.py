@@ -1,0 +1,92 @@
+"""Requests, items and other values of the user's, packed to cross to another process."""
+
+from __future__ import annotations
+
+import copyreg
+import io
+import pickle
+from collections.abc import Callable
+from operator import attrgetter
+from types import MethodType
+from typing import Any, NoReturn
+from weakref import WeakValueDictionary
+
+from twisted.internet.defer import Deferred
+
+from minicrawl.http import Request
+from minicrawl.http.request import _method_name
+
+_REQUEST_FIELDS = tuple(name for name in Request.__slots__ if not name.startswith("__"))
+_read_fields = attrgetter(*_REQUEST_FIELDS)
+
+# By a number that the parent and its workers agree on. Each process has a spider of its own.
+_spiders: WeakValueDictionary[int, Any] = WeakValueDictionary()
+
+unpack: Callable[[bytes], Any] = pickle.loads
+
+
+class Packer:
+    def __init__(self, crawler: Any, crawl_number: int) -> None:
+        self._spider = _spiders[crawl_number] = crawler.spider
+        self._crawl_number = crawl_number
+        self._buffer = io.BytesIO()
+        self._pickler = pickle.Pickler(self._buffer, pickle.HIGHEST_PROTOCOL)
+        self._pickler.dispatch_table = {
+            **copyreg.dispatch_table,
+            Request: lambda request: (
+                _make_request,
+                (_read_fields(request),),
+                vars(request) or None,
+            ),
+            MethodType: self._reduce_method,
+            type(self._spider): lambda spider: (_find_spider, (crawl_number,)),
+            # A copy of these would be cut off from what it stands for.
+            type(crawler): _refuse,
+            Deferred: _refuse,
+        }
+
+    def pack(self, value: Any) -> bytes | None:
+        """None for what cannot cross, such as a lambda, a selector or a browser's page."""
+        try:
+            self._pickler.dump(value)
+            return self._buffer.getvalue()
+        except Exception:
+            return None
+        finally:
+            self._pickler.clear_memo()
+            self._buffer.seek(0)
+            self._buffer.truncate()
+
+    def pack_item(self, item: Any) -> tuple[bytes, list[str]]:
+        """The item, as a dict if its class cannot cross, and the fields that had to be left out."""
+        if (parcel := self.pack(item)) is not None:
+            return parcel, []
+        from itemadapter import ItemAdapter
+
+        fields = ItemAdapter(item).asdict()
+        left_out = [name for name, value in fields.items() if self.pack(value) is None]
+        rest = {name: value for name, value in fields.items() if name not in left_out}
+        return self.pack(rest) or pickle.dumps({}), list(map(str, left_out))
+
+    def _reduce_method(self, method: MethodType) -> Any:
+        if isinstance(method.__self__, type):
+            return method.__reduce__()
+        if method.__self__ is not self._spider:
+            _refuse(method)
+        return _find_spider, (self._crawl_number, _method_name(self._spider, method))
+
+
+def _make_request(values: tuple[Any, ...]) -> Request:
+    request = Request.__new__(Request)
+    for name, value in zip(_REQUEST_FIELDS, values, strict=True):
+        setattr(request, name, value)
+    return request
+
+
+def _find_spider(crawl_number: int, method: str | None = None) -> Any:
+    spider = _spiders[crawl_number]
+    return spider if method is None else getattr(spider, method)
+
+
+def _refuse(value: object) -> NoReturn:
+    raise pickle.PicklingError(f"{value!r} belongs to its process")
