@@ -6,6 +6,7 @@ import io
 import logging
 import re
 import sys
+import warnings
 from typing import Any
 
 from twisted.logger import STDLibLogObserver, globalLogBeginner
@@ -75,7 +76,9 @@ def configure_logging(settings: Any = None, install_root_handler: bool | None = 
     logging.captureWarnings(True)
     if not _twisted_logs_here:
         _twisted_logs_here = True
+        show_warning = warnings.showwarning
         globalLogBeginner.beginLoggingTo([STDLibLogObserver()], redirectStandardIO=False)
+        warnings.showwarning = show_warning  # Twisted takes them, and we keep only its errors.
         logging.getLogger("twisted").setLevel(logging.ERROR)
         logging.getLogger("asyncio").setLevel(logging.INFO)
     settings = settings if isinstance(settings, BaseSettings) else Settings(settings)

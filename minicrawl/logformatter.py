@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypedDict
 
+from twisted.python.failure import Failure
+
 from minicrawl import failures
 from minicrawl.http.inspection import referer_str
 from minicrawl.log import log_level
@@ -52,6 +54,8 @@ class LogFormatter:
 
     def scraped(self, item: Any, response: Any, spider: Any) -> Entry:
         source = response or f"{type(spider).__name__}.start"
+        if isinstance(source, Failure):  # The item is an errback's.
+            source = source.getErrorMessage()
         return _entry(logging.DEBUG, SCRAPEDMSG, src=source, item=item)
 
     def dropped(self, item: Any, exception: BaseException, response: Any, spider: Any) -> Entry:
@@ -77,8 +81,9 @@ def _entry(level: int, msg: str, **args: Any) -> LogFormatterResult:
 
 def logformatter_adapter(logkws: Mapping[str, Any]) -> tuple[Any, ...]:
     """A formatter's result as the arguments of ``Logger.log``."""
-    args = logkws.get("args") or ()
     level, msg = logkws.get("level", logging.INFO), logkws.get("msg", "")
+    # Older formatters put the values beside the message.
+    args = logkws.get("args") or (logkws if "%(" in str(msg) else ())
     return (level, msg, *args) if isinstance(args, tuple) else (level, msg, args)
 
 
