@@ -59,6 +59,8 @@ class AliasImporter:
             members.update(version_info=VERSION_INFO, __version__=".".join(map(str, VERSION_INFO)))
             members.update(__all__=minicrawl.__all__, __file__=minicrawl.__file__)
             members["__getattr__"] = partial(getattr, minicrawl)
+        if inner in names.EXTENDED:
+            import_module(names.EXTENDED[inner])
         if inner in names.SWITCHED_OFF:
             component, why = names.SWITCHED_OFF[inner]
             members[component] = type(component, (_Off,), {"why_off": why, "__module__": name})

@@ -7,16 +7,20 @@ MOVED = {
     "extension": "minicrawl.extensions",
     "loader.processors": "itemloaders.processors",
     "selector.unified": "minicrawl.selector",
-    "spidermiddlewares.offsite": "minicrawl.downloadermiddlewares.offsite",
+    "spidermiddlewares.offsite": "minicrawl.compat.offsite",
 }
+
+# Importing the value adds removed attributes to the module's classes.
+EXTENDED = {"downloadermiddlewares.retry": "minicrawl.compat.retry"}
 
 # Each of these is in removed.py.
 REMOVED = {
     "core.downloader.handlers.http": "HTTPDownloadHandler",
     "http.request.json_request": "JSONRequest",
-    "http.response.text": "_NONE",
     "interfaces": "ISpiderLoader",
-    "signals": "item_passed request_received stats_spider_opened stats_spider_closed",
+    "signals": (
+        "item_passed request_received stats_spider_opened stats_spider_closing stats_spider_closed"
+    ),
     "utils.datatypes": "CaselessDict",
     "utils.deprecate": "ScrapyDeprecationWarning",
     "utils.iterators": "xmliter",

@@ -12,7 +12,7 @@ from parsel.utils import extract_regex as _extract_regex
 from parsel.utils import flatten, iflatten
 from w3lib.http import basic_auth_header
 from w3lib.url import *
-from w3lib.url import parse_url
+from w3lib.url import parse_url, safe_download_url
 from zope.interface import Interface
 
 from minicrawl import signals
@@ -29,12 +29,11 @@ CaselessDict = CaseInsensitiveDict
 HTTPDownloadHandler = HTTP11DownloadHandler
 JSONRequest = JsonRequest
 ScrapyJSONDecoder = json.JSONDecoder
-_NONE = object()
 
 item_passed = signals.item_scraped
 request_received = signals.request_scheduled
 stats_spider_opened = signals.spider_opened
-stats_spider_closed = signals.spider_closed
+stats_spider_closing = stats_spider_closed = signals.spider_closed
 
 
 class ISpiderLoader(Interface):
