@@ -74,7 +74,7 @@ class SpiderLoader:
     def _load_tree(self, name: str) -> None:
         try:
             module = import_module(name)
-        except (ImportError, SyntaxError) as error:
+        except Exception as error:
             if self.warn_only:
                 message = f"The spiders in {name} are left out: {type(error).__name__}: {error}"
                 warnings.warn(message, RuntimeWarning, stacklevel=2)

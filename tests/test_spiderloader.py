@@ -72,3 +72,9 @@ def test_a_broken_module_stops_all_or_is_left_out(package):
 def test_a_missing_module_names_the_setting():
     with pytest.raises(ConfigurationError, match="SPIDER_MODULES"):
         load("nowhere.spiders")
+
+
+def test_a_module_that_raises_anything_can_be_left_out(package):
+    write(package / "broken.py", "1 / 0")
+    with pytest.warns(RuntimeWarning, match="herd.broken.*ZeroDivisionError"):
+        assert load(SPIDER_LOADER_WARN_ONLY=True).list() == ["first", "second"]
