@@ -55,6 +55,7 @@ class RFPDupeFilter(BaseDupeFilter):
         self.fingerprinter = fingerprinter or RequestFingerprinter()
         self.fingerprints: set[str] = set()
         self.debug = debug
+        self.logdupes = True
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Any:
@@ -82,6 +83,9 @@ class RFPDupeFilter(BaseDupeFilter):
         if self.debug:
             referer = request.headers.get("Referer") or b"no page"
             logger.info("Duplicate: %s, from %s", request, referer.decode(errors="replace"))
+        elif self.logdupes:
+            self.logdupes = False
+            logger.debug("Duplicate: %s. DUPEFILTER_DEBUG shows the others too.", request)
         spider.crawler.stats.inc_value("dupefilter/filtered")
 
 

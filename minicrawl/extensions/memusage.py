@@ -35,6 +35,7 @@ class MemoryUsage:
             raise ConfigurationError("MEMUSAGE_CHECK_INTERVAL_SECONDS must be more than 0.")
         self._timer = LoopingCall(self._check)
         crawler.signals.connect(self.engine_started, signals.engine_started)
+        crawler.signals.connect(self.update, signals.spider_closed)  # A crawl may be short.
         crawler.signals.connect(self.engine_stopped, signals.engine_stopped)
 
     @classmethod

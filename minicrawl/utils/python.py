@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from w3lib.util import to_bytes, to_unicode
-
 from minicrawl.loading import qualified_name as global_object_name
 
 __all__ = [
@@ -17,6 +15,20 @@ __all__ = [
     "unique",
     "without_none_values",
 ]
+
+
+def to_bytes(text: str | bytes, encoding: str | None = None, errors: str = "strict") -> bytes:
+    return text if isinstance(text, bytes) else _checked(text).encode(encoding or "utf-8", errors)
+
+
+def to_unicode(text: str | bytes, encoding: str | None = None, errors: str = "strict") -> str:
+    return text.decode(encoding or "utf-8", errors) if isinstance(text, bytes) else _checked(text)
+
+
+def _checked(text: object) -> str:
+    if not isinstance(text, str):
+        raise TypeError(f"expected str or bytes, not {type(text).__name__}")
+    return text
 
 
 def is_listlike(x: Any) -> bool:
