@@ -107,6 +107,26 @@ def test_the_pipelines(examples):
     assert stored == names(items) == ["Darjeeling", "Dong Ding"]
 
 
+def test_the_idempotent_pipeline(examples, shop_url):
+    spider = f"""
+        import minicrawl
+        from idempotent import ProductTable
+
+        class Prices(minicrawl.Spider):
+            name = "prices"
+            start_urls = ["{shop_url}"]
+            custom_settings = {{"ITEM_PIPELINES": {{ProductTable: 300}}}}
+
+            def parse(self, response):
+                yield {{"url": "/assam", "price": self.price}}
+    """
+    cli.write(examples / "prices.py", spider)
+    for price in "78":
+        run_spider(examples, "prices.py", "-a", f"price={price}")
+    with closing(sqlite3.connect(examples / "products.db")) as database:
+        assert database.execute("SELECT * FROM product").fetchall() == [("/assam", "8")]
+
+
 def test_the_extension(examples):
     _, log = run_spider(examples, "extension.py")
     assert re.findall(r"origin/(\w+)\W+(\d)", log) == [("India", "2"), ("Japan", "1")]

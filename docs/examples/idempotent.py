@@ -4,8 +4,6 @@ import sqlite3
 class ProductTable:
     """Writing a product a second time changes nothing, since its URL is the key."""
 
-    run_once = True
-
     def open_spider(self):
         self.database = sqlite3.connect("products.db")
         self.database.execute("CREATE TABLE IF NOT EXISTS product (url PRIMARY KEY, price)")
