@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from traceback import walk_tb
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, succeed
@@ -10,7 +11,7 @@ from twisted.python.failure import Failure
 
 from minicrawl.core.slots import Recalled
 from minicrawl.coroutines import is_pending, to_deferred
-from minicrawl.exceptions import RescheduleLimitError
+from minicrawl.exceptions import IgnoreRequest, RescheduleLimitError
 from minicrawl.http import Request, Response
 from minicrawl.middleware import Hook, MiddlewareManager
 
@@ -49,7 +50,16 @@ class DownloaderMiddlewareManager(MiddlewareManager):
         chain.addCallback(self._process_response, None, iter(self._response_hooks), request)
         if self._offer_response_exceptions:
             chain.addErrback(self._process_exception, request)
-        return chain
+        return chain.addErrback(self._count_ignored, request)
+
+    def _count_ignored(self, failure: Failure, request: Request) -> Failure:
+        if isinstance(failure.value, IgnoreRequest):
+            frames = [frame for frame, _ in walk_tb(failure.getTracebackObject())]
+            raiser = frames[-1].f_globals.get("__name__", "") if frames else ""
+            # The built-in middlewares count what they drop, under causes of their own.
+            if not raiser.startswith("minicrawl.downloadermiddlewares."):
+                self.crawler.failures.dropped("ignored by a downloader middleware", request.url)
+        return failure
 
     def _first_answer(
         self, answer: Any, hook: Hook | None, hooks: Iterator[Hook], request: Request, *more: Any
