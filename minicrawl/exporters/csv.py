@@ -60,10 +60,12 @@ class CsvItemExporter(BaseItemExporter):
         self.include_headers_line = include_headers_line
         self.escape_formulas = escape_formulas
         self.bom = bom
-        self.stream = TextWriter(file, "utf-8-sig" if bom else self.encoding, errors or "strict")
+        # All that Unicode's own encodings refuse is half an emoji, which JSON APIs do send.
+        is_unicode = codecs.lookup(self.encoding).name.startswith("utf-")
+        self._errors = errors or ("backslashreplace" if is_unicode else "strict")
+        self.stream = TextWriter(file, "utf-8-sig" if bom else self.encoding, self._errors)
         self.csv_writer = csv.writer(self.stream, **self._kwargs)
         self.has_late_columns = False
-        self._errors = errors or "strict"
         self._join_multivalued = join_multivalued
         self._headers_not_written = True
         self._known_fields: set[str] | None = None  # None when the user chose the columns.

@@ -1,4 +1,5 @@
 import json
+import re
 import signal
 import threading
 
@@ -62,6 +63,8 @@ def test_runspider_takes_arguments_and_settings(site, tmp_path):
         ("crawl shop -L LOUD", 2, "LOG_LEVEL must be"),
         ('crawl shop -a url=URL -s ITEM_PIPELINES={"store.Gone":1}', 2, "named in ITEM_PIPELINES"),
         ("crawl shop -a url=URL -a divisor=two", 1, "minicrawl: ValueError"),
+        ("crawl shop -a url=URL -o /proc/none/a.json", 2, "cannot be written"),
+        ("crawl shop -a url=URL -o ./old.json", 2, "is the same file as"),
         ("runspider missing.py", 2, "no file missing.py"),
         ("runspider store/items.py", 2, "defines no spider"),
     ],
@@ -72,7 +75,7 @@ def test_a_crawl_that_cannot_start(project, site, tmp_path, words, status, messa
     result = cli.run(*words.replace("URL", site.url()).split(), "-O", old, cwd=tmp_path)
     assert result.returncode == status
     assert result.stderr.count(message) == 1
-    assert "Traceback" not in result.stderr and "crawler.py" not in result.stderr
+    assert not re.search(r"Traceback|crawler\.py|pathlib", result.stderr)
     assert (old.read_text(), site.visits) == ("[1]", [])
 
 

@@ -6,7 +6,8 @@ import csv
 import itertools
 import logging
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import dataclass, field
 from typing import IO, Any
 
@@ -15,6 +16,8 @@ from minicrawl.extensions.feedexport.merging import BOM, CannotAppend, Merger
 logger = logging.getLogger(__name__)
 
 _NOT_A_HEADER = re.compile(r"""[\[{]\s*($|[\]{"])|<\?xml|"?sep=""")
+_DECIMAL_COMMA = re.compile(r"-?\d[\d.\s]*,\d+")
+_SAMPLED_ROWS = 100
 
 
 @dataclass
@@ -39,6 +42,20 @@ class CsvMerger(Merger):
         layout = self._layout(old)
         if self._has_header and self._is_unrelated(layout.columns):
             raise CannotAppend(f"its header, {layout.columns}, has none of the feed's fields")
+        if layout.delimiter != self._dialect.delimiter:
+            self._warn_of_decimal_commas(old, layout.delimiter)
+
+    def _warn_of_decimal_commas(self, old: IO[bytes], delimiter: str) -> None:
+        """The spreadsheet that saved 12,5 would read a new 1.234 as over a thousand."""
+        with closing(self._records(old, delimiter)) as records:
+            cells = (cell for row, _ in itertools.islice(records, _SAMPLED_ROWS) for cell in row)
+            example = next(filter(_DECIMAL_COMMA.fullmatch, cells), None)
+        if example is not None:
+            logger.warning(
+                "The old CSV file seems to have decimal commas, as in %r, but new numbers get a "
+                "point. To keep to one style, give those fields a serializer, or use a new file.",
+                example,
+            )
 
     def merge(self, old: IO[bytes], new: IO[bytes], out: IO[bytes]) -> None:
         layout, header = self._layout(old), self.exporter.header
@@ -111,7 +128,9 @@ class CsvMerger(Merger):
             raise CannotAppend(f"its header, {names}, repeats a name")
         return layout
 
-    def _records(self, file: IO[bytes], delimiter: str) -> Iterator[tuple[list[str], str]]:
+    def _records(
+        self, file: IO[bytes], delimiter: str
+    ) -> Generator[tuple[list[str], str], None, None]:
         """Each row, and its text as it stands in the file, without the line end."""
         taken: list[str] = []
 

@@ -267,3 +267,23 @@ async def test_a_full_disk_stops_the_crawl(caplog):
     assert run.stats["finish_reason"] == "feed_error"
     assert run.crawler.failed
     assert "the disk is full" in caplog.text
+
+
+@every_format
+def test_two_feeds_cannot_share_a_file(tmp_path, kind):
+    (tmp_path / "link").symlink_to(tmp_path)
+    feeds = options_for(tmp_path / f"a.{kind}") | options_for(tmp_path / "link" / f"a.{kind}")
+    with pytest.raises(ConfigurationError, match=f"is the same file as {tmp_path}/a.{kind}"):
+        build(feeds).open_spider()
+    assert not (tmp_path / f"a.{kind}").exists()
+
+
+@pytest.mark.parametrize(
+    ("kind", "text"),
+    [("json", "a\ud83d"), ("jsonl", "a\ud83d"), ("csv", r"a\ud83d"), ("xml", "a\ufffd")],
+)
+@ensureDeferred
+async def test_half_an_emoji_does_not_cost_the_item(tmp_path, kind, text):
+    path = tmp_path / f"out.{kind}"
+    await export(path, [{"text": "a\ud83d"}])
+    assert read(path) == [{"text": text}]

@@ -91,3 +91,15 @@ async def test_late_columns_with_huge_cells_and_another_dialect(tmp_path):
     await export(tmp_path / "a.csv", items, item_export_kwargs={"delimiter": ";"}, bom=True)
     assert read(tmp_path / "a.csv", delimiter=";") == items
     assert (tmp_path / "a.csv").read_bytes().startswith(b"\xef\xbb\xbfa;b\r\n")
+
+
+@pytest.mark.parametrize(
+    ("price", "is_warned"), [("1.234,5", True), ("12,5", True), ("12.5", False)]
+)
+@ensureDeferred
+async def test_decimal_commas_in_the_old_file_are_pointed_out(tmp_path, caplog, price, is_warned):
+    path = tmp_path / "out.csv"
+    path.write_text(f"name;price\nAssam;{price}\n")
+    await export(path, [{"name": "Sencha", "price": 9.5}])
+    assert path.read_text() == f"name;price\nAssam;{price}\nSencha;9.5\n"
+    assert caplog.text.count(f"decimal commas, as in '{price}'") == is_warned
