@@ -83,6 +83,7 @@ class PeriodicLog:
 
 def _selection(settings: BaseSettings, name: str) -> Callable[[str], bool] | None:
     """A test of stat names, from True or a dict of parts to "include" and to "exclude"."""
+    rules: dict[str, Any] | None
     try:
         rules = {} if settings.getbool(name) else None
     except ValueError:
