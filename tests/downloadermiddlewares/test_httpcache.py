@@ -198,8 +198,8 @@ def test_called_directly_it_answers_at_once_and_stores_nothing_that_is_cut_short
     request = Request("http://a.test/")
     cache.process_response(request, Response(request.url, flags=["dataloss"]), crawler.spider)
     assert cache.process_request(request, crawler.spider) is None
-    cache.process_response(request, HtmlResponse(request.url, body="<html>é", encoding="cp850"))
-    assert cache.process_request(request).text == "<html>é"
+    cache.process_response(request, HtmlResponse(request.url, body="<html>ж", encoding="koi8-r"))
+    assert cache.process_request(request).text == "<html>ж"
 
 
 @ensureDeferred

@@ -60,6 +60,13 @@ async def test_a_line_break_in_a_name_is_no_ftp_command(ftp):
 
 
 @ensureDeferred
+async def test_ftp_goes_round_the_proxies_only_when_told_to(ftp, site):
+    settings = {"PROXY_LIST": [site.origin]}
+    assert isinstance(await download(ftp.url("/a"), settings), InvalidRequestError)
+    assert (await download(ftp.url("/a"), settings, proxy=None)).status == 404
+
+
+@ensureDeferred
 async def test_s3(bucket):
     bucket.client.put_object(Bucket=bucket.name, Key="é 1+1.txt", Body=b"tea")
     url = f"s3://{bucket.name}/é 1+1.txt"

@@ -48,7 +48,7 @@ class FTPDownloadHandler(BaseDownloadHandler):
         server.timeout = meta.get("download_timeout", server.timeout)
         if not set("\r\n\0").isdisjoint(server.path + server.user + server.password):
             raise InvalidRequestError("An FTP address cannot hold a line break.")
-        if meta.get("proxy"):
+        if meta.get("proxy", settings["PROXY_LIST"] or settings["PROXY_LIST_FILE"]):
             raise InvalidRequestError("FTP cannot go through a proxy. Set meta['proxy'] to None.")
         max_size = int(meta.get("download_maxsize", settings.getint("DOWNLOAD_MAXSIZE")) or 0)
         return in_thread(
