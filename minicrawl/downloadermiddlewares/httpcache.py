@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.error import ConnectError, ConnectionClosed
 
 from minicrawl import signals
+from minicrawl.blocking import suspendably, wait_for
 from minicrawl.coroutines import is_pending, to_deferred
 from minicrawl.exceptions import (
     ConfigurationError,
@@ -179,15 +180,9 @@ def _take_back_question(request: Request) -> Response | None:
 
 
 def _able_to_wait(hook: Callable[..., Any]) -> Callable[..., Any]:
-    from minicrawl.blocking import suspendably
-
     return wraps(hook)(lambda *args, **kwargs: suspendably(hook, *args, **kwargs))
 
 
 def _settled(result: Any) -> Any:
     """A storage's methods may be async."""
-    if not is_pending(result):
-        return result
-    from minicrawl.blocking import wait_for
-
-    return wait_for(to_deferred(result))
+    return wait_for(to_deferred(result)) if is_pending(result) else result

@@ -75,7 +75,8 @@ class MediaPipeline:
         is_open = any(each.kind is each.VAR_KEYWORD for each in taken.values())
         if crawler and ("crawler" in taken or (is_open and "settings" not in taken)):
             return cls(*args, crawler=crawler)
-        return cls(*args, settings=settings) if "settings" in taken or is_open else cls(*args)
+        more: dict[str, Any] = {"settings": settings} if "settings" in taken or is_open else {}
+        return cls(*args, **more)
 
     def _key_for_pipe(self, key: str, base_class_name: Any = None, settings: Any = None) -> str:
         """A subclass may have settings of its own, which begin with its name."""

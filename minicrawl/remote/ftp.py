@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import posixpath
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import IO, TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
-from uuid import uuid4
 
 from minicrawl.exceptions import ConfigurationError
 
@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ftplib import FTP
 
     from minicrawl.settings import BaseSettings
+
+_NO_ROOM = ("551", "552")  # the permanent replies that break off a transfer
 
 
 @dataclass
@@ -76,7 +78,7 @@ class FtpLocation:
 
     def upload(self, path: str, file: IO[bytes], *, append: bool = False) -> None:
         """Make the folders, and send the file under another name until it is whole."""
-        from ftplib import error_perm
+        from ftplib import error_perm, error_temp
 
         folder, name = posixpath.split(path)
         with self.session() as ftp:
@@ -85,13 +87,16 @@ class FtpLocation:
             if append:
                 ftp.storbinary(f"APPE {name}", file)
                 return
-            draft = f"{uuid4().hex}.part"
+            draft = f"{os.urandom(8).hex()}.part"
             try:
                 ftp.storbinary(f"STOR {draft}", file)
                 ftp.rename(draft, name)
-            except error_perm:  # Some servers allow no renaming, or none over a file.
+            except (error_perm, error_temp) as refusal:
                 with suppress(error_perm):
                     ftp.delete(draft)
+                if isinstance(refusal, error_temp) or str(refusal).startswith(_NO_ROOM):
+                    raise
+                # Some servers allow no renaming, or none over a file.
                 file.seek(0)
                 ftp.storbinary(f"STOR {name}", file)
 

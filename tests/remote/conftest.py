@@ -65,6 +65,7 @@ class FtpServer:
     root: Path
     port: int
     scheme: str
+    handler: type
 
     def url(self, path, login="ann:p%40ss@"):
         return f"{self.scheme}://{login}127.0.0.1:{self.port}{path}"
@@ -99,7 +100,7 @@ def serve_ftp(root, scheme, base, **options):
 
     (thread := threading.Thread(target=serve, daemon=True)).start()
     try:
-        yield FtpServer(root, server.address[1], scheme)
+        yield FtpServer(root, server.address[1], scheme, server.handler)
     finally:
         is_done.set()
         thread.join()

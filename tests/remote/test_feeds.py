@@ -70,6 +70,18 @@ async def test_ftp_appends(ftp, export):
 
 
 @ensureDeferred
+async def test_a_full_ftp_server_keeps_its_old_feed(ftp, export):
+    def run_out_of_room(handler, path, mode="w"):
+        Path(path).write_text("half")
+        handler.respond("552 No room.")
+
+    ftp.handler.ftp_STOR = run_out_of_room
+    (ftp.root / "a").write_text("old")
+    assert (await export(ftp.url("/a"))).crawler.failed
+    assert stored(ftp.root) == {"a": b"old"}
+
+
+@ensureDeferred
 async def test_ftps_checks_the_certificate(ftps, export, tmp_path):
     assert (await export(ftps.url("/a"))).crawler.failed
     await export(ftps.url("/b"), {"DOWNLOAD_CA_FILE": str(tmp_path / "ca.pem")})
