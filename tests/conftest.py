@@ -6,6 +6,7 @@ from minicrawl.reactor import install_reactor
 # Before anything imports a reactor: tests run on the one that users get.
 install_reactor("twisted.internet.asyncioreactor.AsyncioSelectorReactor")
 
+from tests.support.redis import RedisServer  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -17,6 +18,12 @@ def no_proxy_from_the_environment(monkeypatch):
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
+
+
+@pytest.fixture
+def redis_server(tmp_path):
+    with RedisServer(tmp_path, "--appendonly", "yes") as server:
+        yield server
 
 
 @pytest.fixture

@@ -2,48 +2,140 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
 from argparse import ArgumentParser, Namespace
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import closing
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
-from minicrawl.commands import ScrapyCommand
-from minicrawl.exceptions import UsageError
+from minicrawl.commands import BaseRunSpiderCommand, ScrapyCommand
+from minicrawl.commands._arguments import feed_process_params_from_cli
+from minicrawl.exceptions import ConfigurationError, UsageError
 from minicrawl.jobs.database import JobDatabase, inspect, read_notes
 from minicrawl.log import printable
+
+if TYPE_CHECKING:
+    from minicrawl.jobs.redis.server import Server
+
+T = TypeVar("T")
 
 MAX_REASONS = 20
 
 
-class Command(ScrapyCommand):
+class Command(BaseRunSpiderCommand):
     requires_crawler_process = False
     uses_project_settings = False
 
     def syntax(self) -> str:
-        return "[options] DIR"
+        return "[options] DIR|URL"
 
     def short_desc(self) -> str:
         return "Show what a job has queued, done and failed"
 
     def add_options(self, parser: ArgumentParser) -> None:
-        super().add_options(parser)
-        parser.add_argument(
-            "--retry-failed", action="store_true", help="queue the failed requests again"
-        )
+        ScrapyCommand.add_options(self, parser)
+        parser.add_argument("--name", help="which job in Redis, if it has several")
+        add = parser.add_mutually_exclusive_group().add_argument
+        add("--retry-failed", action="store_true", help="queue the failed requests again")
+        add("--export", metavar="FILE", help="write the items of a job in Redis to FILE[:FORMAT]")
+        add("--delete", action="store_true", help="delete a job from Redis")
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        ScrapyCommand.process_options(self, args, opts)
 
     def run(self, args: list[str], opts: Namespace) -> None:
         if len(args) != 1:
-            raise UsageError("Name one job: the JOBDIR of a crawl.")
-        directory = Path(args[0])
-        if opts.retry_failed:
-            with closing(JobDatabase(directory)) as database:
-                count = database.retry_failed()
-            print(f"Queued again: {count:,}.{' Run the crawl to fetch them.' * bool(count)}")
+            raise UsageError("Name one job: the JOBDIR or the JOB_STORE_URL of a crawl.")
+        if "://" in args[0]:
+            self._run_on_redis(args[0], opts)
+        elif opts.name or opts.export or opts.delete:
+            raise UsageError("--name, --export and --delete are for a job in Redis. Give its URL.")
+        elif opts.retry_failed:
+            with closing(JobDatabase(Path(args[0]))) as database:
+                _say_queued(database.retry_failed())
         else:
-            print(printable("\n".join(_describe(directory))))
+            _show(_describe_directory(Path(args[0])))
+
+    def _run_on_redis(self, url: str, opts: Namespace) -> None:
+        names = [opts.name] if opts.name else _ask(url, "", lambda server: server.job_names())
+        if not names:
+            raise ConfigurationError("That Redis database has no job. Check the URL.")
+        if not (opts.retry_failed or opts.export or opts.delete):
+            for name in names:
+                _show(_ask(url, name, _describe_redis) + [""] * (name != names[-1]))
+        elif len(names) > 1:
+            choices = printable(", ".join(names))
+            raise UsageError(f"Choose a job with --name: {choices}.", print_help=False)
+        elif opts.retry_failed:
+            _say_queued(_ask(url, names[0], lambda server: server.retry_failed()))
+        elif opts.delete:
+            _show([_ask(url, names[0], _delete)])
+        else:
+            self._export(url, names[0], opts.export)
+
+    def _export(self, url: str, name: str, target: str) -> None:
+        """Through a crawl of no pages, which gives it all that feeds can do."""
+        from minicrawl.crawler import CrawlerProcess
+        from minicrawl.jobs.redis.server import Server
+        from minicrawl.spiders import Spider
+
+        if not _ask(url, name, lambda server: server.redis.llen(server.prefix + "items")):
+            raise ConfigurationError(f"The job {name!r} has no items. JOB_KEEP_ITEMS keeps them.")
+
+        async def start(spider: Spider) -> AsyncIterator[Any]:
+            server = Server(url, name)
+            async with server.redis:
+                async for item in server.items():
+                    yield item
+
+        feeds = feed_process_params_from_cli(self.settings, [], overwrite_output=[target])
+        self.settings.set("FEEDS", feeds, "cmdline")
+        self.crawler_process = CrawlerProcess(self.settings)
+        self.run_spider(type("Export", (Spider,), {"name": name, "start": start}), {})
 
 
-def _describe(directory: Path) -> list[str]:
+def _ask(url: str, name: str, question: Callable[[Server], Awaitable[T]]) -> T:
+    from minicrawl.jobs.redis.server import TROUBLE, Server
+
+    async def ask() -> T:
+        server = Server(url, name)
+        try:
+            await server.connect()
+            if name:
+                await server.read()
+            return await question(server)
+        except TROUBLE as error:
+            raise ConfigurationError(f"Redis at {server.address} refused: {error}") from None
+        finally:
+            await server.redis.aclose()
+
+    return asyncio.run(ask())
+
+
+async def _delete(server: Server) -> str:
+    if members := await server.members():
+        raise ConfigurationError(f"The job is running. Stop it first, on: {'; '.join(members)}")
+    await server.delete()
+    return f"Deleted the job {server.name!r}."
+
+
+async def _describe_redis(server: Server) -> list[str]:
+    job, redis, members = await server.read(), server.redis, await server.members()
+    counts = {name.title(): int(job.get(name, 0)) for name in ("queued", "lent", "done")}
+    if items := await redis.llen(server.prefix + "items"):
+        counts = {"Items": items, **counts}
+    counts["Failed"] = await redis.hlen(server.prefix + "failed")
+    return [
+        f"Job     {server.name}",
+        *_progress(job["spider"], "finished" in job, counts, await server.failures(MAX_REASONS)),
+        f"Workers {len(members)}",
+        *(f"           {member}" for member in members),
+    ]
+
+
+def _describe_directory(directory: Path) -> list[str]:
     with inspect(directory) as connection:
         notes = read_notes(connection)
         [[rows, failed]] = connection.execute("SELECT count(*), count(failure) FROM requests")
@@ -51,16 +143,30 @@ def _describe(directory: Path) -> list[str]:
             "SELECT count(*), failure, request FROM requests WHERE failure IS NOT NULL "
             "GROUP BY failure ORDER BY 1 DESC"
         ).fetchmany(MAX_REASONS)
-    items = json.loads(notes.get("counts", "{}")).get("item_scraped_count", 0)
-    lines = [
-        f"Spider  {json.loads(notes['spider'])} ({'' if 'finished' in notes else 'not '}finished)",
-        f"Items   {items:,}",
-        f"Queued  {rows - failed:,}",
-        f"Done    {int(notes.get('done', 0)):,}",
-        f"Failed  {failed:,}",
-    ]
+    counts = {
+        "Items": json.loads(notes.get("counts", "{}")).get("item_scraped_count", 0),
+        "Queued": rows - failed,
+        "Done": int(notes.get("done", 0)),
+        "Failed": failed,
+    }
+    return _progress(json.loads(notes["spider"]), "finished" in notes, counts, reasons)
+
+
+def _progress(
+    spider: str, is_finished: bool, counts: dict[str, int], reasons: list[tuple[int, str, str]]
+) -> list[str]:
+    lines = [f"Spider  {spider} ({'' if is_finished else 'not '}finished)"]
+    lines += [f"{name:<8}{count:,}" for name, count in counts.items()]
     for count, reason, request in reasons:
         lines.append(f"{count:>9,}  {reason}, such as {json.loads(request)['v']['url']}")
-    if rest := failed - sum(count for count, _, _ in reasons):
+    if (rest := counts["Failed"] - sum(count for count, _, _ in reasons)) > 0:
         lines.append(f"{rest:>9,}  for other reasons")
     return lines
+
+
+def _show(lines: list[str]) -> None:
+    print(printable("\n".join(lines)))
+
+
+def _say_queued(count: int) -> None:
+    print(f"Queued again: {count:,}.{' Run the crawl to fetch them.' * bool(count)}")

@@ -13,6 +13,7 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from minicrawl import signals
+from minicrawl.core.scheduler import Lender
 from minicrawl.core.scraper import Harvest, Scraper
 from minicrawl.core.slots import Recalled
 from minicrawl.core.start import StartFeeder
@@ -64,10 +65,7 @@ class ExecutionEngine:
         self.scraper = Scraper(crawler, self._schedule)
         self.scheduler = self._build_scheduler()
         verify(IScheduler, self.scheduler)
-        self._request_done = getattr(self.scheduler, "request_done", None)
-        self._loan_of = getattr(self.scheduler, "loan_of", lambda request: None)
-        if crawler.settings["JOBDIR"] and not hasattr(self.scheduler, "loan_of"):
-            logger.warning("JOBDIR has no effect unless the scheduler of SCHEDULER reads it")
+        self._lender = Lender(self.scheduler, crawler.settings)
         self._start = StartFeeder(crawler, self.scraper, self._wake)
         self._lent = 0
         self._downloads = 0
@@ -89,10 +87,14 @@ class ExecutionEngine:
     def running(self) -> bool:
         return self.state in (State.RUNNING, State.DRAINING, State.CLOSING)
 
+    @property
+    def is_closing(self) -> bool:
+        return self._reason is not None
+
     @returns_deferred
     async def open_spider(self) -> None:
         try:
-            await to_deferred(self._call_scheduler("open", self.spider))
+            await to_deferred(self._lender.open(self.spider))
             self.state = State.OPEN
             bind_spider(self.crawler.stats.open_spider, self.crawler)()
             await self.scraper.open_spider()
@@ -114,10 +116,9 @@ class ExecutionEngine:
         await self.signals.send_catch_log_deferred(signals.engine_started)
         self.state = State.RUNNING
         if self._reason is None:
-            self._start.start(self._loan_of(None))
+            self._lender.lend_start(self._start.start, self._start.stop)
             self._beat()
         else:
-            self._start.finished = True
             self.close_spider()
         await self._when_closed()
 
@@ -166,7 +167,7 @@ class ExecutionEngine:
             "the pipelines": self.scraper.close_spider,
             "the downloader": self.downloader.close,
             "the slots": self.crawler.slots.close,
-            "the scheduler": lambda: self._call_scheduler("close", reason),
+            "the scheduler": lambda: self._lender.close(reason),
             "the spider": lambda: send(signals.spider_closed, spider=self.spider, reason=reason),
             "the stats": lambda: bind_spider(stats.close_spider, self.crawler)(reason=reason),
             "the engine": lambda: send(signals.engine_stopped),
@@ -180,10 +181,6 @@ class ExecutionEngine:
         for waiter in self._close_waiters:
             waiter.callback(None)
 
-    def _call_scheduler(self, optional_method: str, argument: object) -> Any:
-        method = getattr(self.scheduler, optional_method, None)
-        return None if method is None else method(argument)
-
     # Taking turns
 
     def needs_backout(self) -> bool:
@@ -195,7 +192,9 @@ class ExecutionEngine:
 
     def spider_is_idle(self) -> bool:
         busy = self._lent or self._downloads or not self._start.finished
-        return not busy and not self.scheduler.has_pending_requests()
+        return not (
+            busy or self.scheduler.has_pending_requests() or self._lender.is_busy_elsewhere()
+        )
 
     def _wake(self, *_: object) -> None:
         if self._next_turn is None and self.state in (State.RUNNING, State.DRAINING):
@@ -303,16 +302,15 @@ class ExecutionEngine:
         self.crawler.slots.release(request)
         self._wake()
         if isinstance(result, Request):
-            self._schedule(result, self._loan_of(request), replaces=True)
+            self._schedule(result, self._lender.loan_of(request), replaces=True)
             return self._done(None, request)
         if isinstance(result, Failure) and isinstance(result.value, Recalled):
             return None
-        harvest = self._harvest_class(self.scraper, request, result, self._loan_of(request))
+        harvest = self._harvest_class(self.scraper, request, result, self._lender.loan_of(request))
         return self.scraper.scrape(harvest).addCallback(self._done, request)
 
     def _done(self, harvest: Harvest | None, request: Request) -> None:
-        if self._request_done is not None:
-            self._request_done(request, harvest and harvest.failure)
+        self._lender.request_done(request, harvest.failure if harvest else None)
 
     def _lost(self, failure: Failure, request: Request) -> None:
         self.crawler.failures.record("code", failure, request.url, "the engine")

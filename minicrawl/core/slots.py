@@ -11,7 +11,7 @@ import random
 from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IDelayedCall
@@ -55,6 +55,15 @@ class Slot:
         return 1 if self.min_delay else self.concurrency
 
 
+class Referee(Protocol):
+    """Speaks for the other machines of a crawl."""
+
+    def allows(self, slot: Slot) -> bool:
+        """Whether a transfer may start. After a refusal, it calls ``move_up`` when one may."""
+
+    def note_sleep(self, slot: Slot) -> None: ...
+
+
 class Slots(dict[str, Slot]):
     """The slots in use, by key: the host's name, or ``meta["download_slot"]``."""
 
@@ -74,6 +83,7 @@ class Slots(dict[str, Slot]):
         for key in ["", *self._custom]:
             self._check(key)
         self.watchers: list[Callable[[str], None]] = []  # told when a slot may admit more
+        self.referee: Referee | None = None
         self.parked = 0  # waiting requests that do not count against the total
         self._transferring = 0
         self._claims: dict[Request, Slot] = {}
@@ -99,6 +109,8 @@ class Slots(dict[str, Slot]):
         """Send nothing to a host for at least this long."""
         slot = self.slot(key)
         slot.ready_at = max(slot.ready_at, self._clock.seconds() + seconds)
+        if self.referee is not None:
+            self.referee.note_sleep(slot)
 
     # The scheduler's side
 
@@ -116,6 +128,9 @@ class Slots(dict[str, Slot]):
         if request not in self._claims:
             self._claims[request] = slot
             slot.lent += 1
+
+    def is_claimed(self, request: Request) -> bool:
+        return request in self._claims
 
     def release(self, request: Request) -> None:
         if (slot := self._claims.pop(request, None)) is not None:
@@ -191,7 +206,7 @@ class Slots(dict[str, Slot]):
         if self._transferring >= self.total_concurrency:
             self._crowded_out[slot] = None
             return False
-        return True
+        return self.referee is None or self.referee.allows(slot)
 
     def _is_awake(self, slot: Slot) -> bool:
         if not slot.ready_at or (remaining := slot.ready_at - self._clock.seconds()) <= 0:

@@ -13,6 +13,7 @@ from twisted.python.failure import Failure
 
 from minicrawl.core.outputs import as_stream
 from minicrawl.core.scraper import Harvest, Scraper
+from minicrawl.core.slots import Recalled
 from minicrawl.coroutines import consume, to_deferred
 from minicrawl.http import Request
 from minicrawl.spiders import Spider
@@ -37,7 +38,7 @@ class StartFeeder:
         self._crawler = crawler
         self._scraper = scraper
         self._wake_engine = wake_engine
-        self.finished = False
+        self.finished = True  # It is not running: not yet, or no more.
         self._lookahead = FIRST_LOOKAHEAD
         self._queued = 0
         self._room: Deferred[None] | None = None
@@ -46,6 +47,8 @@ class StartFeeder:
         self._stopped = False
 
     def start(self, loan: Loan | None) -> None:
+        self.finished = self._stopped = False
+        self._room = None
         self._harvest = Harvest(self._scraper, None, None, loan)
         reading = self._reading = succeed(self._crawler.spider)
         reading.addCallback(lambda spider: to_deferred(_call_start(spider)))
@@ -114,7 +117,9 @@ class StartFeeder:
 
     def _finish(self, _: object) -> None:
         if self._harvest.loan is not None:
-            self._harvest.loan.finish(self._harvest.failure)
+            self._harvest.loan.finish(
+                Failure(Recalled()) if self._stopped else self._harvest.failure
+            )
         self.finished = True
         self._end_stall()
         self._wake_engine()

@@ -65,6 +65,10 @@ class SeenSet:
         for fingerprint in fingerprints:
             self.add(fingerprint)
 
+    def clear(self) -> None:
+        self.bag = DigestBag()
+        self._recent.clear()
+
     def take_new(self) -> list[bytes]:
         new, self.new = self.new, []
         return new

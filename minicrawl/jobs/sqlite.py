@@ -133,8 +133,8 @@ class SqliteStore(JobStore):
     def __len__(self) -> int:
         return len(self._frontier)
 
-    def queue(self, row: Row, fingerprints: list[bytes], origin: Loan | None) -> None:
-        number = next(self._numbers)
+    def queue(self, request: Request, row: Row, fingerprints: list[bytes]) -> None:
+        number, origin = next(self._numbers), self.origin
         self.batch.added[number] = row
         self.batch.seen += fingerprints
         if origin and origin.is_being_replaced and origin.earlier:

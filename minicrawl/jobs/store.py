@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
@@ -66,13 +67,19 @@ class JobStore(ABC):
             )
             return self._adopt(origin, request, fingerprints)
         slot, is_start = self.crawler.slots.key_of(request), request.meta.get("is_start_request")
-        self.queue(Row(slot, request.priority, bool(is_start), text), fingerprints, origin)
+        self.queue(request, Row(slot, request.priority, bool(is_start), text), fingerprints)
         if origin and not origin.is_being_replaced:
             origin.note_child(request)
         return True
 
-    def loan_of(self, request: Request | None) -> Loan:
-        return self.start_loan if request is None else self.loans[request]
+    def loan_of(self, request: Request) -> Loan:
+        return self.loans[request]
+
+    def lend_start(self, start: Callable[[Loan], None], stop: Callable[[], None]) -> None:
+        start(self.start_loan)
+
+    def is_busy_elsewhere(self) -> bool:
+        return False
 
     def done(self, request: Request, failure: Failure | None) -> None:
         self.loans.pop(request).finish(failure)
@@ -96,7 +103,7 @@ class JobStore(ABC):
     def write_item(self, loan: Loan, item: Any) -> None: ...
 
     @abstractmethod
-    def queue(self, row: Row, fingerprints: list[bytes], origin: Loan | None) -> None: ...
+    def queue(self, request: Request, row: Row, fingerprints: list[bytes]) -> None: ...
 
     @abstractmethod
     def queue_in_memory(self, loan: Loan) -> None: ...

@@ -194,7 +194,7 @@ class Worker:
         errand = self.errands.pop(number)
         self.fetching.discard(number)
         self.has_suspect = False
-        return errand if self._engine.run_ended(errand) else None
+        return errand if self._engine.run_ended(self, errand) else None
 
     def _failed(self, failure: Failure) -> None:
         self._crawler.failures.record("code", failure, where="a message from a worker")

@@ -54,7 +54,7 @@ class Errand(Harvest):
     ) -> None:
         super().__init__(scraper, request, None, loan)
         self.parcel = parcel
-        self.successor: bytes | Resident | None = None
+        self.successor: tuple[bytes, int | None] | None = None  # its retry or redirect
         self.runs = self.deaths = 0
         self.is_out = False  # with a worker, or waiting for one
         self.is_settled = False

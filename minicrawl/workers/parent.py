@@ -113,7 +113,7 @@ class ParentEngine(ExecutionEngine):
             super()._send(request)  # It was made here, and cannot cross.
             return
         self._lent += 1
-        loan = self._loan_of(request)
+        loan = self._lender.loan_of(request)
         errand = Errand(self.scraper, request, loan, parcel, self._sharing.own_pipelines)
         errand.ended.addCallback(self._ended, request).addErrback(self._lost, request)
         errand.ended.addCallback(self._returned)
@@ -157,12 +157,12 @@ class ParentEngine(ExecutionEngine):
         self, worker: Worker, errand: Errand | None, parcel: bytes, replaces: bool, home: int | None
     ) -> None:
         """``home`` is the number under which the worker keeps a request that cannot cross."""
-        if errand is not None and replaces and errand.has_given_output:
-            # A retry or redirect in a second run must remember what the first run gave.
-            errand.successor = parcel if home is None else _moved(errand, worker, home)
+        if errand is not None and replaces:
+            # Kept for the end of the run: a death between the two would leave both to be crawled.
+            errand.successor = (parcel, home)
             return
         request = unpack(parcel)
-        place, is_repeat = errand.place_of(request) if errand and not replaces else (-1, False)
+        place, is_repeat = errand.place_of(request) if errand else (-1, False)
         if errand is not None and (is_repeat or errand.is_settled):
             resident = errand.residents.get(place)
             if home is not None and resident is not None and not resident.is_at_home:
@@ -170,27 +170,41 @@ class ParentEngine(ExecutionEngine):
             elif home is not None:
                 worker.channel.tell("forget", home)
             return
-        if home is not None and errand is not None and replaces:
-            request.callback = _moved(errand, worker, home)
-        elif home is not None:
+        if home is not None:
             request.callback = resident = Resident(worker, home, errand)
             if errand is not None:
                 errand.residents[place] = resident
-        if replaces and (passed := request.meta.get("redirect_urls")):
-            Gates.of(self.crawler).learn(passed, request.url)
-        if not self._enqueue(request, errand and errand.loan, replaces) and home is not None:
+        if not self._enqueue(request, errand.loan if errand else None, False) and home is not None:
             worker.channel.tell("forget", home)
 
-    def run_ended(self, errand: Errand) -> bool:
+    def run_ended(self, worker: Worker, errand: Errand) -> bool:
         """Whether that is the end of the errand."""
-        if (successor := errand.successor) is not None:
-            errand.parcel, errand.successor = successor, None
+        successor, errand.successor = errand.successor, None
+        if successor is not None and errand.has_given_output:
+            # A retry or redirect in a second run must remember what the first run gave.
+            parcel, home = successor
+            errand.parcel = parcel if home is None else _moved(errand, worker, home)
             self._place(errand)
-        else:
-            errand.is_out = False
-            self._fail_waiting_residents(errand)
+            return False
+        if successor is not None:
+            self._replace(worker, errand, *successor)
+        errand.is_out = False
+        self._fail_waiting_residents(errand)
         self.crew_changed()
-        return successor is None
+        return True
+
+    def _replace(self, worker: Worker, errand: Errand, parcel: bytes, home: int | None) -> None:
+        try:
+            request = unpack(parcel)
+        except Exception as error:
+            self.crawler.failures.record("code", error, errand.request.url, "a worker's retry")
+            return
+        if home is not None:
+            request.callback = _moved(errand, worker, home)
+        if passed := request.meta.get("redirect_urls"):
+            Gates.of(self.crawler).learn(passed, request.url)
+        if not self._enqueue(request, errand.loan, True) and home is not None:
+            worker.channel.tell("forget", home)
 
     # When a worker has died
 

@@ -10,9 +10,11 @@ from tests.support.simulation import Simulation
 from tests.support.site import Site, redirect
 
 
-@pytest.fixture(params=["memory", "sqlite"])
+@pytest.fixture(params=["memory", "sqlite", "redis"])
 def settings(request, tmp_path):
     stores = {"memory": {}, "sqlite": {"JOBDIR": tmp_path / "job"}}
+    if request.param == "redis":
+        stores["redis"] = {"JOB_STORE_URL": request.getfixturevalue("redis_server").url}
     return {"CONCURRENT_REQUESTS": 1, **stores[request.param]}
 
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import logging
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from zope.interface import implementer
@@ -19,9 +21,12 @@ if TYPE_CHECKING:
     from minicrawl.dupefilters import BaseDupeFilter
     from minicrawl.http import Request
     from minicrawl.jobs.loans import Loan
+    from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
 
 __all__ = ["BaseScheduler", "Scheduler"]
+
+logger = logging.getLogger(__name__)
 
 SchedulerT = TypeVar("SchedulerT", bound="Scheduler")
 
@@ -45,6 +50,36 @@ class BaseScheduler(ABC):
     def has_pending_requests(self) -> bool: ...
 
 
+class Lender:
+    """The methods that a scheduler may lack. Where it has one, that replaces the default here."""
+
+    def __init__(self, scheduler: Any, settings: BaseSettings) -> None:
+        for name in vars(Lender):
+            if not name.startswith("_") and hasattr(scheduler, name):
+                setattr(self, name, getattr(scheduler, name))
+        for setting in ("JOBDIR", "JOB_STORE_URL"):
+            if settings[setting] and not hasattr(scheduler, "loan_of"):
+                logger.warning("%s has no effect unless the class of SCHEDULER reads it", setting)
+
+    def open(self, spider: Spider) -> Any:
+        return None
+
+    def close(self, reason: str) -> Any:
+        return None
+
+    def loan_of(self, request: Request) -> Loan | None:
+        return None
+
+    def lend_start(self, start: Callable[[Loan | None], None], stop: Callable[[], None]) -> None:
+        start(None)
+
+    def is_busy_elsewhere(self) -> bool:
+        return False
+
+    def request_done(self, request: Request, failure: Failure | None) -> None:
+        return None
+
+
 class Store(Protocol):
     """Where the waiting requests are. ``open`` and ``close`` may return a Deferred."""
 
@@ -55,11 +90,19 @@ class Store(Protocol):
     def __len__(self) -> int: ...
     def add(self, request: Request) -> bool: ...
     def lend(self) -> Request | None: ...
-    def loan_of(self, request: Request | None) -> Loan | None: ...
+    def loan_of(self, request: Request) -> Loan | None: ...
+    def lend_start(
+        self, start: Callable[[Loan | None], None], stop: Callable[[], None]
+    ) -> None: ...
+    def is_busy_elsewhere(self) -> bool: ...
     def done(self, request: Request, failure: Failure | None) -> None: ...
 
 
 def _build_store(crawler: Crawler, dupefilter: BaseDupeFilter) -> Store:
+    if crawler.settings["JOB_STORE_URL"]:
+        from minicrawl.jobs.redis.store import RedisStore
+
+        return RedisStore(crawler, dupefilter)
     if crawler.settings["JOBDIR"]:
         from minicrawl.jobs.sqlite import SqliteStore
 
@@ -116,9 +159,17 @@ class Scheduler(BaseScheduler):
             self.stats.inc_value(self._dequeued)
         return request
 
-    def loan_of(self, request: Request | None) -> Loan | None:
-        """A job's books for a lent request, or with None for the spider's start."""
+    def loan_of(self, request: Request) -> Loan | None:
+        """A job's books for a lent request."""
         return self.store.loan_of(request)
+
+    def lend_start(self, start: Callable[[Loan | None], None], stop: Callable[[], None]) -> None:
+        """The spider's start is lent too: at once, or whenever it falls to this machine."""
+        self.store.lend_start(start, stop)
+
+    def is_busy_elsewhere(self) -> bool:
+        """Whether other machines have work, which may lead to more."""
+        return self.store.is_busy_elsewhere()
 
     def request_done(self, request: Request, failure: Failure | None) -> None:
         self.store.done(request, failure)

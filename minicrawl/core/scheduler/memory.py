@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from minicrawl.core.scheduler.frontier import Frontier
@@ -33,8 +34,14 @@ class MemoryStore:
         self._frontier.push_request(request, request)
         return True
 
-    def loan_of(self, request: Request | None) -> None:
+    def loan_of(self, request: Request) -> None:
         """No request runs twice, so none needs books."""
+
+    def lend_start(self, start: Callable[[None], None], stop: Callable[[], None]) -> None:
+        start(None)
+
+    def is_busy_elsewhere(self) -> bool:
+        return False
 
     def lend(self) -> Request | None:
         if (turn := self._frontier.pop()) is None:

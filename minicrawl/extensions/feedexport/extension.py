@@ -122,13 +122,13 @@ class FeedExporter:
             except Exception as error:
                 self._break(feed, error)
         if self._timer is None:
-            self._timer = self.crawler.clock.callLater(FLUSH_SECONDS, self._flush)
+            self._timer = self.crawler.clock.callLater(FLUSH_SECONDS, self.flush)
 
     def _reject(self, feed: Feed, error: BaseException, url: str | None) -> None:
         self.crawler.stats.inc_value("feedexport/unwritten_count")
         self.crawler.failures.record("export", error, url, f"an item for {feed.config.name}")
 
-    def _flush(self) -> None:
+    def flush(self) -> None:
         if self._timer is not None and self._timer.active():
             self._timer.cancel()
         self._timer = None
@@ -181,7 +181,7 @@ class FeedExporter:
         Take no checkpoint until the one before is committed: batches that were full by then are
         stored now, for good.
         """
-        self._flush()
+        self.flush()
         state = {feed.config.name: feed.record() for feed in self._feeds}
         counts, lengths, error = {}, {}, self._error
         for feed in self._feeds:
@@ -210,7 +210,7 @@ class FeedExporter:
     async def close_spider(self, spider: Spider | None = None, reason: str = "finished") -> None:
         has_started = self._is_open and reason != "startup_failed"
         if has_started:
-            self._flush()
+            self.flush()
         for feed in self._feeds:
             for slot in [each for each in feed.slots if each not in self._finishing]:
                 if has_started and self._is_worth_storing(feed, slot):

@@ -1,0 +1,164 @@
+"""The connection to a job's server, and what can be done to a job from outside a crawl."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import logging
+from collections import Counter
+from collections.abc import AsyncIterator, Awaitable, Callable
+from importlib.resources import files
+from typing import Any, TypeVar
+from urllib.parse import quote, unquote
+from uuid import uuid4
+
+from minicrawl.exceptions import ConfigurationError
+
+try:
+    from redis import RedisError
+    from redis.asyncio import Redis
+    from redis.exceptions import BusyLoadingError
+except ImportError:
+    raise ConfigurationError("A job in Redis needs: pip install 'minicrawl[redis]'") from None
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+FORMAT_VERSION = 1
+RETRY_SECONDS = 0.5
+TIMEOUT_SECONDS = 10
+TROUBLE = (RedisError, OSError)
+
+
+class Server:
+    def __init__(self, url: str, job_name: str = "") -> None:
+        try:
+            self.redis: Any = Redis.from_url(
+                url, decode_responses=True, protocol=2, socket_timeout=TIMEOUT_SECONDS
+            )
+            self.redis.connection_pool.make_connection()
+        except (TypeError, ValueError):
+            # Not the library's message, which may quote a part of the password.
+            raise ConfigurationError(
+                "The job's URL is not valid. Write redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or "
+                "rediss:// for TLS, and percent-encode any / ? # or @ in the password."
+            ) from None
+        where = self.redis.connection_pool.connection_kwargs
+        self.address = where.get("path") or f"{where.get('host')}:{where.get('port', 6379)}"
+        self.name = job_name
+        self._is_away = False
+        self._scripts = {
+            name: self.redis.register_script(files(__package__).joinpath(f"{name}.lua").read_text())
+            for name in ("step", "retry")
+        }
+
+    @property
+    def prefix(self) -> str:
+        return f"minicrawl:{quote(self.name, safe='')}:"
+
+    async def connect(self) -> None:
+        while True:
+            try:
+                await self.redis.ping()
+                return
+            except BusyLoadingError:
+                await asyncio.sleep(RETRY_SECONDS)
+            except TROUBLE as error:
+                raise ConfigurationError(
+                    f"Cannot use Redis at {self.address}: {error} "
+                    "Check the URL and its password, and that the server is running."
+                ) from None
+
+    async def patiently(self, ask: Callable[[], Awaitable[T]]) -> T:
+        """Ask until there is an answer. The question must be safe to repeat."""
+        while True:
+            try:
+                answer = await ask()
+            except TROUBLE as error:
+                if not self._is_away:
+                    logger.warning("Waiting for Redis at %s: %s", self.address, error)
+                self._is_away = True
+                await asyncio.sleep(RETRY_SECONDS)
+            else:
+                if self._is_away:
+                    logger.warning("Redis at %s is back", self.address)
+                self._is_away = False
+                return answer
+
+    async def step(self, step: dict[str, Any]) -> dict[str, Any]:
+        arguments = [self.prefix, json.dumps(step)]
+        text = await self.patiently(lambda: self._scripts["step"](args=arguments))
+        answer: dict[str, Any] = json.loads(text)
+        return answer
+
+    async def join(self, spider_name: str) -> dict[str, str]:
+        """The job's own fields. It is made if there is none."""
+        new = {"version": FORMAT_VERSION, "spider": spider_name, "id": uuid4().hex}
+        if not await self.redis.exists(self.prefix + "job"):
+            transaction = self.redis.pipeline()
+            for field, value in new.items():
+                transaction.hsetnx(self.prefix + "job", field, value)
+            await transaction.execute()
+        job = await self.read()
+        if job["spider"] != spider_name:
+            raise ConfigurationError(
+                f"The job {self.name!r} belongs to the spider {job['spider']!r}, not to "
+                f"{spider_name!r}. Give each spider a JOB_NAME of its own."
+            )
+        if job.get("start") == "failed":
+            await self.redis.hdel(self.prefix + "job", "start")
+        return job
+
+    async def read(self) -> dict[str, str]:
+        job: dict[str, str] = await self.redis.hgetall(self.prefix + "job")
+        if not job:
+            raise ConfigurationError(f"Redis at {self.address} has no job called {self.name!r}.")
+        if job.get("version") != str(FORMAT_VERSION):
+            raise ConfigurationError(
+                f"The job {self.name!r} has format {job.get('version')}, and this minicrawl reads "
+                f"format {FORMAT_VERSION}. Upgrade minicrawl, or use another JOB_NAME."
+            )
+        return job
+
+    async def job_names(self) -> list[str]:
+        keys = {key async for key in self.redis.scan_iter("minicrawl:*:job", 1000, "hash")}
+        return sorted(unquote(key.split(":")[1]) for key in keys if key.count(":") == 2)
+
+    async def members(self) -> list[str]:
+        """What each machine whose lease holds last said of itself."""
+        seconds, microseconds = await self.redis.time()
+        now = seconds * 1000 + microseconds // 1000
+        names = await self.redis.zrangebyscore(self.prefix + "members", now, "+inf")
+        about = [await self.redis.hget(f"{self.prefix}member:{name}", "about") for name in names]
+        return sorted(filter(None, about))
+
+    async def failures(self, most: int) -> list[tuple[int, str, str]]:
+        """The commonest reasons: how many requests, why, and one of them."""
+        counts, examples = Counter[str](), {}
+        async for number, reason in self.redis.hscan_iter(self.prefix + "failed", count=1000):
+            counts[reason] += 1
+            examples[reason] = number
+        return [
+            (count, reason, row.split(" ", 2)[2])
+            for reason, count in counts.most_common(most)
+            if (row := await self.redis.hget(self.prefix + "requests", examples[reason]))
+        ]
+
+    async def items(self) -> AsyncIterator[dict[str, Any]]:
+        first = 0
+        while lines := await self.redis.lrange(self.prefix + "items", first, first + 999):
+            first += len(lines)
+            for line in lines:
+                yield json.loads(line)
+
+    async def retry_failed(self) -> int:
+        return int(await self._scripts["retry"](args=[self.prefix]))
+
+    async def delete(self) -> None:
+        """The key that makes it a job loses its id first, and goes last."""
+        await self.redis.hset(self.prefix + "job", mapping={"id": "", "finished": 1})
+        async for key in self.redis.scan_iter(self.prefix + "*", 1000):
+            if key != self.prefix + "job":
+                await self.redis.unlink(key)
+        await self.redis.unlink(self.prefix + "job")
