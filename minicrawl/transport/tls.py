@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import Any
+from weakref import WeakKeyDictionary
 
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
 from OpenSSL import SSL
 from service_identity import CertificateError as UnreadableCertificate
 from service_identity import VerificationError
@@ -32,6 +35,8 @@ _FAULTS = {
     _CODES.ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY: _UNKNOWN_ISSUER,
     _CODES.ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE: _UNKNOWN_ISSUER,
 }
+# Not in the connection's app data, which Twisted takes for itself.
+_faults_of: WeakKeyDictionary[SSL.Connection, list[str]] = WeakKeyDictionary()
 
 
 def make_context(
@@ -53,10 +58,11 @@ def make_context(
             setting = "DOWNLOAD_CLIENT_CERTIFICATE"
             context.use_certificate_chain_file(certificate)
             setting = "DOWNLOAD_CLIENT_KEY" if key else setting
-            context.set_passwd_cb(lambda *_: b"")  # Or OpenSSL would ask at the terminal.
-            context.use_privatekey_file(key or certificate)
+            # Not through OpenSSL, which would ask for a passphrase at the terminal.
+            private_key: Any = load_pem_private_key(Path(key or certificate).read_bytes(), None)
+            context.use_privatekey(private_key)
             context.check_privatekey()
-    except SSL.Error as error:
+    except (SSL.Error, OSError, TypeError, ValueError) as error:
         raise ConfigurationError(
             f"The file in {setting} cannot be used: {error}. It must be in PEM format, and a "
             "client certificate needs its own key, with no passphrase."
@@ -77,7 +83,7 @@ async def start_tls(link: Link, host: str, context: SSL.Context, reactor: Any) -
 
 def _note_fault(connection: SSL.Connection, _: object, code: int, depth: int, ok: int) -> bool:
     if not ok:
-        connection.get_app_data().append(_FAULTS.get(code, f"OpenSSL finds fault {code} in it"))
+        _faults_of[connection].append(_FAULTS.get(code, f"OpenSSL finds fault {code} in it"))
     return bool(ok)
 
 
@@ -93,7 +99,7 @@ class _SecureLink(Link):
 
     def clientConnectionForTLS(self, tlsProtocol: Any) -> SSL.Connection:
         connection = SSL.Connection(self._context, None)
-        connection.set_app_data(self._faults)
+        _faults_of[connection] = self._faults
         if not self._is_address:
             connection.set_tlsext_host_name(self._host.encode())
         return connection

@@ -183,3 +183,12 @@ async def test_a_bad_proxy_is_never_bypassed_and_no_password_is_shown(handler):
                     await downloads.get(site.url(), meta={"proxy": proxy})
                 assert "secret" not in str(raised.value)
     assert not site.peers
+
+
+def test_a_client_certificate_needs_its_own_key(tmp_path):
+    SITE.private_key_and_cert_chain_pem.write_to_path(both := tmp_path / "both.pem")
+    Downloads(DOWNLOAD_CLIENT_CERTIFICATE=both)
+    CA.private_key_pem.write_to_path(other := tmp_path / "other.key")
+    for key in other, tmp_path / "missing.key":
+        with pytest.raises(exceptions.ConfigurationError, match="DOWNLOAD_CLIENT_KEY"):
+            Downloads(DOWNLOAD_CLIENT_CERTIFICATE=both, DOWNLOAD_CLIENT_KEY=key)
