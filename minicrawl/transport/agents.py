@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from typing import Any
+from weakref import WeakSet
 
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IStreamClientEndpoint
@@ -49,8 +50,30 @@ class RoutePool(HTTPConnectionPool):
 
     retryAutomatically = False  # Its wrapper hides the connection, so the handler resends.
 
+    def __init__(self, reactor: Any, most_idle: int) -> None:
+        super().__init__(reactor)
+        self._most_idle = most_idle
+        self._dialled = 0
+        self._links: WeakSet[Link] = WeakSet()
+
     def getConnection(self, key: Any, endpoint: Any) -> Deferred[Any]:
-        return super().getConnection(endpoint.key, endpoint).addCallback(endpoint.note)
+        # Twisted limits idle connections only for each host, and can only close them all.
+        if self._dialled >= self._most_idle:
+            self._dialled = 0
+            self.closeCachedConnections()
+        connecting = super().getConnection(endpoint.key, endpoint)
+        self._dialled += not endpoint.reused
+        return connecting.addCallback(endpoint.note).addCallback(self._remember)
+
+    def close(self) -> Deferred[None]:
+        closed: Deferred[None] = self.closeCachedConnections()
+        for link in list(self._links):
+            link.tcp.abortConnection()  # The peer's half of TLS's goodbye may never come.
+        return closed
+
+    def _remember(self, protocol: Any) -> Any:
+        self._links.add(protocol.link)
+        return protocol
 
 
 def _attach(link: Link, protocol: Any) -> Any:

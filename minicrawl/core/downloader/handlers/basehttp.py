@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from abc import ABC, abstractmethod
 from functools import partial
 from os import fspath
@@ -100,6 +101,18 @@ class BaseHttpDownloadHandler(BaseDownloadHandler, ABC):
     def _announce(self, signal: object, **details: Any) -> Any:
         results = self.crawler.signals.send_catch_log(signal, spider=self.crawler.spider, **details)
         return first_raised(results, StopDownload)
+
+    def _max_connections(self) -> int:
+        wanted: int = self._settings.getint("DOWNLOAD_MAX_CONNECTIONS")
+        if wanted < 1:
+            raise ConfigurationError(f"DOWNLOAD_MAX_CONNECTIONS must be 1 or more, not {wanted}.")
+        if sys.platform != "win32":
+            from resource import RLIM_INFINITY, RLIMIT_NOFILE, getrlimit
+
+            # The other half is for feeds, jobs and name look-ups. A Mac allows 256 in all.
+            if (open_files := getrlimit(RLIMIT_NOFILE)[0]) != RLIM_INFINITY:
+                return min(wanted, open_files // 2)
+        return wanted
 
     def _build_dialer(self) -> Dialer:
         settings, reactor = self._settings, get_reactor()

@@ -8,7 +8,7 @@ from weakref import WeakKeyDictionary
 from twisted.internet.defer import Deferred
 
 from minicrawl.core.downloader.handlers.basehttp import BaseHttpDownloadHandler
-from minicrawl.exceptions import ConfigurationError, TunnelError
+from minicrawl.exceptions import TunnelError
 from minicrawl.http import Request
 from minicrawl.transport.client import Client
 from minicrawl.transport.pool import Pool
@@ -36,7 +36,4 @@ class HTTP11DownloadHandler(BaseHttpDownloadHandler):
         self._client.send(transfer, request.headers.to_pairs(), request.body)
 
     def _build_client(self) -> Client:
-        capacity = self._settings.getint("DOWNLOAD_MAX_CONNECTIONS")
-        if capacity < 1:
-            raise ConfigurationError(f"DOWNLOAD_MAX_CONNECTIONS must be 1 or more, not {capacity}.")
-        return Client(self._build_dialer(), Pool(capacity, self._clock))
+        return Client(self._build_dialer(), Pool(self._max_connections(), self._clock))

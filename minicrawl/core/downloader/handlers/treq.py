@@ -48,7 +48,8 @@ class TreqDownloadHandler(BaseHttpDownloadHandler):
     def __init__(self, settings: Any = None, crawler: Any = None, *, agent: Any = None) -> None:
         super().__init__(settings, crawler)
         self._dialer = self._build_dialer()
-        self._pool = RoutePool(self._dialer.reactor)
+        # Each of the two schemes has a handler, and so a pool, of its own.
+        self._pool = RoutePool(self._dialer.reactor, max(self._max_connections() // 2, 1))
         self._pool.maxPersistentPerHost = max(self._settings.getint("CONCURRENT_REQUESTS"), 1)
         self._agent = self.build_agent() if agent is None else agent
 
@@ -59,8 +60,7 @@ class TreqDownloadHandler(BaseHttpDownloadHandler):
     def close(self) -> Deferred[None]:
         self._watch.close()
         self._dialer.resolver.close()
-        closed: Deferred[None] = self._pool.closeCachedConnections()
-        return closed
+        return self._pool.close()
 
     def _send(self, transfer: Transfer, request: Request) -> None:
         route, pairs = transfer.route, request.headers.to_pairs()

@@ -102,7 +102,7 @@ class SwitchedOff:
 
 
 @pytest.mark.parametrize(
-    ("url", "why"), [("a://x", "no key"), ("file:///x", "no handler"), ("ftp://x", "no handler")]
+    ("url", "why"), [("a://x", "no key"), ("file:///x", "no handler"), ("gopher://x", "no handler")]
 )
 @ensureDeferred
 async def test_schemes_without_a_handler(url, why):
