@@ -13,7 +13,7 @@ from minicrawl.exceptions import DownloadError, DownloadFailedError
 from minicrawl.transport.link import Link, describe_loss
 from minicrawl.transport.parser import ReplyParser
 from minicrawl.transport.routes import Route
-from minicrawl.transport.transfer import Transfer
+from minicrawl.transport.transfer import Transfer, is_redirect
 
 if TYPE_CHECKING:
     from minicrawl.transport.pool import Pool
@@ -68,7 +68,7 @@ class Connection(Protocol):
         try:
             body = parser.feed(data)
         except DownloadError as error:
-            transfer.fail(error)
+            self._give_up(transfer, error)
             return
         if parser.status and not transfer.status:
             if parser.status == 408 and self._kept and transfer.method in IDEMPOTENT:
@@ -110,6 +110,16 @@ class Connection(Protocol):
         self._job = None
         self._pool.withdraw(self)
         self._link.tcp.abortConnection()
+
+    def _give_up(self, transfer: Transfer, error: DownloadError) -> None:
+        parser = self._parser
+        if not (parser.status and is_redirect(parser.status, parser.headers)):
+            transfer.fail(error)
+            return
+        if not transfer.status:
+            transfer.head_received(parser.status, parser.protocol, parser.headers, parser.length)
+        if not transfer.over:
+            transfer.cut_short()
 
     def _finish_at_close(self, transfer: Transfer, reason: Failure) -> None:
         parser = self._parser

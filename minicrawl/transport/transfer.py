@@ -26,6 +26,12 @@ logger = logging.getLogger(__name__)
 _TIMER_GRAIN = 0.02
 
 
+def is_redirect(status: int, headers: Pairs) -> bool:
+    """Browsers never read the body of one, so servers get away with any damage to it."""
+    has_location = (name.lower() == b"location" for name, _ in headers)
+    return status in (301, 302, 303, 307, 308) and any(has_location)
+
+
 class Transfer:
     """``finished`` fires with the transfer itself, which by then holds the reply."""
 
@@ -96,7 +102,7 @@ class Transfer:
         self._end(self)
 
     def cut_short(self) -> None:
-        if self.fail_on_dataloss:
+        if self.fail_on_dataloss and not is_redirect(self.status, self.headers):
             self.fail(
                 ResponseDataLossError(
                     f"The connection to {self.route} ended after {self._size} bytes of the body. "

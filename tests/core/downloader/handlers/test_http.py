@@ -91,7 +91,7 @@ async def test_head(handler):
 async def test_no_new_line_reaches_the_wire(handler, arguments):
     with RawServer() as server:
         async with Downloads(handler) as downloads:
-            with pytest.raises(ValueError, match=r"line break|not a valid"):
+            with pytest.raises(ValueError, match=r"line break|not a valid|not an HTTP method"):
                 await downloads.get(server.url(), **arguments)
     assert not server.peers
 
@@ -184,6 +184,17 @@ async def test_a_cut_body(handler, reply):
             by_setting = await downloads.get(server.url())
     for response in by_meta, by_setting:
         assert (response.body, response.flags) == (b"hel", ["dataloss"])
+
+
+@pytest.mark.parametrize(
+    "rest", [b"Content-Length: 9\r\n\r\nhel", b"Transfer-Encoding: chunked\r\n\r\n"]
+)
+@ensureDeferred
+async def test_a_redirect_needs_no_whole_body(handler, rest):
+    with RawServer([b"HTTP/1.1 302 Found\r\nLocation: /next\r\n" + rest, CLOSE]) as server:
+        async with Downloads(handler) as downloads:
+            response = await downloads.get(server.url())
+    assert (response.headers["Location"], response.flags) == (b"/next", ["dataloss"])
 
 
 @pytest.mark.parametrize("reply", [OK + b"Content-Length: 9999\r\n\r\n", [CHUNKED, endless_chunks]])

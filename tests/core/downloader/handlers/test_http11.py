@@ -142,3 +142,13 @@ async def test_one_lookup_serves_all_and_times_out(names):
             with pytest.raises(exceptions.CannotResolveHostError, match="DNS_TIMEOUT"):
                 await download
     assert names.asked == ["silent.test"]
+
+
+@ensureDeferred
+async def test_a_redirect_with_a_bad_chunk_is_kept_but_not_its_connection():
+    reply = b"HTTP/1.1 302 Found\r\nLocation: /next\r\nTransfer-Encoding: chunked\r\n\r\nMoved\r\n"
+    with RawServer(reply) as server:
+        async with Downloads() as downloads:
+            response = await downloads.get(server.url())
+            await server.hung_up
+    assert (response.headers["Location"], response.flags) == (b"/next", ["dataloss"])
