@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import codecs
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -9,6 +10,8 @@ from urllib.parse import urlsplit
 
 from w3lib.encoding import resolve_encoding
 
+from minicrawl.http.formowners import CONTROLS, find_owners
+from minicrawl.http.formvalues import SPACE, input_value
 from minicrawl.http.request.form import MULTIPART, PLAIN, URLENCODED
 from minicrawl.http.response.text import TextResponse
 from minicrawl.selector import Selector
@@ -16,8 +19,9 @@ from minicrawl.urls import is_fetchable, output_encoding, safe_url
 
 __all__ = ["Form"]
 
-_SPACE = " \t\n\f\r"
 _LINE_BREAK = re.compile(r"\r\n?|\n")
+# Where the web's name for an encoding is not Python's in capitals.
+_CHARSET_NAMES = {"cp932": "Shift_JIS", "cp949": "EUC-KR", "big5hkscs": "Big5", "cp866": "IBM866"}
 
 
 class Form:
@@ -25,11 +29,12 @@ class Form:
         self._element = element
         self._response = response
         self._submitter: Any = None
-        self._controls = [
-            control
-            for control in element.getroottree().iter("input", "button", "select", "textarea")
-            if self._owns(control)
-        ]
+        owners = find_owners(element, response.text)
+        self._controls = [control for control, owner in owners.items() if owner is element]
+        if not self._controls:
+            # A browser ignores a form that starts within another, but the user has chosen it.
+            inside = (each for each in element.iter(*CONTROLS) if "form" not in each.attrib)
+            self._controls = [each for each in inside if owners.get(each) is not None]
 
     @classmethod
     def find(
@@ -54,19 +59,14 @@ class Form:
             for node in page.nodes(css=css, xpath=xpath)[:1]:
                 if hasattr(node, "tag"):
                     form = node if node.tag == "form" else next(node.iterancestors("form"), None)
+                    if node.tag in CONTROLS:
+                        form = find_owners(node, response.text).get(node, form)
                     if form is not None:
                         return cls(form, response)
             raise ValueError(f"No <form> element found with {css or xpath} in {response}")
         if not -len(forms) <= number < len(forms):
             raise IndexError(f"There is no form number {number} in {response}: it has {len(forms)}")
         return cls(forms[number], response)
-
-    def _owns(self, control: Any) -> bool:
-        if next(control.iterancestors("template"), None) is not None:
-            return False
-        if "form" in control.attrib:
-            return bool(control.get("form") == self._element.get("id"))
-        return next(control.iterancestors("form"), None) is self._element
 
     def click(self, wanted: dict[str, Any] | None) -> None:
         """Choose the button that submits: the first, number ``nr``, or the one with attributes."""
@@ -109,7 +109,7 @@ class Form:
         return output_encoding(next(known, self._response.encoding))
 
     def action(self, method: str) -> str:
-        action = self._setting("action").strip(_SPACE)
+        action = self._setting("action").strip(SPACE)
         response = self._response
         url = response.link_resolver.resolve(action) if action else safe_url(response.url)
         if not is_fetchable(url):
@@ -136,10 +136,11 @@ class Form:
                 fields += [(f"{name}.{axis}" if name else axis, "0") for axis in "xy"]
             if name and (kind != "radio" or checked_radios.get(name) is control):
                 fields += [(name, value) for value in self._values(control, kind)]
+                if control.get("dirname") and kind in ("text", "search", "textarea"):
+                    fields.append((control.get("dirname"), _direction(control)))
         return [(_LINE_BREAK.sub("\r\n", n), _LINE_BREAK.sub("\r\n", v)) for n, v in fields]
 
     def _values(self, control: Any, kind: str) -> list[str]:
-        value: str = control.get("value", "")
         if kind == "select":
             return _selected(control)
         if kind == "textarea":
@@ -151,10 +152,19 @@ class Form:
             is_sent = control is self._submitter and kind != "image"
             return [control.get("value", label)] if is_sent else []
         if kind == "hidden" and control.get("name").lower() == "_charset_":
-            return [re.sub("^cp", "windows-", self.encoding).replace("utf", "UTF")]
-        if kind != "hidden":
-            value = _LINE_BREAK.sub("", value)
-        return [value.strip(_SPACE) if kind in ("url", "email") else value]
+            return [_charset_name(self.encoding)]
+        return [input_value(control, kind)]
+
+
+def _charset_name(encoding: str) -> str:
+    name = codecs.lookup(encoding).name
+    spelled = name.upper().replace("_", "-").replace("ISO", "ISO-").replace("CP", "windows-")
+    return _CHARSET_NAMES.get(name, spelled)
+
+
+def _direction(control: Any) -> str:
+    stated = control.xpath("string(ancestor-or-self::*[@dir][1]/@dir)")
+    return "rtl" if stated.lower() == "rtl" else "ltr"
 
 
 def _kind(control: Any) -> str:
@@ -170,10 +180,16 @@ def _is_disabled(control: Any) -> bool:
     child = control
     for parent in control.iterancestors():
         is_group = parent.tag in ("fieldset", "optgroup")
-        if is_group and "disabled" in parent.attrib and child is not parent.find("legend"):
+        if is_group and "disabled" in parent.attrib and not _is_first_legend(child):
             return True
         child = parent
     return False
+
+
+def _is_first_legend(element: Any) -> bool:
+    if element.tag != "legend":
+        return False
+    return next(element.itersiblings("legend", preceding=True), None) is None
 
 
 def _selected(select: Any) -> list[str]:
@@ -184,7 +200,11 @@ def _selected(select: Any) -> list[str]:
         first = [] if is_list_box else [each for each in options if not _is_disabled(each)][:1]
         chosen = chosen[-1:] or first
     return [
-        option.get("value", re.sub(f"[{_SPACE}]+", " ", option.text_content()).strip(" "))
+        option.get("value", re.sub(f"[{SPACE}]+", " ", _label(option)).strip(" "))
         for option in chosen
         if not _is_disabled(option)
     ]
+
+
+def _label(option: Any) -> str:
+    return "".join(option.xpath(".//text()[not(parent::script)]"))

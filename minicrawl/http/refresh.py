@@ -1,4 +1,4 @@
-"""Reading ``<meta http-equiv="refresh">`` and the ``Refresh`` header by the rules of the HTML standard."""
+"""Reading ``<meta http-equiv="refresh">`` and the ``Refresh`` header, as HTML defines them."""
 
 from __future__ import annotations
 

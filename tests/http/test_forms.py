@@ -28,7 +28,29 @@ CONTROLS = {
     "<input name=a form=other><template><input name=b></template>": "",
     "<input name=a></form><input name=b form=f><input name=c>": "a=&b=",
     "<input type=hidden name=_charset_>": "_charset_=UTF-8",
+    "<input type=range name=a><input type=range name=b min=2 max=4 value=9>": "a=50&b=4",
+    "<input type=range name=a min=0 max=5><input type=range name=b value=3.7>": "a=3&b=3.7",
+    "<input type=color name=a><input type=color name=b value=#ABCDEF>": "a=%23000000&b=%23abcdef",
+    "<input type=number name=a value=x><input type=number name=b value=1e3>": "a=&b=1e3",
+    "<input type=date name=a value=x><input type=date name=b value=2020-01-31>": "a=&b=2020-01-31",
+    "<input type=email multiple name=a value=' a@b , c@d '>": "a=a%40b%2Cc%40d",
+    "<input name=a dirname=d>": "a=&d=ltr",
+    "<select name=a><option>x<script>1</script></select>": "a=x",
+    "<textarea name=a></form></textarea><!-- </form> --><input name=b>": "a=%3C%2Fform%3E&b=",
 }
+
+# Pages whose tags nest badly. Chromium sends the fields a and b of each, and not z.
+BADLY_NESTED = [
+    "<div><form>{a}</div><div>{b}</div></form>{z}",
+    "<table><tr><td><form>{a}</td><td>{b}</form>{z}</td></tr></table>",
+    "<table><tr><form><td>{a}</td></tr><tr><td>{b}</td></form></tr></table>{z}",
+    "<center><FORM>{a}</center>{b}</FORM ><form>{z}</form>",
+    "<form>{a}<form>{b}</form>{z}</form>",
+    "<form>{a}</body>{b}</form>{z}",
+    "{z}<form />{a}{b}</form>",
+    "{z}<div><form>{a}</div>{b}",
+    "<form><div>{a}</form>{b}</div>{z}",
+]
 
 
 def submit(html, encoding="utf-8", **kwargs):
@@ -134,3 +156,27 @@ def test_a_multipart_form():
         ("f", "f.txt", "text/plain", b"2"),
         ("g", "", "application/octet-stream", b""),
     ]
+
+
+@pytest.mark.parametrize("choice", [{}, {"formcss": "[name=b]"}])
+@pytest.mark.parametrize("page", BADLY_NESTED)
+def test_a_form_keeps_its_fields_however_the_tags_nest(page, choice):
+    html = page.format(**{name: f"<input name={name}>" for name in "abz"})
+    assert submit(html, **choice).url == "http://a.test/d/p?a=&b="
+
+
+def test_a_form_that_starts_within_another_can_be_chosen():
+    html = "<form action=1><input name=a><form action=2 id=inner><input name=b></form>"
+    assert submit(html, formid="inner").url == "http://a.test/d/2?b="
+
+
+@pytest.mark.parametrize("name", ["Shift_JIS", "EUC-JP", "EUC-KR", "ISO-8859-2", "windows-1251"])
+def test_the_charset_field_has_the_webs_name_for_it(name):
+    html = f"<form accept-charset={name}><input type=hidden name=_charset_></form>"
+    assert submit(html).url.endswith(f"?_charset_={name}")
+
+
+def test_an_empty_form_is_posted_with_its_type():
+    request = submit("<form method=post></form>")
+    assert (request.url, request.body) == (URL, b"")
+    assert request.headers["Content-Type"] == b"application/x-www-form-urlencoded"

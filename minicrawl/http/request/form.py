@@ -114,7 +114,7 @@ class FormRequest(Request):
             files += [(name, ("", b"")) for name in empty_files]
         else:
             fields += [(name, "") for name in empty_files]
-        if files or (enctype != URLENCODED and method != "GET"):
+        if files or (method != "GET" and (enctype != URLENCODED or not fields)):
             kwargs.update(files=files, enctype=enctype)
         kwargs.setdefault("encoding", form.encoding)
         url = kwargs.pop("url", None)
