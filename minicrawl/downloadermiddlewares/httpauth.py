@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from base64 import b64encode
 from typing import TYPE_CHECKING, Any
+from urllib.parse import unquote_to_bytes
 
 from minicrawl import signals
 from minicrawl.downloadermiddlewares.origins import stayed_home, stayed_safe
 from minicrawl.exceptions import ConfigurationError
-from minicrawl.urls import url_is_from_any_domain
+from minicrawl.urls import split_url, url_is_from_any_domain
 
 if TYPE_CHECKING:
     from typing_extensions import Self
@@ -30,8 +31,15 @@ def basic_credentials(user: object, password: object, encoding: str = "latin-1")
         return b"Basic " + b64encode(pair.encode())  # The one other charset of RFC 7617.
 
 
+def _credentials_in(url: str) -> bytes | None:
+    parts = split_url(url)
+    if not (parts.scheme.startswith("http") and (parts.username or parts.password)):
+        return None
+    return b"Basic " + b64encode(unquote_to_bytes(f"{parts.username}:{parts.password or ''}"))
+
+
 class HttpAuthMiddleware:
-    """Credentials come from the request's meta, the spider's attributes or the settings."""
+    """Credentials come from the request's meta or URL, the spider's attributes or the settings."""
 
     _auth: bytes | None = None
     _domain = ANY_DOMAIN
@@ -53,6 +61,9 @@ class HttpAuthMiddleware:
         if "http_user" in meta or "http_pass" in meta:
             auth = basic_credentials(meta.get("http_user"), meta.get("http_pass"))
             domain = meta.get("http_auth_domain") or ANY_DOMAIN
+        elif "@" in request.url and (written := _credentials_in(request.url)):
+            request.headers.setdefault("Authorization", written)
+            return
         elif self._auth:
             auth, domain = self._auth, self._domain
         else:

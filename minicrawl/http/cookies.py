@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterator
+from datetime import datetime, timezone
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -22,7 +23,15 @@ MAX_COOKIES = 100_000
 MAX_LIFETIME = 400 * 24 * 3600
 
 _CONTROL_CODE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
-_MAX_AGE = re.compile(r"-?[0-9]+")
+_MAX_AGE = re.compile(r"[+-]?[0-9]+")
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_DATE_TOKEN = re.compile(r"[0-9a-z:]+")
+_DATE_PARTS = {
+    "time": re.compile(r"(\d\d?):(\d\d?):(\d\d?)(?!\d)"),
+    "day": re.compile(r"\d\d?(?!\d)"),
+    "month": re.compile("|".join(_MONTHS)),
+    "year": re.compile(r"\d{2,4}(?!\d)"),
+}
 
 
 class Cookie(NamedTuple):
@@ -152,6 +161,8 @@ def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
         if len(text) <= MAX_ATTRIBUTE_BYTES:
             found[key.strip().lower()] = text.strip(" \t")
     name, value = name.strip(" \t"), value.strip(" \t")
+    if not name and "=" in value:
+        return None  # It would come back looking like a cookie with a name.
     if not _keeps_its_prefix(name, value, found, url):
         return None
     expires = None
@@ -210,13 +221,21 @@ def make_cookie(
 
 
 def _parse_date(text: str) -> float | None:
-    from calendar import timegm
-    from email.utils import parsedate
-
+    """Section 5.1.1: the parts may come in any order, and a time zone is ignored."""
+    found: dict[str, re.Match[str]] = {}
+    for token in _DATE_TOKEN.findall(text.lower()):
+        for part, pattern in _DATE_PARTS.items():
+            if part not in found and (match := pattern.match(token)):
+                found[part] = match
+                break
+    if len(found) < len(_DATE_PARTS):
+        return None
+    year, month, day = int(found["year"][0]), _MONTHS.index(found["month"][0]) + 1, found["day"][0]
+    year += 2000 if year < 70 else 1900 if year < 100 else 0
+    hour, minute, second = map(int, found["time"].groups())
     try:
-        fields = parsedate(text.strip('"').replace("-", " "))
-        return None if fields is None else float(timegm(fields))
-    except (ValueError, OverflowError, IndexError):
+        return datetime(year, month, int(day), hour, minute, second, 0, timezone.utc).timestamp()
+    except ValueError:
         return None
 
 

@@ -193,3 +193,13 @@ async def test_every_page_behind_one_consent_url_is_fetched_once(site, entrance,
     requests = [Request(site.url(f"/{n}"), meta={"cookiejar": n % jars}) for n in range(12)]
     run = await crawl(fetching(*requests), {"CONCURRENT_REQUESTS": at_once})
     assert sorted(item["text"] for item in run.items) == sorted(paths)
+
+
+@ensureDeferred
+async def test_credentials_in_a_url_go_to_its_origin_alone(site, caplog):
+    caplog.set_level("DEBUG")
+    with Site() as other:
+        site["/"], site["/near"], other["/"] = redirect("/near"), redirect(other.url()), "far"
+        await crawl(fetching(Request(site.url().replace("//", "//ann:s%40me@"))))
+    assert [visit.headers["Authorization"] for visit in site.visits] == ["Basic YW5uOnNAbWU="] * 2
+    assert other.visits[0].headers["Authorization"] is None

@@ -44,6 +44,12 @@ def jar_with(*lines, url=HOME, clock=None):
         (HOME, "Expires=Sun Nov  6 08:49:37 1994", HOME, False),
         (HOME, "Expires=Fri, 31 Dec 9999 23:59:59 GMT", HOME, True),
         (HOME, "Expires=soon", HOME, True),
+        (HOME, "Expires=Thu, 01-Jan-69 00:00:01 GMT", HOME, True),
+        (HOME, "Expires=Thu, 01/Jan/1999 00:00:00", HOME, False),
+        (HOME, "Expires=1999 Jan 01 0:0:0", HOME, False),
+        (HOME, "Expires=Mon, 01-Jan-0001 00:00:00 GMT", HOME, False),
+        (HOME, "Expires=Thu, 31 Feb 1999 00:00:00 GMT", HOME, True),
+        (HOME, "Max-Age=+0", HOME, False),
         (HOME, "Max-Age=60; Expires=Thu, 01 Jan 1970 00:00:00 GMT", HOME, True),
         (HOME, "Max-Age=-" + "9" * 400, HOME, False),
     ],
@@ -96,6 +102,8 @@ def test_no_line_breaks_the_jar_or_the_header(pieces):
         ("https", "__Host-a=1; Secure; Path=/x", False),
         ("https", "__HOST-a=1; Secure; Path=/; Domain=a.example", False),
         ("https", "=__Host-a=1; Secure; Path=/", False),
+        ("https", "__Host-a; Secure; Path=/", False),
+        ("https", "=session=1", False),
     ],
 )
 def test_name_prefixes(scheme, line, is_kept):
