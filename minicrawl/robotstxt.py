@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,9 @@ if TYPE_CHECKING:
 __all__ = ["ProtegoRobotParser", "RobotParser"]
 
 MAX_SIZE = 1024 * 1024  # RFC 9309 asks for at least 500 KiB to be read.
+MAX_RULES = 500_000  # Protego builds a rule anew for each user agent of its group.
+
+_RULE = re.compile(r"(?:dis)?allow *: *[/*]", re.IGNORECASE)
 
 
 class RobotParser(ABC):
@@ -31,7 +35,7 @@ class ProtegoRobotParser(RobotParser):
 
         if len(robotstxt_body) > MAX_SIZE:
             robotstxt_body = robotstxt_body[:MAX_SIZE].rpartition(b"\n")[0]
-        self.rp = Protego.parse(robotstxt_body.decode("utf-8-sig", "replace"))
+        self.rp = Protego.parse(_within_max_rules(robotstxt_body.decode("utf-8-sig", "replace")))
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, robotstxt_body: bytes) -> ProtegoRobotParser:
@@ -42,6 +46,21 @@ class ProtegoRobotParser(RobotParser):
 
     def crawl_delay(self, user_agent: str | bytes) -> float | None:
         return self.rp.crawl_delay(_text(user_agent))
+
+
+def _within_max_rules(text: str) -> str:
+    lines = text.splitlines()
+    agents = rules = 0
+    has_rules = False
+    for number, line in enumerate(map(str.strip, lines)):
+        if line[:4].lower() == "user":
+            agents, has_rules = 1 if has_rules else agents + 1, False
+        elif line and not line.startswith("#"):
+            has_rules = has_rules or bool(_RULE.match(line))
+            rules += agents
+            if rules > MAX_RULES:
+                return "\n".join(lines[:number])
+    return text
 
 
 def _text(value: str | bytes) -> str:

@@ -45,7 +45,7 @@ class Backoff:
         key, now = self.crawler.slots.key_of(request), self.crawler.clock.seconds()
         last_delay, ends_at = self._pauses.get(key, (0.0, 0.0))
         asked = _retry_after(response, now) if response.status >= 400 else None
-        if asked is not None:
+        if asked:  # Some servers put a zero on every error, which is no reason to hurry.
             self._sleep(key, min(asked, self._max_retry_after), f"Retry-After: {asked:g}")
         elif now < ends_at:
             return  # This request was on its way before the pause, so it tells nothing new.

@@ -36,7 +36,7 @@ def test_retry_after_pauses_the_whole_host_and_no_other(headers, pause):
     assert len(run.items) == 4
 
 
-@pytest.mark.parametrize("headers", [{}, {"Retry-After": "soon"}, {"Retry-After": "-1"}])
+@pytest.mark.parametrize("headers", [{}, *({"Retry-After": each} for each in ("soon", "-1", "0"))])
 def test_without_it_the_pause_doubles_up_to_a_cap(headers):
     run = refused([(503, headers)] * 6, URLS[:1], RETRY_TIMES=9, BACKOFF_MAX_DELAY=10)
     gaps = [later - earlier - 0.1 for earlier, later in pairwise(run.times())]
