@@ -17,7 +17,7 @@ from minicrawl.exceptions import ConfigurationError
 try:
     from redis import RedisError
     from redis.asyncio import Redis
-    from redis.exceptions import BusyLoadingError
+    from redis.exceptions import BusyLoadingError, ResponseError
 except ImportError:
     raise ConfigurationError("A job in Redis needs: pip install 'minicrawl[redis]'") from None
 
@@ -29,6 +29,7 @@ FORMAT_VERSION = 1
 RETRY_SECONDS = 0.5
 TIMEOUT_SECONDS = 10
 TROUBLE = (RedisError, OSError)
+_PASSING_REFUSALS = ("BUSY", "MISCONF", "NOREPLICAS")  # Others that pass have their own classes.
 
 
 class Server:
@@ -76,6 +77,8 @@ class Server:
             try:
                 answer = await ask()
             except TROUBLE as error:
+                if type(error) is ResponseError and not str(error).startswith(_PASSING_REFUSALS):
+                    raise
                 if not self._is_away:
                     logger.warning("Waiting for Redis at %s: %s", self.address, error)
                 self._is_away = True

@@ -203,7 +203,7 @@ while wanted > 0 and fetching <= fair_share do
   table.insert(answer.loans, {id, select(3, read_row(id)), marks, h.min_delay})
   wanted, fetching = wanted - 1, fetching + 1
 end
-answer.queued, answer.lent = count('queued', -#answer.loans), count('lent', #answer.loans)
+answer.queued, answer.lent = count('queued', 0 - #answer.loans), count('lent', #answer.loans)
 
 if step.can_start and not is_leaving and call('HSETNX', 'job', 'start', me) == 1 then
   answer.start_marks = call('GET', 'marks:start') or ''

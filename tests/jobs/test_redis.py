@@ -1,0 +1,207 @@
+"""Many machines, played by processes, on one job in Redis."""
+
+import json
+import signal
+import threading
+import time
+from collections import Counter
+from contextlib import ExitStack
+from itertools import pairwise
+
+import pytest
+import redis
+import trustme
+
+from tests.support import cli
+from tests.support.maze import Maze
+from tests.support.redis import RedisServer
+from tests.support.site import Reply
+
+SPIDER = """
+import os, minicrawl
+
+class S(minicrawl.Spider):
+    name = "s"
+
+    def start_requests(self):
+        yield minicrawl.Request(self.url)
+
+    def parse(self, response):
+        yield {"url": response.url, "pid": os.getpid()}
+        yield from response.follow_all(css="a")
+"""
+
+
+@pytest.fixture
+def job(redis_server, tmp_path):
+    return lambda *options: cli.run("job", redis_server.url, *options, cwd=tmp_path)
+
+
+@pytest.fixture
+def exported(job, tmp_path):
+    def export(field):
+        result = job("--export", "all.json")
+        assert result.returncode == 0, result.stderr
+        return sorted(item[field] for item in json.loads((tmp_path / "all.json").read_text()))
+
+    return export
+
+
+@pytest.fixture
+def options(redis_server):
+    return (f"-sJOB_STORE_URL={redis_server.url}", "-sJOB_KEEP_ITEMS=1", "-sJOB_LEASE_SECONDS=2")
+
+
+@pytest.fixture
+def machine(site, tmp_path, options):
+    site["/"] = "".join(f'<a href="/page?{n}">' for n in range(12))
+    site["/page"] = '<a href="/page?0">'
+    words = ["runspider", cli.write(tmp_path / "s.py", SPIDER), "-a", f"url={site.url()}"]
+    with ExitStack() as stack:
+
+        def start(*more):
+            process = stack.enter_context(cli.start(*words, *options, *more, cwd=tmp_path))
+            stack.callback(process.kill)
+            return process
+
+        yield start
+
+
+def together(machine, site, count, *options):
+    """The first page is held back until every machine has joined."""
+    joined, front = threading.Event(), site.pages["/"]
+    site["/"] = lambda visit: joined.wait() and front
+    processes = [machine(*options) for _ in range(count)]
+    for process in processes:
+        next(line for line in process.stderr if "opened" in line)
+    joined.set()
+    return [cli.finish(process) for process in processes]
+
+
+def test_machines_share_the_pages_and_a_login_and_all_end_well(machine, site, exported, job):
+    site["/"] = Reply(site.pages["/"], headers={"Set-Cookie": "session=abc"})
+    site["/page"] = lambda visit: time.sleep(0.05) or '<a href="/page?0">'
+    results = together(machine, site, 2, "-sCONCURRENT_REQUESTS_PER_DOMAIN=2")
+    assert [result.returncode for result in results] == [0, 0]
+    assert Counter(visit.headers["Cookie"] for visit in site.visits) == {None: 1, "session=abc": 12}
+    assert len(set(exported("pid"))) == 2
+    assert "Spider  s (finished)\nItems   13\nQueued  0\nLent    0\nDone    13" in job().stdout
+
+
+@pytest.mark.parametrize(("machines", "workers"), [(4, 1), (2, 2)])
+def test_the_crawl_delay_holds_across_machines(machine, site, machines, workers):
+    site["/robots.txt"], times = "User-agent: *\nCrawl-delay: 0.1", []
+    site["/page"] = lambda visit: times.append(time.monotonic()) or "page"
+    together(machine, site, machines, "-sROBOTSTXT_OBEY=1", f"--workers={workers}")
+    assert (site.targets.count("/robots.txt"), len(times)) == (1, 12)
+    assert min(after - before for before, after in pairwise(times)) >= 0.1
+
+
+def test_retry_after_pauses_every_machine(machine, site):
+    replies, times = iter([Reply(status=429, headers={"Retry-After": "0.5"})]), []
+    site["/page"] = lambda visit: times.append(time.monotonic()) or next(replies, "page")
+    together(machine, site, 2, "-sCONCURRENT_REQUESTS_PER_DOMAIN=1")
+    assert len(times) == 13
+    assert times[1] - times[0] >= 0.5
+
+
+def test_another_machine_finishes_for_one_that_died_while_starting(
+    site, tmp_path, options, exported
+):
+    maze = Maze(site, 200, tmp_path)
+    assert maze.kill(1, 15, *options)
+    assert maze.finish(*options).returncode == 0
+    assert exported("id") == maze.ids
+
+
+def test_machines_wait_for_a_server_that_restarts(site, tmp_path, options, exported, redis_server):
+    maze, is_down = Maze(site, 200, tmp_path), threading.Event()
+    maze.after(100, lambda: (redis_server.kill(), is_down.set()))
+    with maze.start(*options) as process:
+        is_down.wait()
+        next(line for line in process.stderr if "Waiting for Redis" in line)
+        redis_server.start()
+        result = cli.finish(process)
+    assert (result.returncode, exported("id")) == (0, maze.ids)
+    assert "is back" in result.stderr
+
+
+def test_a_late_answer_after_a_lost_lease_does_no_harm(site, tmp_path, options, exported):
+    maze, is_frozen = Maze(site, 200, tmp_path), threading.Event()
+    with maze.start(*options) as sleeper:
+        maze.after(60, lambda: (sleeper.send_signal(signal.SIGSTOP), is_frozen.set()))
+        is_frozen.wait()
+        other = maze.finish(*options)
+        sleeper.send_signal(signal.SIGCONT)
+        late = cli.finish(sleeper)
+    assert (other.returncode, late.returncode, exported("id")) == (0, 0, maze.ids)
+    assert "loans have gone back to the queue" in late.stderr
+
+
+def test_a_machine_that_meets_its_limit_leaves_the_rest(machine, exported):
+    assert "closespider_itemcount" in cli.finish(machine("-sCLOSESPIDER_ITEMCOUNT=5")).stderr
+    assert len(exported("url")) == 5
+    cli.finish(machine())
+    assert len(exported("url")) == len(set(exported("url"))) == 13
+
+
+def test_failures_are_shown_and_can_be_tried_again(machine, site, job):
+    site["/page"] = lambda visit: Reply(status=404 if visit.target.endswith("?3") else 200)
+    cli.finish(machine())
+    assert f"1  HTTP status 404, such as {site.url('/page?3')}" in job().stdout
+    assert "is finished" in cli.finish(machine()).stderr
+    assert "Queued again: 1." in job("--retry-failed").stdout
+    cli.finish(machine())
+    assert site.targets[13:] == ["/page?3"]
+
+
+def test_jobs_are_kept_apart_and_can_be_deleted(machine, site, job, redis_server):
+    for name in ("a", "a:b*"):
+        cli.finish(machine(f"-sJOB_NAME={name}"))
+    assert len(site.targets) == 26
+    assert "Choose a job with --name: a, a:b*." in job("--delete").stderr
+    assert job("--delete", "--name=a").stdout == "Deleted the job 'a'.\n"
+    assert "Job     a:b*\nSpider  s (finished)\nItems   13" in job().stdout
+    job("--delete")
+    assert redis.Redis(port=redis_server.port).keys() == []
+
+
+def test_a_running_job_shows_its_workers_and_is_not_deleted(machine, site, job):
+    arrived, may_answer = threading.Event(), threading.Event()
+    site["/"] = lambda visit: arrived.set() or (may_answer.wait() and "page")
+    process = machine()
+    arrived.wait()
+    shown, refusal = job().stdout, job("--delete").stderr
+    may_answer.set()
+    assert "Lent    1" in shown
+    assert f"process {process.pid}" in shown
+    assert "The job is running" in refusal
+
+
+def test_a_newer_format_is_refused(machine, site, redis_server):
+    redis.Redis(port=redis_server.port).hset("minicrawl:s:job", "version", 2)
+    result = cli.finish(machine())
+    assert (result.returncode, site.targets) == (2, [])
+    assert "has format 2" in result.stderr
+
+
+def test_tls_and_passwords(machine, tmp_path):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(ca := tmp_path / "ca.pem")
+    certificate = authority.issue_cert("127.0.0.1").private_key_and_cert_chain_pem
+    certificate.write_to_path(pem := tmp_path / "server.pem")
+    tls = ["--port", 0, "--tls-port", "{port}", "--tls-cert-file", pem, "--tls-key-file", pem]
+    with RedisServer(
+        tmp_path, *tls, "--tls-auth-clients", "no", "--requirepass", "s3cret"
+    ) as server:
+        place = f"127.0.0.1:{server.port}"
+        for url, cause in [
+            (f"rediss://:wr0ng@{place}?ssl_ca_certs={ca}", "invalid username-password"),
+            (f"rediss://:s3cret@{place}", "certificate verify failed"),
+            (f"http://:s3cret@{place}", "The job's URL is not valid"),
+        ]:
+            result = cli.finish(machine(f"-sJOB_STORE_URL={url}", "-LDEBUG"))
+            assert (result.returncode, cause in result.stderr) == (2, True), result.stderr
+            assert not any(password in result.stderr for password in ("s3cret", "wr0ng"))
+        result = cli.finish(machine(f"-sJOB_STORE_URL=rediss://:s3cret@{place}?ssl_ca_certs={ca}"))
+    assert "13 pages, 13 items" in result.stderr
