@@ -3,20 +3,28 @@
 from __future__ import annotations
 
 import io
+import json
 import logging
+import math
 import re
 import sys
 import warnings
+from collections.abc import Mapping
+from copy import copy
+from datetime import datetime, timezone
 from typing import Any
 
 from twisted.logger import STDLibLogObserver, globalLogBeginner
 from twisted.python.failure import Failure
 
 from minicrawl.exceptions import ConfigurationError
+from minicrawl.logrepeats import Repeats
 from minicrawl.settings import BaseSettings, Settings
+from minicrawl.tracebacks import short_traceback
 
 _PASSWORD = re.compile(r"(://[^/?#\s:]*):[^/?#\s]*@")
 _CONTROL_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 _handler: logging.Handler | None = None
 _twisted_logs_here = False
@@ -31,9 +39,58 @@ def printable(text: str) -> str:
     return _CONTROL_CODE.sub(lambda code: f"\\x{ord(code[0]):02x}", hide_passwords(text))
 
 
+def traceback_of(record: logging.LogRecord) -> str | None:
+    """The user's frames of a record's exception; at DEBUG, all of them."""
+    if not record.exc_info or record.exc_info[1] is None:
+        return record.exc_text
+    if logging.root.isEnabledFor(logging.DEBUG):
+        return logging.Formatter().formatException(record.exc_info)
+    return short_traceback(*record.exc_info[1:])
+
+
+def extras_of(record: logging.LogRecord) -> dict[str, Any]:
+    """What was given as ``extra=``, in values that JSON has."""
+    extras = {
+        name: value
+        for name, value in vars(record).items()
+        if name not in _STANDARD_FIELDS and not str(name).startswith("_")
+    }
+    if "spider" in extras:
+        extras["spider"] = getattr(extras["spider"], "name", extras["spider"])
+    return dict(_plain(extras))
+
+
+def _plain(value: Any, depth: int = 6) -> Any:
+    if depth and isinstance(value, Mapping):
+        return {str(key): _plain(each, depth - 1) for key, each in value.items()}
+    if depth and isinstance(value, list | tuple):
+        return [_plain(each, depth - 1) for each in value]
+    if value is None or type(value) in (bool, int) or type(value) is float and math.isfinite(value):
+        return value
+    return hide_passwords(str(value))
+
+
 class _Formatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
+        if record.exc_info:
+            record = copy(record)  # Other handlers keep the whole traceback.
+            record.exc_text, record.exc_info = traceback_of(record), None
         return printable(super().format(record))
+
+
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        time = datetime.fromtimestamp(record.created, timezone.utc)
+        line = {
+            "time": time.isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "message": record.getMessage(),
+            "exception": traceback_of(record),
+            "stack": record.stack_info,
+        }
+        own = {name: hide_passwords(text) for name, text in line.items() if text is not None}
+        return json.dumps(own | extras_of(record) | own)
 
 
 class TopLevelFormatter(logging.Filter):
@@ -94,9 +151,21 @@ def follow_spider_settings(settings: BaseSettings) -> None:
     own = any(
         str(name).startswith("LOG_") and settings.getpriority(name) in (15, 30) for name in settings
     )
-    if own and _handler in logging.root.handlers:
+    if own and is_installed():
         _install_handler(settings)
         _capture_stdout(settings)
+
+
+def is_installed() -> bool:
+    """Whether the log is ours, and not that of a program which only uses minicrawl."""
+    return _handler in logging.root.handlers
+
+
+def log_repeats() -> None:
+    """Say how many lines were only counted, and start counting afresh."""
+    for each in _handler.filters if _handler else ():
+        if isinstance(each, Repeats):
+            each.flush()
 
 
 def _capture_stdout(settings: BaseSettings) -> None:
@@ -125,7 +194,12 @@ def _install_handler(settings: BaseSettings) -> None:
     level = log_level(settings["LOG_LEVEL"])
     handler = _make_handler(settings)
     handler.setLevel(level)
-    handler.setFormatter(_Formatter(settings["LOG_FORMAT"], settings["LOG_DATEFORMAT"]))
+    if settings.getbool("LOG_JSON"):
+        handler.setFormatter(_JsonFormatter())
+    else:
+        handler.setFormatter(_Formatter(settings["LOG_FORMAT"], settings["LOG_DATEFORMAT"]))
+    if (limit := settings.getint("LOG_REPEAT_LIMIT")) > 0 and level > logging.DEBUG:
+        handler.addFilter(Repeats(limit))
     if settings.getbool("LOG_SHORT_NAMES"):
         handler.addFilter(TopLevelFormatter(["minicrawl"]))
     if _handler is not None:

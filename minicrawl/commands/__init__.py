@@ -90,12 +90,15 @@ class BaseRunSpiderCommand(ScrapyCommand):
                 *flags, dest=dest, metavar=metavar, action="append", default=[], help=text
             )
         parser.add_argument("--workers", metavar="N", help="crawl in N processes, or auto")
+        parser.add_argument("--report", metavar="FILE", help="write an HTML report to FILE")
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
         opts.spargs = _pairs(opts.spargs, "-a")
         if opts.workers is not None:
             self.settings.set("WORKERS", opts.workers, "cmdline")
+        if opts.report is not None:
+            self.settings.set("REPORT_FILE", opts.report, "cmdline")
         if opts.output or opts.overwrite_output:
             feeds = feed_process_params_from_cli(
                 self.settings, opts.output, overwrite_output=opts.overwrite_output

@@ -6,7 +6,7 @@ import logging
 from typing import TYPE_CHECKING
 
 from minicrawl import signals
-from minicrawl.log import log_level
+from minicrawl.log import log_level, log_repeats
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
@@ -26,10 +26,12 @@ class LogCount(logging.Handler):
         counter = cls(crawler)
         crawler.signals.connect(lambda: logging.root.addHandler(counter), signals.spider_opened)
         crawler.signals.connect(lambda: logging.root.removeHandler(counter), signals.engine_stopped)
+        crawler.signals.connect(log_repeats, signals.spider_closed)
         return counter
 
     def emit(self, record: logging.LogRecord) -> None:
-        if getattr(record, "spider", self.crawler.spider) is self.crawler.spider:
+        is_ours = getattr(record, "spider", self.crawler.spider) is self.crawler.spider
+        if is_ours and record.name != "minicrawl.logrepeats":  # Those lines are counted already.
             self.crawler.stats.inc_value(f"log_count/{record.levelname}")
         # Python shows warnings by itself only while there is no handler, and now there is this one.
         fallback = logging.lastResort

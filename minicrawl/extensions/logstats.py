@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Sized
 from typing import TYPE_CHECKING
 
 from twisted.internet.task import LoopingCall
@@ -11,12 +12,29 @@ from minicrawl import signals
 from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
+    from minicrawl.core.slots import Slot
     from minicrawl.crawler import Crawler
     from minicrawl.statscollectors import StatsCollector
 
 __all__ = ["LogStats"]
 
 logger = logging.getLogger(__name__)
+
+
+def queue_length(crawler: Crawler) -> int | None:
+    """None if the scheduler, being the user's own, does not tell."""
+    scheduler = getattr(crawler.engine, "scheduler", None)
+    return len(scheduler) if isinstance(scheduler, Sized) else None
+
+
+def failure_count(crawler: Crawler) -> int:
+    counts = crawler.failures.counts
+    return counts.total() - counts["drop"]
+
+
+def sleeping_hosts(crawler: Crawler) -> list[Slot]:
+    now = crawler.clock.seconds()
+    return [slot for slot in crawler.slots.values() if slot.ready_at > now]
 
 
 class LogStats:
@@ -26,6 +44,7 @@ class LogStats:
         self.stats = stats
         self.interval = interval
         self.task = LoopingCall(self.log)
+        self._crawler: Crawler | None = None
         self._last = (0, 0)
         self._opened_at = 0.0
 
@@ -35,7 +54,7 @@ class LogStats:
         if interval <= 0:
             raise NotConfigured
         extension = cls(crawler.stats, interval)
-        extension.task.clock = crawler.clock
+        extension._crawler, extension.task.clock = crawler, crawler.clock
         crawler.signals.connect(extension.spider_opened, signals.spider_opened)
         crawler.signals.connect(extension.spider_closed, signals.spider_closed)
         return extension
@@ -49,11 +68,23 @@ class LogStats:
         (pages, items), (pages_before, items_before) = self._counts(), self._last
         self._last = (pages, items)
         per_minute = 60 / self.interval
+        state = self._state()
         logger.info(
-            "%d pages (%d a minute), %d items (%d a minute)",
+            "%d pages (%d a minute), %d items (%d a minute)%s",
             *(pages, (pages - pages_before) * per_minute),
             *(items, (items - items_before) * per_minute),
+            "".join(f", {count} {name}" for name, count in state.items() if count),
+            extra={"progress": {"pages": pages, "items": items, **state}},
         )
+
+    def _state(self) -> dict[str, int | None]:
+        if (crawler := self._crawler) is None:
+            return {}
+        return {
+            "queued": queue_length(crawler),
+            "failed": failure_count(crawler),
+            "asleep": len(sleeping_hosts(crawler)),
+        }
 
     def spider_closed(self) -> None:
         if not self.task.running:

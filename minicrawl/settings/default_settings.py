@@ -68,6 +68,8 @@ EXTENSIONS_BASE = {
     "minicrawl.extensions.throttle.AutoThrottle": 0,
     "minicrawl.extensions.typos.Typos": 0,
     "minicrawl.extensions.summary.Summary": 0,
+    "minicrawl.extensions.display.LiveDisplay": 0,
+    "minicrawl.extensions.report.Report": 0,
 }
 DOWNLOAD_HANDLERS: dict[str, Any] = {}
 DOWNLOAD_HANDLERS_BASE = {
@@ -285,10 +287,14 @@ LOG_ENCODING = "utf-8"
 LOG_FORMAT = "%(asctime)s [%(name)s] %(levelname)s: %(message)s"
 LOG_DATEFORMAT = "%Y-%m-%d %H:%M:%S"
 LOG_FORMATTER = "minicrawl.logformatter.LogFormatter"
+LOG_JSON = False
+LOG_REPEAT_LIMIT = 10
 LOG_SHORT_NAMES = False
 LOG_STDOUT = False
 LOG_INSTALL_ROOT_HANDLER = True
 LOGSTATS_INTERVAL = 60.0
+LIVE_DISPLAY_ENABLED = True
+REPORT_FILE = None
 PERIODIC_LOG_STATS = None
 PERIODIC_LOG_DELTA = None
 PERIODIC_LOG_TIMING_ENABLED = False

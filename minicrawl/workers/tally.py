@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from minicrawl.log import extras_of, traceback_of
+from minicrawl.logrepeats import kind_of
 from minicrawl.statscollectors import StatsCollector
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ class Tally(NamedTuple):
     calls: list[tuple[str, str, Any]]  # set_value, max_value or min_value, the key, the value
     causes: list[Cause]
     successes: int
+    relayed: list[tuple[str, Any]]  # a signal, and its argument
 
 
 class WorkerStats(StatsCollector):
@@ -36,6 +39,11 @@ class WorkerStats(StatsCollector):
         self._calls: dict[str, str] = {}
         self._told_causes: Counter[Any] = Counter()
         self._told_failures = self._told_successes = 0
+        self._relayed: list[tuple[str, Any]] = []
+
+    def relay(self, signal: str, news: Any) -> None:
+        """Have the parent send a signal, with the argument ``news``."""
+        self._relayed.append((signal, news))
 
     def set_value(self, key: str, value: Any, spider: Any = None) -> None:
         super().set_value(key, value)
@@ -61,8 +69,9 @@ class WorkerStats(StatsCollector):
                 with suppress(TypeError):
                     added[key] = value - told[key] if key in told else value
         self._told, self._calls = dict(stats), {}
-        tally = Tally(added, calls, self._new_causes(), failures.successes - self._told_successes)
-        self._told_successes = failures.successes
+        successes = failures.successes - self._told_successes
+        tally = Tally(added, calls, self._new_causes(), successes, self._relayed)
+        self._told_successes, self._relayed = failures.successes, []
         return tally if any(tally) else None
 
     def _new_causes(self) -> list[Cause]:
@@ -86,6 +95,8 @@ def add_tally(crawler: Crawler, tally: Tally) -> None:
     for cause in tally.causes:
         failures.count(cause.kind, cause.text, cause.example, cause.count)
     failures.successes += tally.successes
+    for signal, news in tally.relayed:
+        crawler.signals.send_catch_log(signal, news=news)
 
 
 class LogForwarder(logging.Handler):
@@ -98,12 +109,17 @@ class LogForwarder(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         try:
-            self.format(record)  # It fills in the message and the text of the exception.
+            filled_in = extras_of(record) | {
+                "msg": record.getMessage(),
+                "args": None,
+                "exc_text": traceback_of(record),
+                "_kind": kind_of(record),
+            }
         except Exception:
             self.handleError(record)
             return
         fields = {name: value for name, value in vars(record).items() if type(value) in _PLAIN}
-        fields |= {"msg": record.message, "args": None}
+        fields |= filled_in
         if record.thread == self._thread:
             self._channel.tell("log", fields)
         else:

@@ -1,0 +1,30 @@
+"""Writes a page about the crawl to REPORT_FILE.
+
+``traffic`` and ``fields`` keep the figures, in bounded memory; ``page`` and ``charts`` show them.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from minicrawl.exceptions import NotConfigured
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+__all__ = ["Report"]
+
+
+class Report:
+    """Only a switch, so that a crawl without a report imports none of the rest."""
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Any:
+        if not crawler.settings["REPORT_FILE"]:
+            raise NotConfigured
+        from minicrawl.extensions.report.recording import Recorder, watch_downloads
+
+        if relay := getattr(crawler.stats, "relay", None):
+            watch_downloads(crawler, lambda download: relay(Recorder.signal, download))
+            return cls()
+        return Recorder(crawler)
