@@ -201,6 +201,8 @@ class Crawler:
         if self.settings.getpriority("TWISTED_REACTOR") and self.settings["TWISTED_REACTOR"]:
             verify_installed_reactor(self.settings["TWISTED_REACTOR"])
         follow_spider_settings(self.settings)
+        self.failures.tolerated = self.settings.getint("TOLERATED_ERRORS")
+        self.settings.getbool("STATS_DUMP")  # A wrong value must not wait for the end of the crawl.
         self.extensions = ExtensionManager.from_crawler(self)
         self.settings.freeze()
 

@@ -49,6 +49,7 @@ class Failures:
         self.counts: Counter[Kind] = Counter()
         self.successes = 0  # responses that reached a callback, and items from the spider's start
         self.close_reason: str | None = None
+        self.tolerated = 0  # errors in the user's code
 
     @property
     def are_fatal(self) -> bool:
@@ -56,7 +57,7 @@ class Failures:
         counts, reason = self.counts, self.close_reason
         if counts["export"] or reason in _FATAL_REASONS:
             return True
-        if counts["code"] > self._crawler.settings.getint("TOLERATED_ERRORS"):
+        if counts["code"] > self.tolerated:
             return True
         has_tried = reason == "finished" or (reason is not None and counts.total() > 0)
         return has_tried and not self.successes

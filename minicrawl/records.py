@@ -120,6 +120,12 @@ def csviter(
         logger.info("Skipped the title above the table in %s: %.200r", source, title)
     rows = filter(_filled, reader)
     names = list(headers or ()) or next(rows, [])
+    if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
+        logger.warning(
+            "%s has several columns called %.100r, and only the last is kept. "
+            "Give each a name of its own, with headers.",
+            *(source, repeated[0]),
+        )
     named, misfits = _filled(names), 0
     for row in rows:
         width = max(named, _filled(row))

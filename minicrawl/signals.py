@@ -19,6 +19,7 @@ __all__ = [
     "request_scheduled",
     "response_downloaded",
     "response_received",
+    "robots_parsed",
     "scheduler_empty",
     "spider_closed",
     "spider_error",
@@ -53,6 +54,7 @@ headers_received = _Signal("headers_received")  # headers, body_length, request,
 bytes_received = _Signal("bytes_received")  # data, request, spider
 response_downloaded = _Signal("response_downloaded")  # response, request, spider
 response_received = _Signal("response_received")  # response, request, spider
+robots_parsed = _Signal("robots_parsed")  # robotparser, request
 
 item_scraped = _Signal("item_scraped")  # item, response, spider
 item_dropped = _Signal("item_dropped")  # item, response, exception, spider

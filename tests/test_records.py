@@ -122,3 +122,8 @@ def test_entities_read_no_file_and_do_not_explode(tmp_path):
     for definitions in (f'<!ENTITY e9 SYSTEM "{tmp_path}/secret">', f'<!ENTITY e0 "x">{bomb}'):
         with pytest.raises(etree.XMLSyntaxError):
             read(definitions)
+
+
+def test_a_repeated_column_name_is_pointed_out(caplog):
+    assert list(csviter("a,a,b\n1,2,3\n")) == [{"a": "2", "b": "3"}]
+    assert "several columns called 'a'" in caplog.text

@@ -65,10 +65,19 @@ class Command(ScrapyCommand):
         module = sanitize_module_name(name)
         if not (re.fullmatch(r"[\w.-]+", name) and module.isidentifier()):
             raise _refusal(f"{name!r} cannot name a spider. Use letters, digits, _, - and dots.")
-        package = self.settings["NEWSPIDER_MODULE"]
-        path = (_folder_of(package) if package else Path()) / f"{module}.py"
         if not force:
-            self._check_free(name, path)
+            self._check_free(name, self._path_of(module))
+        self._genspider(module, name, url, template.stem, template)
+
+    def _path_of(self, module: str) -> Path:
+        package = self.settings["NEWSPIDER_MODULE"]
+        return (_folder_of(package) if package else Path()) / f"{module}.py"
+
+    def _genspider(
+        self, module: str, name: str, url: str, template_name: str, template_file: str | Path
+    ) -> None:
+        """Projects override this, by this name."""
+        path, template = self._path_of(module), Path(template_file)
         project = self.settings["BOT_NAME"]
         values = {
             "name": name,
@@ -80,7 +89,7 @@ class Command(ScrapyCommand):
             "ProjectName": string_camelcase(project),
         }
         path.write_text(render(template, values), "utf-8")
-        command = f"crawl {name}" if package else f"runspider {path}"
+        command = f"crawl {name}" if self.settings["NEWSPIDER_MODULE"] else f"runspider {path}"
         print(f"Created the spider {name} in {path}. Run it with:\n")
         print(f"    minicrawl {command} -O items.json")
 

@@ -50,7 +50,7 @@ class State(Enum):
 
 @implementer(IEngine)
 class ExecutionEngine:
-    _harvest_class = Harvest
+    _harvest_class: Callable[..., Harvest] = Harvest
 
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler

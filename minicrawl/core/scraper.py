@@ -85,10 +85,9 @@ class Scraper:
             chain.addCallback(consume, harvest.take)
         chain.addErrback(harvest.spider_failed)
         chain.addCallback(harvest.finish)
-        chain.addBoth(self._release, size)
-        return chain
+        return chain.addBoth(self._release, size)
 
-    def _release(self, harvest: Harvest, size: int) -> Harvest:
+    def _release(self, harvest: Any, size: int) -> Any:
         self.active_size -= size
         return harvest
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
@@ -98,8 +99,7 @@ class OffsiteMiddleware:
 
     def get_host_regex(self, spider: Spider) -> re.Pattern[str]:
         """Override this to choose hosts by a pattern of your own."""
-        names = "|".join(re.escape(domain) for domain in sorted(_allowed_hosts(spider)))
-        return re.compile(rf"(?:^|\.)(?:{names})\.?$" if names else "")
+        return _pattern_for(_allowed_hosts(spider))
 
     def _drop(self, cause: str, url: str) -> None:
         if hasattr(self, "crawler"):
@@ -113,6 +113,16 @@ class OffsiteMiddleware:
             self.host_regex = self.get_host_regex(spider)
         else:
             self._domains = _allowed_hosts(spider)
+            vars(self).pop("host_regex", None)
+
+    @cached_property
+    def host_regex(self) -> re.Pattern[str]:
+        return _pattern_for(self._domains)
+
+
+def _pattern_for(domains: set[str]) -> re.Pattern[str]:
+    names = "|".join(re.escape(domain) for domain in sorted(domains))
+    return re.compile(rf"(?:^|\.)(?:{names})\.?$" if names else "")
 
 
 def _allowed_hosts(spider: Spider) -> set[str]:

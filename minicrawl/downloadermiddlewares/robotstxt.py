@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
+from minicrawl import signals
 from minicrawl.coroutines import bind_spider, to_deferred
 from minicrawl.exceptions import IgnoreRequest, NotConfigured
 from minicrawl.http import Request, Response
@@ -134,6 +135,8 @@ class RobotsTxtMiddleware:
         chain: Deferred[Any] = self.fetch(url, self._request_for(url, request))
         chain.addCallback(self._read, origin, url)
         chain.addErrback(lambda failure: self._read(_no_answer(failure), origin, url))
+        if self.crawler.signals.has_receivers(signals.robots_parsed):
+            chain.addCallback(self._send_parsed, origin, request)
         chain.addCallback(self._announce, origin)
         return origin
 
@@ -173,6 +176,14 @@ class RobotsTxtMiddleware:
                 "minutes. Set ROBOTSTXT_OBEY = False to crawl it regardless.",
                 *(url, origin.trouble if status else content, KEEP_REFUSAL_SECONDS // 60),
             )
+
+    def _send_parsed(self, _: object, origin: _Origin, request: Request) -> Deferred[Any] | None:
+        if origin.trouble:
+            return None
+        rules = origin.rules or self._parser_class.from_crawler(self.crawler, b"")
+        return self.crawler.signals.send_catch_log_deferred(
+            signals.robots_parsed, robotparser=rules, request=request
+        )
 
     def _announce(self, _: object, origin: _Origin) -> None:
         seconds = KEEP_REFUSAL_SECONDS if origin.trouble else KEEP_RULES_SECONDS

@@ -39,7 +39,7 @@ class Summary:
         items = value("item_scraped_count", 0)
         lines = [
             f"Spider {crawler.spider.name} closed ({reason}) after "
-            f"{value('elapsed_time_seconds', 0):.1f} seconds: "
+            f"{float(crawler.stats.get_stats().get('elapsed_time_seconds', 0)):.1f} seconds: "
             f"{_some(value('response_received_count', 0), 'page')}, {_some(items, 'item')}"
         ]
         lines += self._destinations(items)

@@ -123,4 +123,4 @@ def _name_and_value(cookie: dict[str, Any]) -> tuple[Any, Any]:
 
 
 def _text(value: Any) -> str:
-    return value.decode(errors="replace") if isinstance(value, bytes) else str(value)
+    return value.decode(errors="surrogateescape") if isinstance(value, bytes) else str(value)

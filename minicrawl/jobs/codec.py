@@ -25,6 +25,7 @@ from minicrawl.core.outputs import is_item
 from minicrawl.core.slots import HostKey
 from minicrawl.http import Headers, Request
 from minicrawl.link import Link
+from minicrawl.spidermiddlewares.referrerpolicies import ReferrerPolicy
 
 _PLAIN = frozenset({str, int, float, bool, type(None)})
 _COLLECTIONS: dict[str, Any] = {each.__name__: each for each in (tuple, set, frozenset, deque)}
@@ -183,6 +184,9 @@ class Codec:
     def _read_request(self, fields: dict[str, Any]) -> Request:
         cls = self._find_class(fields.pop("class"), Request) if "class" in fields else Request
         extra = fields.pop("extra", {})
+        if "." in str(policy := fields.get("meta", {}).get("referrer_policy")):
+            # The one key of meta that names something to import.
+            self._find_class(":".join(policy.rsplit(".", 1)), ReferrerPolicy)
         for role in ("callback", "errback"):
             if role in fields:
                 name = fields[role]

@@ -18,6 +18,7 @@ import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from pathlib import Path
 from typing import NoReturn
 
 from twisted.internet.defer import Deferred
@@ -98,8 +99,8 @@ def _leave_the_parent(control: socket.socket) -> None:
         # The parent decides when to stop. Not SIG_IGN, which programs that we start would inherit.
         signal.signal(number, lambda *_: None)
     # A connection must end when the parent closes it. The numbers stay taken, as objects hold them.
-    with open(os.devnull, "rb") as nothing:
-        for descriptor in map(int, os.listdir("/dev/fd")):
+    with Path(os.devnull).open("rb") as nothing:
+        for descriptor in [int(each.name) for each in Path("/dev/fd").iterdir()]:
             with suppress(OSError):
                 is_socket = stat.S_ISSOCK(os.fstat(descriptor).st_mode)
                 if is_socket and descriptor > 2 and descriptor != control.fileno():

@@ -2,7 +2,7 @@ from itertools import pairwise
 
 import pytest
 
-from minicrawl import Request
+from minicrawl import Request, signals
 from minicrawl.exceptions import DownloadFailedError
 from tests.support.crawling import spider
 from tests.support.simulation import Simulation, page
@@ -130,3 +130,17 @@ def test_the_file_goes_through_the_pages_proxy_and_a_request_can_opt_out():
     ]
     assert fetched(obeying(requests, robots).run()) == ["/private/1"]
     assert proxies == [("http://proxy.test", b"Basic dTpw")]
+
+
+@pytest.mark.parametrize(
+    ("robots", "allowed"), [("User-agent: *\nDisallow: /x", False), (404, True)]
+)
+def test_a_signal_gives_the_rules(robots, allowed):
+    run, heard = obeying(["http://a.test/page"], robots), []
+
+    def parsed(robotparser, request):
+        heard.append((request.url, robotparser.allowed("http://a.test/x", "bot")))
+
+    run.crawler.signals.connect(parsed, signals.robots_parsed)
+    run.run()
+    assert heard == [("http://a.test/page", allowed)]

@@ -23,7 +23,7 @@ def maze(site, tmp_path):
 
 def test_each_item_is_in_each_feed_once_after_kills(maze, tmp_path):
     options = [*JOB, *(f"-Oitems.{kind}" for kind in FORMATS)]
-    assert all([maze.kill(seed, 150, *options) for seed in range(4)])
+    assert all(maze.kill(seed, 150, *options) for seed in range(4))
     assert maze.finish(*options).returncode == 0
     for kind in FORMATS:
         assert ids(tmp_path / f"items.{kind}") == maze.ids

@@ -44,7 +44,6 @@ def test_a_redis_spider_takes_urls_from_redis_and_leaves_items_there(project, ca
     assert sorted(stored) == ["a", "b", "c"]
 
 
-@pytest.mark.xfail(strict=True, reason="the summary reads a float, and this collector gives ints")
 def test_stats_are_kept_in_redis(project, catalogue, server):
     collector = "scrapy_redis.stats.RedisStatsCollector"
     project.configure(**SHARED, REDIS_URL=server.url, STATS_CLASS=collector)

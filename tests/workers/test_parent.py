@@ -76,7 +76,8 @@ def test_retries_redirects_and_errbacks_work(run, site):
             yield Request(self.start_urls[0], errback=self.failed, meta={"tag": (1, b"x")})
 
         def failed(self, failure):
-            yield {"status": failure.value.response.status, "tag": repr(failure.request.meta["tag"])}
+            tag = failure.request.meta["tag"]
+            yield {"status": failure.value.response.status, "tag": repr(tag)}
     """)
     assert site.targets == ["/", "/", "/missing"]
     assert result.items == [{"status": 404, "tag": "(1, b'x')"}]
