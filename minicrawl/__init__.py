@@ -11,19 +11,32 @@ if TYPE_CHECKING:
     from minicrawl.item import Field, Item
     from minicrawl.selector import Selector
     from minicrawl.spiders import Spider
+    from minicrawl.streaming import CrawlFailed, crawl
 
-__all__ = ["Field", "FormRequest", "Item", "Request", "Selector", "Spider", "signals"]
+__all__ = [
+    "CrawlFailed",
+    "Field",
+    "FormRequest",
+    "Item",
+    "Request",
+    "Selector",
+    "Spider",
+    "crawl",
+    "signals",
+]
 
 __version__ = "0.1.0"
 
 # Loaded on first use, so that commands that do not crawl start quickly.
 _HOMES = {
+    "CrawlFailed": "streaming",
     "Field": "item",
     "FormRequest": "http",
     "Item": "item",
     "Request": "http",
     "Selector": "selector",
     "Spider": "spiders",
+    "crawl": "streaming",
 }
 _MODULES = frozenset({"exceptions", "http", "item", "selector", "settings", "signals", "spiders"})
 

@@ -1,0 +1,187 @@
+from __future__ import annotations
+
+import json
+import os
+import sys
+from argparse import ArgumentParser, Namespace
+from collections import defaultdict
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
+from importlib import import_module
+from importlib.util import find_spec
+from pprint import pformat
+from typing import TYPE_CHECKING, Any
+
+from minicrawl import signals
+from minicrawl.commands import BaseRunSpiderCommand
+from minicrawl.commands._arguments import did_you_mean, expect
+from minicrawl.commands._trial import choose_spider
+from minicrawl.exceptions import ConfigurationError, UsageError
+from minicrawl.http import Request, Response
+from minicrawl.log import printable
+
+if TYPE_CHECKING:
+    from minicrawl.crawler import Crawler
+
+_LEVEL = "_parse_level"
+_NEXT_TO_THE_SPIDER = 1_000_000
+
+
+class Command(BaseRunSpiderCommand):
+    requires_project = True
+    default_settings = {"LOG_LEVEL": "WARNING"}
+
+    def syntax(self) -> str:
+        return "[options] <url>"
+
+    def short_desc(self) -> str:
+        return "Run a spider's callback on a URL, and print what it gives"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        add = parser.add_argument
+        add("--spider", metavar="NAME", help="use this spider, not the URL's")
+        add("-c", "--callback", metavar="NAME", help="use this method of the spider")
+        add("-r", "--rules", action="store_true", help="use the callback of the matching rule")
+        add("-m", "--meta", metavar="JSON", help="the request's meta")
+        add("--cbkwargs", metavar="JSON", help="keyword arguments for the callback")
+        add("-d", "--depth", type=int, default=1, metavar="N", help="parse N levels of pages")
+        add("--pipelines", action="store_true", help="send the items through the pipelines")
+        add("-v", "--verbose", action="store_true", help="print each level apart")
+        add("--noitems", action="store_true", help="do not print the items")
+        add("--nolinks", action="store_true", help="do not print the requests")
+        add("--nocolour", action="store_true", help="print without colours")
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        from minicrawl.embedding import NO_TRACES, TRIAL_PRIORITY
+
+        self.settings.update(NO_TRACES, TRIAL_PRIORITY)
+        if not opts.pipelines:
+            self.settings.set("ITEM_PIPELINES", {}, TRIAL_PRIORITY)
+        super().process_options(args, opts)
+        opts.meta = _json_object(opts.meta, "--meta")
+        opts.cbkwargs = _json_object(opts.cbkwargs, "--cbkwargs")
+        if opts.depth < 1:
+            raise UsageError(f"--depth must be 1 or more, not {opts.depth}.")
+        if str(self.settings["WORKERS"]) != "1":
+            raise UsageError("`parse` runs in one process. Leave out the workers.")
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        from minicrawl.embedding import add_built_in
+        from minicrawl.shell.session import as_url
+
+        expect(args, "the URL")
+        if (spidercls := choose_spider(self.settings, opts.spider, args[0])) is None:
+            raise UsageError(
+                f"No spider, or more than one, has the host of {args[0]} in allowed_domains. "
+                "Name one with --spider.",
+                print_help=False,
+            )
+        crawler = self.crawler_process.create_crawler(spidercls)
+        levels = _Levels(opts.depth)
+        add_built_in(crawler.settings, "SPIDER_MIDDLEWARES", levels.as_class(), _NEXT_TO_THE_SPIDER)
+        # A page of links alone is no cause for a warning about items.
+        add_built_in(crawler.settings, "EXTENSIONS", "minicrawl.extensions.summary.Summary", None)
+
+        def replace_start(spider: Any) -> None:
+            request = _first_request(spider, as_url(args[0]), opts)
+            spider.start = lambda: [request]
+
+        crawler.signals.connect(replace_start, signals.spider_opened)
+        crawler.signals.connect(levels.note_item, signals.item_scraped)
+        self.run_spider(crawler, opts.spargs)
+        if not crawler.failures.successes:
+            _say_why_not(crawler)
+        elif "stdout:" not in crawler.settings.getdict("FEEDS"):
+            _print_levels(levels, opts)
+
+
+class _Levels:
+    """Notes the items and requests of each level, and keeps the crawl from going deeper."""
+
+    def __init__(self, depth: int) -> None:
+        self.depth = depth
+        self.items: dict[int, list[Any]] = defaultdict(list)
+        self.requests: dict[int, list[Request]] = {}
+
+    def as_class(self) -> type:
+        return type("ParseLevels", (), {"from_crawler": staticmethod(lambda crawler: self)})
+
+    def process_spider_output(self, response: Response, result: Iterable[Any]) -> Iterator[Any]:
+        level = self._reach(response)
+        yield from (output for output in result if self._lets_pass(output, level))
+
+    async def process_spider_output_async(
+        self, response: Response, result: AsyncIterable[Any]
+    ) -> AsyncIterator[Any]:
+        level = self._reach(response)
+        async for output in result:
+            if self._lets_pass(output, level):
+                yield output
+
+    def note_item(self, item: Any, response: Any) -> None:
+        self.items[self._reach(response)].append(item)
+
+    def _reach(self, source: Any) -> int:
+        # What an errback or a middleware asks for has no level, and is followed no further.
+        request = getattr(source, "request", None)
+        level: int = request.meta.get(_LEVEL, self.depth) if request else 1
+        self.requests.setdefault(level, [])
+        return level
+
+    def _lets_pass(self, output: Any, level: int) -> bool:
+        if not isinstance(output, Request):
+            return True
+        self.requests[level].append(output)
+        output.meta[_LEVEL] = level + 1
+        return level < self.depth
+
+
+def _json_object(text: str | None, flag: str) -> dict[str, Any]:
+    try:
+        if isinstance(value := json.loads(text or "{}"), dict):
+            return value
+    except ValueError:
+        pass
+    raise UsageError(f"""{flag} takes a JSON object, such as '{{"page": 2}}', not {text!r}.""")
+
+
+def _first_request(spider: Any, url: str, opts: Namespace) -> Request:
+    callback, kwargs = opts.callback, opts.cbkwargs
+    if opts.rules and not callback:
+        rules = getattr(spider, "rules", ())
+        if (rule := next((r for r in rules if r.link_extractor.matches(url)), None)) is None:
+            raise ConfigurationError(f"No rule of {spider.name} matches {url}. Use -c CALLBACK.")
+        callback, kwargs = rule.callback, {**rule.cb_kwargs, **kwargs}
+    if isinstance(name := callback, str) and not callable(callback := getattr(spider, name, None)):
+        hint = did_you_mean(name, dir(spider))
+        raise ConfigurationError(f"The spider {spider.name} has no method {name!r}.{hint}")
+    return Request(url, callback, meta={**opts.meta, _LEVEL: 1}, cb_kwargs=kwargs, dont_filter=True)
+
+
+def _say_why_not(crawler: Crawler) -> None:
+    causes = "; ".join(cause.text for cause in crawler.failures.causes.values()) or "none came"
+    print(printable(f"minicrawl: No response reached the callback: {causes}."), file=sys.stderr)
+
+
+def _print_levels(levels: _Levels, opts: Namespace) -> None:
+    numbers = sorted(levels.requests) or [1]
+    for number in numbers if opts.verbose else numbers[-1:]:
+        shown = [number] if opts.verbose else numbers
+        items = [item for each in shown for item in levels.items[each]]
+        requests = levels.requests.get(number, [])
+        lines = []
+        if not opts.noitems:
+            where = f"level {number}" if len(shown) == 1 else f"levels 1 to {number}"
+            lines += [f"# Items of {where}: {len(items)}", *map(pformat, items)]
+        if not opts.nolinks:
+            lines += [f"# Requests of level {number}: {len(requests)}", *map(repr, requests)]
+        if text := printable("\n".join(lines)):
+            print(text if opts.nocolour else _coloured(text))
+
+
+def _coloured(text: str) -> str:
+    if os.environ.get("NO_COLOR") or not (sys.stdout.isatty() and find_spec("pygments")):
+        return text
+    lexer = import_module("pygments.lexers").PythonLexer()
+    formatter = import_module("pygments.formatters").TerminalFormatter()
+    return str(import_module("pygments").highlight(text, lexer, formatter)).rstrip("\n")
