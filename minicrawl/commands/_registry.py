@@ -18,13 +18,17 @@ BUILT_IN = (
     "crawl",
     "demo",
     "doctor",
+    "fetch",
     "genspider",
     "job",
     "list",
+    "parse",
     "runspider",
     "settings",
+    "shell",
     "startproject",
     "version",
+    "view",
 )
 ENTRY_POINT_GROUPS = ("scrapy.commands", "minicrawl.commands")
 
