@@ -8,6 +8,7 @@ import logging
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
+from importlib import import_module
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -187,4 +188,6 @@ def _stop_all() -> None:
 
 
 # Closing a crawl takes thread pools, which refuse work by the time that atexit's turn comes.
+# Hooks run last to first, so the pools' own must be there already.
+import_module("concurrent.futures.thread")
 getattr(threading, "_register_atexit", atexit.register)(_stop_all)

@@ -9,6 +9,8 @@ from mimetypes import MimeTypes
 from pathlib import Path
 from typing import Any
 
+from w3lib.encoding import http_content_type_encoding
+
 from minicrawl.http import Headers, Request, Response
 from minicrawl.responsetypes import responsetypes
 
@@ -38,7 +40,7 @@ class Page:
         elif isinstance(body, str):
             markup = "xml" if body.lstrip().startswith("<?xml") else "html"
             kind = (headers.pop("Content-Type", None) or [b""])[0].decode() or f"text/{markup}"
-            charset = kind.lower().partition("charset=")[2].strip("\"' ")
+            charset = http_content_type_encoding(kind)
             body, kind = body.encode(charset or "utf-8"), kind + "; charset=utf-8" * (not charset)
         elif not isinstance(body, bytes):
             raise TypeError(f"A page is a str, bytes, a Path, a dict or a list, not {body!r}.")

@@ -15,6 +15,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from w3lib.encoding import html_to_unicode
+
 from minicrawl import background, exceptions, signals
 from minicrawl.disk import replace_file
 from minicrawl.embedding import Run, add_built_in
@@ -75,8 +77,9 @@ class Recording:
         self._path = path
         self._answers: dict[str, list[Page | Exception]] = defaultdict(list)
         self._asked: Counter[str] = Counter()
-        lines = [pair for pair in enumerate(path.read_bytes().splitlines(), 1) if pair[1].strip()]
-        number, first = lines[0] if lines else (1, b"")
+        text = html_to_unicode("text/plain; charset=utf-8", path.read_bytes())[1]
+        lines = [pair for pair in enumerate(text.split("\n"), 1) if pair[1].strip()]
+        number, first = lines[0] if lines else (1, "")
         try:
             head = json.loads(first)
             if (head["format"], head["version"]) != (FORMAT, VERSION):
