@@ -32,6 +32,8 @@ from minicrawl.workers import worker_count
 
 if TYPE_CHECKING:
     from minicrawl.core.engine import ExecutionEngine
+    from minicrawl.explain.observer import Observer
+    from minicrawl.explain.recorder import Recorder
     from minicrawl.logformatter import LogFormatter
     from minicrawl.statscollectors import StatsCollector
 
@@ -70,6 +72,9 @@ class Crawler:
         self.spider: Spider = None  # type: ignore[assignment]
         self.engine: ExecutionEngine = None  # type: ignore[assignment]
         self.extensions: ExtensionManager = None  # type: ignore[assignment]
+        self.observer: Observer | None = None
+        self.record: Recorder | None = None
+        self._is_worker = False
         self._clock = clock
         self._started = False
 
@@ -158,8 +163,11 @@ class Crawler:
         """``settle`` has the last word on the settings, after the spider and the add-ons."""
         self.spider = self._create_spider(*args, **kwargs)
         self._apply_settings(settle)
+        self._keep_record()
         self.engine = build_engine()
         verify(IEngine, self.engine)
+        if self.observer is not None:
+            self.observer.attach()
         await to_deferred(self.engine.open_spider())
         await to_deferred(self.engine.start())
 
@@ -178,8 +186,15 @@ class Crawler:
 
     def _twin(self) -> Crawler:
         twin = Crawler(self.spidercls, self.settings)
-        twin.settings, twin.crawling = self.settings, True
+        twin.settings, twin.crawling, twin._is_worker = self.settings, True, True
         return twin
+
+    def _keep_record(self) -> None:
+        settings = self.settings
+        if settings["RECORD_FILE"] or (settings["JOBDIR"] and settings.getbool("JOB_RECORD")):
+            from minicrawl.explain.recorder import Recorder
+
+            self.observer = self.record = Recorder(self, self._is_worker)
 
     def _check_workers(self) -> None:
         if worker_count(self.settings) > 1:

@@ -55,6 +55,9 @@ class MiddlewareManager:
             except NotConfigured as reason:
                 if reason.args:
                     logger.warning("%s is off: %s", qualified_name(component_class), reason)
+            else:
+                if crawler.observer is not None:
+                    crawler.observer.priorities[id(components[-1])] = priorities[key]
         names = [qualified_name(type(component)) for component in components]
         logger.debug("%s: %s", cls.setting, ", ".join(names) or "none")
         return cls(*components, crawler=crawler)
@@ -71,11 +74,11 @@ class MiddlewareManager:
         label = f"{type(component).__name__}.{name}"
         own = list(inspect.signature(method).parameters)
         # The built-in middlewares do without the spider, and passing it doubles the cost of a call.
-        is_built_in = type(component).__module__.startswith(_BUILT_IN)
-        call = method if is_built_in else bind_spider(method, self.crawler, len(parameters))
+        is_ours = is_built_in(component)
+        call = method if is_ours else bind_spider(method, self.crawler, len(parameters))
         if set(own) - {"spider"} == set(parameters) and own[: len(parameters)] != list(parameters):
             # The right names in another order, which works in Scrapy since it passes keywords.
-            return Hook(lambda *args: call(**dict(zip(parameters, args, strict=True))), label)
+            call = _by_keyword(call, parameters)
         try:
             inspect.signature(call).bind(*parameters)
         except (TypeError, ValueError):
@@ -84,7 +87,17 @@ class MiddlewareManager:
                 f"{label} has the wrong parameters. Define it as {name}({wanted}), "
                 "with or without a last one called spider."
             ) from None
+        if self.crawler.observer is not None:
+            call = self.crawler.observer.wrap_hook(component, name, call)
         return Hook(call, label)
+
+
+def is_built_in(component: object) -> bool:
+    return type(component).__module__.startswith(_BUILT_IN)
+
+
+def _by_keyword(call: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:
+    return lambda *args: call(**dict(zip(names, args, strict=True)))
 
 
 def in_priority_order(priorities: Mapping[Any, Any], setting: str) -> list[Any]:

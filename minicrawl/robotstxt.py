@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -35,7 +36,8 @@ class ProtegoRobotParser(RobotParser):
 
         if len(robotstxt_body) > MAX_SIZE:
             robotstxt_body = robotstxt_body[:MAX_SIZE].rpartition(b"\n")[0]
-        self.rp = Protego.parse(_within_max_rules(robotstxt_body.decode("utf-8-sig", "replace")))
+        self.text = _within_max_rules(robotstxt_body.decode("utf-8-sig", "replace"))
+        self.rp = Protego.parse(self.text)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, robotstxt_body: bytes) -> ProtegoRobotParser:
@@ -46,6 +48,29 @@ class ProtegoRobotParser(RobotParser):
 
     def crawl_delay(self, user_agent: str | bytes) -> float | None:
         return self.rp.crawl_delay(_text(user_agent))
+
+
+def forbidding_rule(text: str, url: str, user_agent: str | bytes) -> str | None:
+    """The line that forbids a URL, with its number. Protego does not say, so it is asked again.
+
+    The longest rule that matches decides. So the rules are let in longest first, and a binary
+    search finds the one that turns the answer.
+    """
+    from protego import Protego
+
+    lines = [line.partition("#")[0].strip() for line in text.splitlines()]
+    rules = [number for number, line in enumerate(lines) if line[:3].lower() == "dis"]
+    rules.sort(key=lambda number: -len(lines[number].partition(":")[2].strip()))
+
+    def forbids_up_to(last: int) -> bool:
+        emptied = set(rules[last + 1 :])  # Not left out, which could join two groups.
+        kept = ("Disallow:" if number in emptied else line for number, line in enumerate(lines))
+        return not Protego.parse("\n".join(kept)).can_fetch(url, _text(user_agent))
+
+    if forbids_up_to(-1):
+        return None
+    found = rules[bisect_left(range(len(rules)), True, key=forbids_up_to) :]
+    return f"line {found[0] + 1}: {lines[found[0]]}" if found else None
 
 
 def _within_max_rules(text: str) -> str:

@@ -89,12 +89,15 @@ class BaseRunSpiderCommand(ScrapyCommand):
             parser.add_argument(
                 *flags, dest=dest, metavar=metavar, action="append", default=[], help=text
             )
+        parser.add_argument("--record", metavar="FILE", help="keep a record for `why` in FILE")
         parser.add_argument("--workers", metavar="N", help="crawl in N processes, or auto")
         parser.add_argument("--report", metavar="FILE", help="write an HTML report to FILE")
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
         opts.spargs = _pairs(opts.spargs, "-a")
+        if opts.record is not None:
+            self.settings.set("RECORD_FILE", opts.record, "cmdline")
         if opts.workers is not None:
             self.settings.set("WORKERS", opts.workers, "cmdline")
         if opts.report is not None:

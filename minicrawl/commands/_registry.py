@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from minicrawl.settings import BaseSettings
 
 BUILT_IN = (
+    "components",
     "crawl",
     "demo",
     "doctor",
@@ -27,8 +28,10 @@ BUILT_IN = (
     "settings",
     "shell",
     "startproject",
+    "trace",
     "version",
     "view",
+    "why",
 )
 ENTRY_POINT_GROUPS = ("scrapy.commands", "minicrawl.commands")
 

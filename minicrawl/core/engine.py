@@ -255,8 +255,10 @@ class ExecutionEngine:
         results = self.signals.send_catch_log(
             signals.request_scheduled, IgnoreRequest, request=request, spider=self.spider
         )
-        if not first_raised(results, IgnoreRequest):
+        if not (refusal := first_raised(results, IgnoreRequest)):
             self._enqueue(request, origin, replaces)
+        elif self.crawler.observer is not None:
+            self.crawler.observer.refused(request, refusal)
 
     def _enqueue(self, request: Request, origin: Loan | None, replaces: bool) -> bool:
         try:

@@ -27,7 +27,7 @@ CallSpider = Callable[["Response | Failure"], Any]
 class _Stage(NamedTuple):
     """One middleware, as the spider's output meets it."""
 
-    output: StreamHook | None
+    output: Callable[..., Stream] | None
     exception: Hook | None
 
 
@@ -48,7 +48,7 @@ class SpiderMiddlewareManager(MiddlewareManager):
                 names.reverse()
             for name in names:
                 if hook := self._hook(middleware, name, name.removeprefix("process_")):
-                    start = StreamHook(hook, _as_written(getattr(middleware, name)))(start)
+                    start = self._stream_hook(middleware, name, hook)(start)
                     break
         return start
 
@@ -77,11 +77,18 @@ class SpiderMiddlewareManager(MiddlewareManager):
         exception = self._hook(middleware, "process_spider_exception", "response", "exception")
         return _Stage(self._output_hook(middleware), exception)
 
-    def _output_hook(self, middleware: Any) -> StreamHook | None:
+    def _output_hook(self, middleware: Any) -> Callable[..., Stream] | None:
         twin = self._hook(middleware, "process_spider_output_async", "response", "result")
         if hook := self._hook(middleware, "process_spider_output", "response", "result"):
-            return StreamHook(hook, _as_written(middleware.process_spider_output), twin)
-        return twin and StreamHook(twin, _as_written(middleware.process_spider_output_async))
+            return self._stream_hook(middleware, "process_spider_output", hook, twin)
+        return twin and self._stream_hook(middleware, "process_spider_output_async", twin)
+
+    def _stream_hook(
+        self, middleware: Any, name: str, hook: Hook, twin: Hook | None = None
+    ) -> Callable[..., Stream]:
+        run = StreamHook(hook, _as_written(getattr(middleware, name)), twin)
+        observer = self.crawler.observer
+        return run if observer is None else observer.wrap_stream_hook(middleware, name, run)
 
 
 class _WayOut:

@@ -93,7 +93,7 @@ class RobotsTxtMiddleware:
             return
         agent = self._agent(request)
         if not rp.allowed(request.url, agent):
-            self._refuse(request, "Forbidden by robots.txt")
+            self._refuse(request, "Forbidden by robots.txt", robots=(rp, agent))
         if delay := hasattr(rp, "crawl_delay") and rp.crawl_delay(agent):
             self._keep_delay(request, float(delay))
 
@@ -110,11 +110,13 @@ class RobotsTxtMiddleware:
             or self._default_agent
         )
 
-    def _refuse(self, request: Request, cause: str) -> None:
+    def _refuse(self, request: Request, cause: str, **grounds: Any) -> None:
         logger.debug("%s: %s", cause, request)
         self.crawler.stats.inc_value("robotstxt/forbidden")
         self.crawler.failures.dropped(cause, request.url)
-        raise IgnoreRequest(cause)
+        refusal = IgnoreRequest(cause)
+        vars(refusal).update(grounds)  # `trace` and `why` find the rule with these.
+        raise refusal
 
     def _keep_delay(self, request: Request, delay: float) -> None:
         slots = self.crawler.slots

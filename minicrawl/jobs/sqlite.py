@@ -208,9 +208,14 @@ class SqliteStore(JobStore):
     def _write(
         self, batch: Batch, sync_feeds: Callable[[], None] | None, durably: bool
     ) -> Deferred[None]:
+        # What the job takes for done is not done again, so the record must hold it by then.
+        recorded = self.crawler.record and self.crawler.record.checkpoint()
+
         def write() -> None:
             if sync_feeds is not None:
                 sync_feeds()
+            if recorded is not None:
+                recorded()
             self._database.commit(batch, durably)
 
         return run_on(self._writer, write).addErrback(self._cannot_commit)

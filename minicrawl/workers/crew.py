@@ -154,7 +154,15 @@ class Worker:
         self, number: int | None, parcel: bytes, replaces: bool, resident: int | None
     ) -> None:
         errand = None if number is None else self.errands[number]
+        if record := self._crawler.record:
+            record.source = errand and errand.request.url
         self._engine.take_request(self, errand, parcel, replaces, resident)
+        if record:
+            record.source = None
+
+    def on_events(self, events: list[Any]) -> None:
+        if self._crawler.record:
+            self._crawler.record.add_events(events)
 
     def on_items(self, number: int, page: Page | None, items: list[PackedItem]) -> Deferred[bool]:
         return self.errands[number].take_items(page, items)

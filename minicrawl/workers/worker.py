@@ -157,6 +157,8 @@ class WorkerEngine(ExecutionEngine):
         if tally := stats.take_tally():
             sound = [call for call in tally.calls if self._packer.pack(call)]
             news.append(("tally", (self._packer.pack(tally._replace(calls=sound)),)))
+        if self.crawler.record and (events := self.crawler.record.take_events()):
+            news.append(("events", (events,)))
         load = (self.scraper.needs_backout(), self._slots.parked, self._downloads)
         if load != self._load:
             self._load = load

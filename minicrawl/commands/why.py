@@ -1,0 +1,48 @@
+"""``minicrawl why``: what became of a URL in a crawl."""
+
+from __future__ import annotations
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from minicrawl.commands import ScrapyCommand
+from minicrawl.commands._arguments import expect
+from minicrawl.exceptions import UsageError
+from minicrawl.log import printable
+from minicrawl.urls import add_http_if_no_scheme, is_fetchable, safe_url
+
+
+class Command(ScrapyCommand):
+    requires_crawler_process = False
+
+    def syntax(self) -> str:
+        return "[options] <url> [JOBDIR|RECORD_FILE]"
+
+    def short_desc(self) -> str:
+        return "Say from a crawl's record what became of a URL"
+
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.add_argument("--all", action="store_true", help="show every page of a long chain")
+
+    def run(self, args: list[str], opts: Namespace) -> None:
+        from minicrawl.explain.answers import Answers
+        from minicrawl.explain.record import read_record, record_path
+
+        expect(args, "a URL", optional=1)
+        if (path := Path(args[1]) if args[1:] else record_path(self.settings)) is None:
+            raise UsageError(
+                "Name the crawl's record after the URL: its JOBDIR, or the file of its --record."
+            )
+        with read_record(path) as record:
+            for line in Answers(record).about(typed_url(args[0]), opts.all):
+                print(printable(line))
+
+
+def typed_url(text: str) -> str:
+    """The URL as a request would hold it."""
+    text = text.strip()
+    try:
+        return safe_url(text if is_fetchable(text) else add_http_if_no_scheme(text))
+    except ValueError as error:
+        raise UsageError(f"{text!r} is not a URL: {error}.", print_help=False) from None
