@@ -65,7 +65,11 @@ def _plain(value: Any, depth: int = 6) -> Any:
         return {str(key): _plain(each, depth - 1) for key, each in value.items()}
     if depth and isinstance(value, list | tuple):
         return [_plain(each, depth - 1) for each in value]
-    if value is None or type(value) in (bool, int) or type(value) is float and math.isfinite(value):
+    if (
+        value is None
+        or type(value) in (bool, int)
+        or (type(value) is float and math.isfinite(value))
+    ):
         return value
     return hide_passwords(str(value))
 

@@ -1,4 +1,4 @@
-"""Counts the warnings that minicrawl would otherwise repeat for each page or item."""
+"""Counts the lines that minicrawl would otherwise repeat for each page or item."""
 
 from __future__ import annotations
 
@@ -11,16 +11,22 @@ logger = logging.getLogger(__name__)
 
 MAX_KINDS = 1000
 REMINDER_SECONDS = 60
+# At INFO too, these speak of single pages and hosts.
+_CHATTY = (
+    "minicrawl.downloadermiddlewares.",
+    "minicrawl.spidermiddlewares.",
+    "minicrawl.extensions.backoff",
+)
 
 
 def kind_of(record: logging.LogRecord) -> str | None:
     """What the repeats of a line have in common. None for the user's lines, which are all shown."""
-    if record.levelno < logging.WARNING or not record.name.startswith("minicrawl."):
+    if not record.name.startswith("minicrawl." if record.levelno >= logging.WARNING else _CHATTY):
         return None
     if kind := getattr(record, "_kind", None):  # A worker has already filled in the message.
         return str(kind)
     values = list(record.args.values() if isinstance(record.args, Mapping) else record.args or ())
-    marks = [record.name, record.msg]
+    marks = [record.name, record.msg, *(getattr(value, "status", None) for value in values)]
     if str(record.msg).startswith("%s") and values and isinstance(values[0], str):
         marks.append(values[0])
     for error in values:
@@ -37,6 +43,7 @@ class _Run:
     shown_at: float = 0.0
     left_out: int = 0
     example: str = ""
+    level: int = logging.WARNING
 
 
 class Repeats(logging.Filter):
@@ -51,7 +58,7 @@ class Repeats(logging.Filter):
             return True
         if kind not in self._runs and len(self._runs) >= MAX_KINDS:
             return True
-        run = self._runs.setdefault(kind, _Run())
+        run = self._runs.setdefault(kind, _Run(level=record.levelno))
         if run.shown >= self._limit and record.created < run.shown_at + REMINDER_SECONDS:
             # Each worker sends its first failures. The summary has their true number.
             if record.name != "minicrawl.failures":
@@ -70,4 +77,4 @@ class Repeats(logging.Filter):
     def _own_up(self, run: _Run) -> None:
         if count := run.left_out:
             example, run.left_out, run.example = run.example, 0, ""
-            logger.warning("%s more like this were only counted: %s", f"{count:,}", example)
+            logger.log(run.level, "%s more like this were only counted: %s", f"{count:,}", example)

@@ -2,7 +2,7 @@
 
 The cursor rests *above* the panels, where the next log line belongs, so erasing them is "clear
 from here down", however a resize has wrapped them. ``rich.live`` counts lines up from below, and
-hides the cursor, which a process that is killed cannot undo. Here no mode is ever changed.
+hides the cursor, which a process that is killed cannot undo. Here no mode outlasts a write.
 """
 
 from __future__ import annotations
@@ -28,6 +28,9 @@ REFRESH_SECONDS = 0.5
 _CLEAR_BELOW = "\x1b[J"
 _DOWN = "\x1bD"  # It scrolls at the foot of the screen, and keeps the column.
 _SAVE_CURSOR, _RESTORE_CURSOR = "\x1b7", "\x1b8"
+_NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"  # We hear of a resize only after it has happened.
+# One cell to the right, since tmux moves a screen that is cleared from its corner to the history.
+_ERASE = f"{_SAVE_CURSOR}\x1b[C{_CLEAR_BELOW}{_RESTORE_CURSOR}".encode()
 
 
 class Screen:
@@ -47,6 +50,14 @@ class Screen:
             if not screen._panels:
                 screen._close()
                 cls._current = None
+
+    @classmethod
+    def _disown(cls) -> None:
+        """A copy of the process, such as a later crawl's worker, must not draw."""
+        if (screen := cls._current) is not None:
+            screen._is_drawn, screen._is_over, cls._current = False, True, None
+            if screen._undo is not None:
+                screen._undo.close()
 
     def __init__(self) -> None:
         self._panels: list[Panel] = []
@@ -89,7 +100,7 @@ class Screen:
         with self._lock, suppress(OSError):
             if self._is_drawn:
                 self._is_drawn = False
-                os.write(self._terminal.fileno(), _CLEAR_BELOW.encode())  # Safe amid a write.
+                os.write(self._terminal.fileno(), _ERASE)  # Safe amid a write.
 
     def _make_way(self) -> None:
         if self._is_drawn:
@@ -127,13 +138,17 @@ class Screen:
         undo.callback(restore)
 
 
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=Screen._disown)
+
+
 def give_way_to_parent() -> None:
     """In a worker: what it prints must not land on top of the panels."""
 
     def erase() -> None:
         with suppress(OSError):
             if not _is_in_background(2):
-                os.write(2, _CLEAR_BELOW.encode())
+                os.write(2, _ERASE)
 
     _route_output(erase, threading.RLock())
 
@@ -151,13 +166,13 @@ def _frame(lines: list[Line], width: int) -> str:
         for line in lines:
             text = Text.assemble(*line)
             text.rstrip()
-            text.truncate(max(width - 1, 1), overflow="ellipsis")
-            # Escaped after it was measured, a character that the terminal lacks would wrap.
-            text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
+            text.truncate(
+                max(width - 1, 1), overflow="crop" if console.options.ascii_only else "ellipsis"
+            )
             console.print(text, no_wrap=True)
     make_room = f"{_DOWN * len(lines)}\x1b[{len(lines)}A"
     body = capture.get().removesuffix("\n")
-    return f"{make_room}{_SAVE_CURSOR}\n{_CLEAR_BELOW}{body}{_RESTORE_CURSOR}"
+    return f"{make_room}{_SAVE_CURSOR}\n{_CLEAR_BELOW}{_NO_WRAP}{body}{_WRAP}{_RESTORE_CURSOR}"
 
 
 def _is_in_background(descriptor: int) -> bool:
@@ -173,18 +188,23 @@ class _Courteous:
     def __init__(self, stream: Any, make_way: Callable[[], None], lock: Any) -> None:
         self._stream, self._make_way, self._lock = stream, make_way, lock
 
-    def write(self, text: str) -> Any:
+    def write(self, text: str | bytes) -> Any:
         with self._lock:
             self._make_way()
             return self._stream.write(text)
 
-    def writelines(self, lines: Iterable[str]) -> None:
-        self.write("".join(lines))
+    def writelines(self, lines: Iterable[str | bytes]) -> None:
+        for line in lines:
+            self.write(line)
 
     def flush(self) -> None:
         with self._lock:
             self._make_way()  # input() flushes, and then writes its prompt past us.
             self._stream.flush()
+
+    @property
+    def buffer(self) -> Any:
+        return _Courteous(self._stream.buffer, self._make_way, self._lock)
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._stream, name)

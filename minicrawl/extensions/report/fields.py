@@ -91,7 +91,7 @@ class ItemKind:
             return (
                 f"stopped being filled after item {fill.last_filled:,} of {everything:,}. "
                 f"Until then it was in {percent(total, fill.last_filled)}."
-                + (f" It is first missing at {fill.empty_since}" if fill.empty_since else "")
+                + (f" It is missing at {fill.empty_since}" if fill.empty_since else "")
             )
         if evidence < MIN_EVIDENCE:
             return None

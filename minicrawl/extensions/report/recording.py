@@ -80,7 +80,7 @@ class Recorder:
             fields = {name: adapter.get(name) for name in adapter.field_names()}
         else:
             fields = {"value": item}
-        kind.add(fields, getattr(response, "url", None) or getattr(request, "url", ""))
+        kind.add(fields, getattr(response, "url", "") or getattr(request, "url", ""))
 
     @returns_deferred
     async def _write(self) -> None:
@@ -119,9 +119,9 @@ def _checked_path(crawler: Crawler) -> Path:
     """A wrong path should fail before the crawl, not after it."""
     settings = crawler.settings
     path = Path(str(settings["REPORT_FILE"]).replace("%(name)s", crawler.spider.name)).expanduser()
-    folder = next(each for each in path.resolve().parents or [path] if os.path.exists(each))
+    folder = next(each for each in path.resolve().parents or [path] if each.exists())
     others = [*settings.getdict("FEEDS"), settings["LOG_FILE"]]
-    if os.path.exists(path) and not path.is_file():
+    if path.exists() and not path.is_file():
         problem = "it is not a file"
     elif not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
         problem = f"{folder} is not a folder that can be written to"
