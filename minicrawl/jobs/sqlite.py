@@ -209,7 +209,7 @@ class SqliteStore(JobStore):
         self, batch: Batch, sync_feeds: Callable[[], None] | None, durably: bool
     ) -> Deferred[None]:
         # What the job takes for done is not done again, so the record must hold it by then.
-        recorded = self.crawler.record and self.crawler.record.checkpoint()
+        recorded = self.crawler.record.checkpoint() if self.crawler.record else None
 
         def write() -> None:
             if sync_feeds is not None:

@@ -155,7 +155,7 @@ class Worker:
     ) -> None:
         errand = None if number is None else self.errands[number]
         if record := self._crawler.record:
-            record.source = errand and errand.request.url
+            record.source = errand.request.url if errand else None
         self._engine.take_request(self, errand, parcel, replaces, resident)
         if record:
             record.source = None
