@@ -165,7 +165,7 @@ class Answers:
 
     def _never_seen(self, url: str) -> Iterator[str]:
         yield f"Never seen: the spider made no request for it, and {self._state_of_crawl()}."
-        yield "Ask about a page that links to it, or trace that page to see what its callback gives."
+        yield "Ask about a page that links to it, or trace that page to see what it gives."
         rest = url.partition("#")[0].partition("?")[0].partition("://")[2].removeprefix("www.")
         starts = [f"http{s}://{www}{rest.rstrip('/')}" for s in ("s", "") for www in ("", "www.")]
         similar = (other for start in starts for other in self._starting_with(start))
@@ -182,8 +182,8 @@ def _duplicate(event: _Event, first: _Event | None) -> str:
 
 
 def _purpose(event: _Event) -> str:
-    method, callback = event.facts["method"], event.facts["callback"]
-    return f" as a {method}" * (method != "GET") + f" for {callback}()" * bool(callback)
+    method, callback = event.facts["method"], str(event.facts["callback"])
+    return ("" if method == "GET" else f" as a {method}") + (callback and f" for {callback}()")
 
 
 def _origin(event: _Event) -> str:

@@ -29,6 +29,10 @@ CHAINS = {
     ),
     "ITEM_PIPELINES": (PIPELINE_HOOKS, "an item goes down this list"),
 }
+_TWINS = {  # A class that has both of a pair is called through only one.
+    "process_spider_output_async": "process_spider_output",
+    "process_start_requests": "process_start",
+}
 _SOURCES = {0: "default", 10: "command", 15: "add-on", 20: "project", 30: "spider", 40: "-s"}
 
 Row = tuple[str, str, str, str]  # the priority, the name, where it was set, its hooks or trouble
@@ -78,8 +82,8 @@ class Chains:
                 self._settings.last_read.clear()
                 if builds:
                     built.append(component := build_from_crawler(component, self._crawler))
-                hooks = (hook for hook in CHAINS[setting][0] if getattr(component, hook, None))
-                note = ", ".join(hooks)
+                hooks = [hook for hook in CHAINS[setting][0] if getattr(component, hook, None)]
+                note = ", ".join(hook for hook in hooks if _TWINS.get(hook) not in hooks)
             except NotConfigured as reason:
                 note = f"off: {str(reason) or self._empty_settings() or 'it raised NotConfigured'}"
             except Exception as error:

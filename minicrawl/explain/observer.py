@@ -1,4 +1,4 @@
-"""Watching a crawl by wrapping its parts as they are built, so that an unwatched one pays nothing."""
+"""Watching a crawl by wrapping its parts as they are built, so an unwatched one pays nothing."""
 
 from __future__ import annotations
 
@@ -37,12 +37,13 @@ class Observer(ABC):
     def attach(self) -> None:
         """Called once the engine is built, and before it opens."""
         engine = self.crawler.engine
-        for owner, name, wrapper in [
+        seams: list[tuple[Any, str, Call]] = [
             (engine.scheduler, "enqueue_request", self._enqueue),
             (getattr(engine.downloader, "middleware", None), "download", self._download),
             (engine.scraper, "scrape", self._scrape),
             (engine, "download", self._download_aside),
-        ]:
+        ]
+        for owner, name, wrapper in seams:
             if owner is not None:
                 setattr(owner, name, partial(wrapper, getattr(owner, name)))
 

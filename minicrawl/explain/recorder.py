@@ -71,7 +71,11 @@ class Recorder(Observer):
 
     def add_events(self, events: list[Event]) -> None:
         self._events += events
-        if len(self._events) >= WRITE_EVENTS:
+        if len(self._events) < WRITE_EVENTS:
+            return
+        if self._is_in_worker:
+            self.crawler.slots.nudge()  # The engine then tells the parent its news.
+        else:
             self.checkpoint()
 
     def checkpoint(self) -> Callable[[], None]:

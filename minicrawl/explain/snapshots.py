@@ -69,16 +69,18 @@ def brief(thing: Any) -> str:
     return _show(thing)
 
 
-def robots_rule(error: BaseException, url: str) -> str | None:
+def robots_rule(error: object, url: str) -> str | None:
     rules, agent = getattr(error, "robots", (None, ""))
-    return forbidding_rule(rules.text, url, agent) if hasattr(rules, "text") else None
+    text = getattr(rules, "text", None)
+    return forbidding_rule(text, url, agent) if text else None
 
 
 def snapshot(thing: Any) -> Snapshot:
     if isinstance(thing, Request):
         callback = {"callback": getattr(thing.callback, "__name__", None)}
         names = ("url", "method", "priority", "dont_filter", "cookies", "cb_kwargs")
-        return _message(thing, names) | _values("meta ", thing.meta) | _values("", callback)
+        meta = {key: value for key, value in thing.meta.items() if not str(key).startswith("_")}
+        return _message(thing, names) | _values("meta ", meta) | _values("", callback)
     if isinstance(thing, Response):
         return _message(thing, ("url", "status")) | _values("", {"class": type(thing).__name__})
     return _values("field ", ItemAdapter(thing)) if ItemAdapter.is_item(thing) else {}

@@ -207,7 +207,7 @@ class _Flow:
 
     def input(self, stream: Stream) -> Stream:
         self._is_filter = True
-        return tap(self._timed(stream, -1), self._enters)
+        return self._timed(tap(stream, self._enters), -1)
 
     def output(self, stream: Stream) -> Stream:
         return tap(self._timed(stream, 1), self._leaves, self._end)
