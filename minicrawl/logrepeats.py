@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Mapping
-from dataclasses import dataclass
 from traceback import walk_tb
 
 logger = logging.getLogger(__name__)
@@ -37,13 +36,12 @@ def kind_of(record: logging.LogRecord) -> str | None:
     return repr(marks)
 
 
-@dataclass
 class _Run:
-    shown: int = 0
-    shown_at: float = 0.0
-    left_out: int = 0
-    example: str = ""
-    level: int = logging.WARNING
+    def __init__(self, level: int) -> None:
+        self.level = level
+        self.shown = self.left_out = 0
+        self.shown_at = 0.0
+        self.example = ""
 
 
 class Repeats(logging.Filter):
@@ -58,7 +56,7 @@ class Repeats(logging.Filter):
             return True
         if kind not in self._runs and len(self._runs) >= MAX_KINDS:
             return True
-        run = self._runs.setdefault(kind, _Run(level=record.levelno))
+        run = self._runs.setdefault(kind, _Run(record.levelno))
         if run.shown >= self._limit and record.created < run.shown_at + REMINDER_SECONDS:
             # Each worker sends its first failures. The summary has their true number.
             if record.name != "minicrawl.failures":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import stat
 import sys
+import threading
 from typing import TYPE_CHECKING
 
 from minicrawl import log, signals
@@ -20,7 +21,9 @@ __all__ = ["LiveDisplay"]
 class LiveDisplay:
     def __init__(self, crawler: Crawler) -> None:
         is_worker = hasattr(crawler.stats, "relay")
-        if not (_is_wanted(crawler.settings) and (is_worker or log.is_installed())):
+        # From another thread, it would be drawn over the program or prompt that has the terminal.
+        has_terminal = log.is_installed() and threading.current_thread() is threading.main_thread()
+        if not (_is_wanted(crawler.settings) and (is_worker or has_terminal)):
             raise NotConfigured
         from minicrawl.extensions.display.panel import Panel
         from minicrawl.extensions.display.screen import Screen, give_way_to_parent

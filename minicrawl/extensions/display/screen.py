@@ -110,8 +110,6 @@ class Screen:
 
     def _watch_signals(self, undo: ExitStack) -> None:
         """The shell's prompt may be next, even if a callback never lets the reactor run again."""
-        if threading.current_thread() is not threading.main_thread():
-            return
         previous: dict[int, Any] = {}
 
         def interrupted(number: int, frame: Any) -> None:
