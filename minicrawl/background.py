@@ -41,6 +41,8 @@ def runs_here() -> bool:
 
 def start(settings: BaseSettings) -> None:
     """Make sure that the reactor runs. Twisted's cannot restart, so it is never stopped."""
+    if runs_here():
+        return
     with _starting:
         if not _is_running():
             _in_thread(partial(_run_for_good, settings))

@@ -18,13 +18,16 @@ from minicrawl.spiders import Spider
 
 # Over the project and the spider, but under what the user asks for on this occasion.
 TRIAL_PRIORITY = SETTINGS_PRIORITIES["cmdline"] - 1
-# A trial must not replace the feeds of the real crawl, nor take requests from its job.
+# A trial must not replace the files of the real crawl, nor take requests from its job.
 NO_TRACES: dict[str, Any] = {
     "FEEDS": {},
     "FEED_URI": None,
     "JOBDIR": None,
     "JOB_STORE_URL": None,
+    "RECORD_FILE": None,
+    "REPORT_FILE": None,
     "WORKERS": 1,
+    "LIVE_DISPLAY_ENABLED": False,
 }
 MAX_CAUSES_SHOWN = 5
 

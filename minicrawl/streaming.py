@@ -23,6 +23,7 @@ from minicrawl.spiders import Spider
 __all__ = ["CrawlFailed", "ItemStream", "crawl"]
 
 BUFFERED_ITEMS = 100
+_QUIET = {"LOG_LEVEL": "WARNING", "LIVE_DISPLAY_ENABLED": False}  # The terminal is the caller's.
 
 _unfinished: set[_Buffer] = set()
 
@@ -35,7 +36,9 @@ def crawl(
     The crawl starts with the loop, waits while the loop is behind, and stops when it is left.
     If it fails, the loop raises CrawlFailed after the last item.
     """
-    return ItemStream(Run(spider, layered_settings(settings)), arguments)
+    chosen = layered_settings(settings)
+    chosen.update(_QUIET, "command")
+    return ItemStream(Run(spider, chosen), arguments)
 
 
 class ItemStream:
@@ -166,7 +169,6 @@ def _begin_log(settings: BaseSettings) -> Callable[[], None]:
     if root.handlers and SETTINGS_PRIORITIES["cmdline"] not in asked:
         return lambda: None
     before = set(root.handlers)
-    settings.set("LOG_LEVEL", "WARNING", "command")
     configure_logging(settings)
     added = set(root.handlers) - before
 

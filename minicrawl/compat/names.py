@@ -58,7 +58,7 @@ _PROTEGO = "Take out ROBOTSTXT_PARSER; the default, Protego, reads all that this
 UNSUPPORTED = {
     "commands.check": "There are no contracts to check.",
     "conf": "Use crawler.settings, or scrapy.utils.project.get_project_settings().",
-    "contracts": "Call the callbacks from ordinary tests, with responses that you build.",
+    "contracts": "Test the callbacks with minicrawl.testing.",
     "contrib": "Use scrapy.spiders, scrapy.linkextractors, scrapy.exporters or scrapy.pipelines.",
     "core.downloader.contextfactory": _TLS,
     "core.downloader.handlers.http10": _HTTP11,

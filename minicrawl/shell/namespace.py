@@ -8,6 +8,7 @@ import webbrowser
 from typing import TYPE_CHECKING, Any
 
 import minicrawl
+from minicrawl.exceptions import DownloadError, IgnoreRequest
 from minicrawl.http import Request, Response
 from minicrawl.http.inspection import open_in_browser
 from minicrawl.log import printable
@@ -51,7 +52,10 @@ class Shell:
         assert self._session is not None
         # After an error, the last page must not pass for this one.
         self.names.update(request=None, response=None)
-        self.show(self._session.fetch(request_or_url, redirect=redirect, **kwargs))
+        try:
+            self.show(self._session.fetch(request_or_url, redirect=redirect, **kwargs))
+        except (DownloadError, IgnoreRequest, OSError) as error:
+            raise error.with_traceback(None) from None  # Its frames are Twisted's, and many.
 
     def show(self, response: Response) -> None:
         self.names.update(request=response.request, response=response)
