@@ -75,20 +75,23 @@ class Crew:
         try:
             while True:
                 await worker.channel.closed
+                was_closing = self._close_reason is not None
                 self._dismiss(worker)
                 fate = worker.trouble or await self._zygote.bury(worker.pid)
                 if not worker.opened.called:
                     worker.opened.callback(fate)
-                if self._close_reason is not None:
+                if was_closing:
                     if worker.is_ready and not worker.said_goodbye:
                         raise WorkerError(f"It died before its pipelines had closed ({fate}).")
                     return
                 false_starts = 0 if worker.is_ready else false_starts + 1
                 if false_starts == MAX_FALSE_STARTS:
                     raise WorkerError(f"No worker can be started in place of a dead one ({fate}).")
-                if self.engine.running:
+                if self.engine.running and (worker.is_ready or self._close_reason is None):
                     logger.warning("Worker %d died (%s). Another takes over.", worker.pid, fate)
                     self.crawler.stats.inc_value("workers/died")
+                if self._close_reason is not None:
+                    return
                 worker = await self._spawn()
         except (OSError, WorkerError) as error:
             self.crawler.failures.record("code", error, where="a worker")
