@@ -48,7 +48,7 @@ class Command(BaseRunSpiderCommand):
     def run(self, args: list[str], opts: Namespace) -> None:
         if len(args) != 1:
             raise UsageError("Name one job: the JOBDIR or the JOB_STORE_URL of a crawl.")
-        if "://" in args[0]:
+        if "://" in args[0] or (":" in args[0] and not Path(args[0]).exists()):
             self._run_on_redis(args[0], opts)
         elif opts.name or opts.export or opts.delete:
             raise UsageError("--name, --export and --delete are for a job in Redis. Give its URL.")

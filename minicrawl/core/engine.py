@@ -18,7 +18,13 @@ from minicrawl.core.scraper import Harvest, Scraper
 from minicrawl.core.slots import Recalled
 from minicrawl.core.start import StartFeeder
 from minicrawl.coroutines import bind_spider, returns_deferred, to_awaitable, to_deferred
-from minicrawl.exceptions import CloseSpider, ConfigurationError, DontCloseSpider, IgnoreRequest
+from minicrawl.exceptions import (
+    CloseSpider,
+    ConfigurationError,
+    DontCloseSpider,
+    IgnoreRequest,
+    JobFinished,
+)
 from minicrawl.http import Request, Response
 from minicrawl.interfaces import IDownloader, IEngine, IScheduler, verify
 from minicrawl.loading import build_from_crawler, load_component
@@ -106,8 +112,10 @@ class ExecutionEngine:
                 raise error
         except CloseSpider as request:
             self._reason = request.reason
-        except Exception:
+        except Exception as cause:
             await self._close("startup_failed")
+            if isinstance(cause, JobFinished):
+                self.crawler.failures.close_reason = None  # A machine that came late did no wrong.
             raise
 
     @returns_deferred

@@ -46,11 +46,15 @@ class Summary:
         causes = sorted(crawler.failures.causes.values(), key=lambda cause: -cause.count)
         lines += _listed("Failed", [cause for cause in causes if cause.kind != "drop"])
         lines += _listed("Dropped", [cause for cause in causes if cause.kind == "drop"])
-        if not items:
+        if (in_job := value("job/item_scraped_count", 0)) > items:
+            lines.append(f"The job has had {_some(in_job, 'item')} from all machines and runs.")
+        elif not items:
             lines.append(f"No items. The likely cause: {self._why_no_items(causes)}")
-        if crawler.settings["JOBDIR"] and reason != "finished":
+        is_job = crawler.settings["JOBDIR"] or crawler.settings["JOB_STORE_URL"]
+        if is_job and reason not in ("finished", "job_error"):
             lines.append("The same command resumes the job.")
-        level = logging.ERROR if crawler.failed else logging.INFO if items else logging.WARNING
+        level = logging.INFO if items or in_job else logging.WARNING
+        level = logging.ERROR if crawler.failed else level
         logger.log(level, "%s", "\n  ".join(lines), extra={"spider": crawler.spider})
 
     def _destinations(self, items: int) -> list[str]:
@@ -62,6 +66,9 @@ class Summary:
         pipelines = getattr(self.crawler.engine.scraper.itemproc, "middlewares", ())
         if not items:
             return []
+        settings = self.crawler.settings
+        if settings["JOB_STORE_URL"] and settings.getbool("JOB_KEEP_ITEMS"):
+            return ["The job keeps the items. To get them: minicrawl job URL --export items.json"]
         if pipelines:
             return [f"Items went to {', '.join(type(each).__name__ for each in pipelines)}"]
         return ["The items went to no feed and no pipeline. To keep them, add -O items.json"]
@@ -82,9 +89,12 @@ class Summary:
         failures = self.crawler.failures
         if failures.close_reason != "finished":
             return f"the crawl was stopped ({failures.close_reason}) before it had found one."
+        value = self.crawler.stats.get_value
+        if value("job/request_count") and not value("scheduler/dequeued"):
+            return "other machines did all the work, and found none. See their summaries."
         if failures.successes:
             return "pages were fetched, but the callbacks gave none. Check their selectors."
-        if self.crawler.stats.get_value("scheduler/dequeued"):
+        if value("scheduler/dequeued"):
             return "no request reached its callback. Errbacks or middlewares took them all."
         return "there were no start requests. Set start_urls, or define start()."
 

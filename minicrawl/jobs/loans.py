@@ -53,6 +53,8 @@ class Loan:
         self, request: Request, enqueue: Callable[[Request], bool], replaces: bool = False
     ) -> bool:
         """Schedule a request that this one led to, or that takes its place as a retry does."""
+        if self._store.has_lost(self):
+            return False  # Or the filter would take the next run's requests for duplicates.
         if self.earlier and not replaces and self.earlier.take(self._mark_of(request)):
             return False
         self._store.origin, self.is_being_replaced = self, replaces

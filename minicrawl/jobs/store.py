@@ -27,6 +27,7 @@ logger = logging.getLogger(__name__)
 
 class JobStore(ABC):
     keeps_items = False  # whether ``write_item`` uses them
+    orphan_account = START  # of requests in memory that no loan led to, as from ``engine.crawl``
 
     def __init__(self, crawler: Crawler, dupefilter: Any) -> None:
         self.crawler = crawler
@@ -86,6 +87,10 @@ class JobStore(ABC):
 
     # The loans' side
 
+    def has_lost(self, loan: Loan) -> bool:
+        """Whether the request has gone back to the queue while it still runs here."""
+        return False
+
     def mark(self, account: int, mark: bytes) -> None:
         self.batch.marks.setdefault(account, []).append(mark)
 
@@ -124,8 +129,9 @@ class JobStore(ABC):
             logger.warning("%s %s", example, cause)
 
     def _adopt(self, origin: Loan | None, request: Request, fingerprints: list[bytes]) -> bool:
+        origin = origin or Loan(self, None, self.orphan_account, None)
         # A copy, since loans are found by their request, and one object may be yielded twice.
-        loan = (origin or Loan(self, None, START, None)).adopt(copy(request), fingerprints)
+        loan = origin.adopt(copy(request), fingerprints)
         if loan is not None:
             self.queue_in_memory(loan)
         return loan is not None

@@ -7,6 +7,7 @@ import json
 import math
 from base64 import b64decode, b64encode
 from collections.abc import Callable
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 from urllib.parse import quote, unquote
 
@@ -14,11 +15,11 @@ from minicrawl.coroutines import to_deferred
 from minicrawl.downloadermiddlewares.cookies import Change, CookiesMiddleware
 from minicrawl.downloadermiddlewares.robotstxt import Answer, RobotsTxtMiddleware, lifetime_of
 from minicrawl.jobs.codec import Unstorable
+from minicrawl.jobs.redis.server import TROUBLE, Server
 
 if TYPE_CHECKING:
     from minicrawl.core.slots import Slot
     from minicrawl.http import Request
-    from minicrawl.jobs.redis.server import Server
     from minicrawl.jobs.store import JobStore
 
 ROBOTS_POLL_SECONDS = 0.1
@@ -52,6 +53,12 @@ class Manners:
         if robots := crawler.get_downloader_middleware(RobotsTxtMiddleware):
             self._download_robots = robots.fetch
             robots.fetch = lambda url, request: to_deferred(self._robots_file(url, request))
+
+    def close(self) -> None:
+        """No more turns will come, so what still waits goes by this machine's own delays."""
+        self._slots.referee = None
+        for slot in [slot for slot in self._slots.values() if slot.waiting]:
+            self._slots.move_up(slot)
 
     # What the slots call
 
@@ -126,15 +133,17 @@ class Manners:
         """The machine that sets the key downloads the file. It is empty until then."""
         redis, ask = self._server.redis, self._server.patiently
         key = f"{self._server.prefix}robots:{url}"
-        while not await ask(lambda: redis.set(key, "", nx=True, px=int(self._lease * 1000))):
-            if text := await ask(lambda: redis.get(key)):
-                status, body = json.loads(text)
-                return status, b64decode(body)
-            await asyncio.sleep(ROBOTS_POLL_SECONDS)
+        with suppress(*TROUBLE):
+            while not await ask(lambda: redis.set(key, "", nx=True, px=int(self._lease * 1000))):
+                if text := await ask(lambda: redis.get(key)):
+                    status, body = json.loads(text)
+                    return status, b64decode(body)
+                await asyncio.sleep(ROBOTS_POLL_SECONDS)
         status, body = answer = await self._download_robots(url, request)
-        if status:
-            text = json.dumps([status, b64encode(body).decode()])
-            await ask(lambda: redis.set(key, text, ex=lifetime_of(answer)))
-        else:  # No answer may be this machine's own trouble.
-            await ask(lambda: redis.delete(key))
+        with suppress(*TROUBLE):
+            if status:
+                text = json.dumps([status, b64encode(body).decode()])
+                await ask(lambda: redis.set(key, text, ex=lifetime_of(answer)))
+            else:  # No answer may be this machine's own trouble.
+                await ask(lambda: redis.delete(key))
         return answer

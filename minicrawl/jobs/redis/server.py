@@ -5,11 +5,13 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
+import math
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from importlib.resources import files
+from time import monotonic
 from typing import Any, TypeVar
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlsplit
 from uuid import uuid4
 
 from minicrawl.exceptions import ConfigurationError
@@ -32,9 +34,14 @@ TROUBLE = (RedisError, OSError)
 _PASSING_REFUSALS = ("BUSY", "MISCONF", "NOREPLICAS")  # Others that pass have their own classes.
 
 
+class JobError(RedisError):
+    """The crawl has lost its job, and the message says how."""
+
+
 class Server:
     def __init__(self, url: str, job_name: str = "") -> None:
         try:
+            _check_url(url)
             self.redis: Any = Redis.from_url(
                 url, decode_responses=True, protocol=2, socket_timeout=TIMEOUT_SECONDS
             )
@@ -42,13 +49,14 @@ class Server:
         except (TypeError, ValueError):
             # Not the library's message, which may quote a part of the password.
             raise ConfigurationError(
-                "The job's URL is not valid. Write redis://[[USER]:PASSWORD@]HOST[:PORT][/DB], or "
-                "rediss:// for TLS, and percent-encode any / ? # or @ in the password."
+                "The job's URL is not valid. Write redis://HOST[:PORT][/NUMBER], or rediss:// for "
+                "TLS. Put :PASSWORD@ before the host, and percent-encode any / ? # or @ in it."
             ) from None
         where = self.redis.connection_pool.connection_kwargs
         self.address = where.get("path") or f"{where.get('host')}:{where.get('port', 6379)}"
         self.name = job_name
-        self._is_away = False
+        self.patience: Callable[[], float] = lambda: math.inf  # seconds to wait for an answer
+        self._away_since: float | None = None
         self._scripts = {
             name: self.redis.register_script(files(__package__).joinpath(f"{name}.lua").read_text())
             for name in ("step", "retry")
@@ -67,7 +75,7 @@ class Server:
                 await asyncio.sleep(RETRY_SECONDS)
             except TROUBLE as error:
                 raise ConfigurationError(
-                    f"Cannot use Redis at {self.address}: {error} "
+                    f"Cannot use Redis at {self.address}: {str(error).rstrip('.')}. "
                     "Check the URL and its password, and that the server is running."
                 ) from None
 
@@ -79,25 +87,33 @@ class Server:
             except TROUBLE as error:
                 if type(error) is ResponseError and not str(error).startswith(_PASSING_REFUSALS):
                     raise
-                if not self._is_away:
+                if self._away_since is None:
                     logger.warning("Waiting for Redis at %s: %s", self.address, error)
-                self._is_away = True
+                    self._away_since = monotonic()
+                if monotonic() - self._away_since > self.patience():
+                    raise JobError(
+                        "The server is still away, so this machine leaves without telling it. "
+                        "What it had borrowed will be lent again."
+                    ) from None
                 await asyncio.sleep(RETRY_SECONDS)
             else:
-                if self._is_away:
+                if self._away_since is not None:
                     logger.warning("Redis at %s is back", self.address)
-                self._is_away = False
+                self._away_since = None
                 return answer
 
     async def step(self, step: dict[str, Any]) -> dict[str, Any]:
         arguments = [self.prefix, json.dumps(step)]
         text = await self.patiently(lambda: self._scripts["step"](args=arguments))
         answer: dict[str, Any] = json.loads(text)
+        if "deleted" in answer:
+            raise JobError("It is gone: it was deleted, or the server has lost its data.")
         return answer
 
-    async def join(self, spider_name: str) -> dict[str, str]:
+    async def join(self, spider_name: str, keeps_items: bool) -> dict[str, str]:
         """The job's own fields. It is made if there is none."""
         new = {"version": FORMAT_VERSION, "spider": spider_name, "id": uuid4().hex}
+        new["keeps_items"] = int(keeps_items)
         if not await self.redis.exists(self.prefix + "job"):
             transaction = self.redis.pipeline()
             for field, value in new.items():
@@ -108,6 +124,11 @@ class Server:
             raise ConfigurationError(
                 f"The job {self.name!r} belongs to the spider {job['spider']!r}, not to "
                 f"{spider_name!r}. Give each spider a JOB_NAME of its own."
+            )
+        if job["keeps_items"] != str(new["keeps_items"]) and "finished" not in job:
+            raise ConfigurationError(
+                f"The job {self.name!r} began with JOB_KEEP_ITEMS={job['keeps_items']}. Give "
+                "every machine that value, or an export would lack items."
             )
         if job.get("start") == "failed":
             await self.redis.hdel(self.prefix + "job", "start")
@@ -165,3 +186,11 @@ class Server:
             if key != self.prefix + "job":
                 await self.redis.unlink(key)
         await self.redis.unlink(self.prefix + "job")
+
+
+def _check_url(url: str) -> None:
+    """The library ignores what it cannot read, and would take a part of a password for the host."""
+    parts = urlsplit(url)
+    database = parts.path.strip("/") or "0"
+    if parts.scheme != "unix" and ("@" in parts.query + parts.fragment or not database.isdecimal()):
+        raise ValueError

@@ -79,6 +79,7 @@ local function dismiss(member)
 end
 
 local function holds(id)
+  if id == '' then return true end
   if id == 'start' then return call('HGET', 'job', 'start') == me end
   return call('SISMEMBER', 'loans:' .. me, id) == 1
 end
@@ -154,7 +155,7 @@ if step.start_ended and holds('start') then
   call('HSET', 'job', 'start', step.start_ended)
   if step.start_ended == 'done' then call('DEL', 'marks:start') end
 end
-answer.successes = count('successes', step.successes)
+for name, more in pairs(step.counts) do answer[name] = count(name, more) end
 
 -- Politeness and cookies. A turn is the sole right to start a transfer to a host with a delay.
 
@@ -221,7 +222,7 @@ if (answer.is_over or call('EXISTS', 'ready') == 1) and call('DEL', 'hungry') ==
 end
 if wanted > 0 and not answer.is_over then call('ZADD', 'hungry', fetching, me) end
 
-answer.now, answer.news_count = now, count('news', 0)
+answer.now, answer.news_count, answer.requests = now, count('news', 0), count('serial', 0)
 local text = cjson.encode(answer)
 if not is_leaving then
   call('HSET', 'member:' .. me, 'step', step.number, 'answer', text, 'about', step.about)

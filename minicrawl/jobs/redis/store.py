@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import logging
+import math
 import os
 import socket
 from base64 import b64encode
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import count
@@ -45,6 +46,7 @@ MAX_LOANS_PER_STEP = 256
 
 class RedisStore(JobStore):
     name = "redis"
+    orphan_account = START - 1
 
     def __init__(self, crawler: Crawler, dupefilter: Any) -> None:
         super().__init__(crawler, dupefilter)
@@ -53,6 +55,8 @@ class RedisStore(JobStore):
         _check(settings, self._lease)
         job_name = str(settings["JOB_NAME"] or crawler.spider.name)
         self._server = Server(str(settings["JOB_STORE_URL"]), job_name)
+        # After a lease, other machines repeat whatever this one could not report.
+        self._server.patience = lambda: self._lease if crawler.engine.is_closing else math.inf
         self.keeps_items = settings.getbool("JOB_KEEP_ITEMS")
         setting = "SCHEDULER_MEMORY_QUEUE"
         self._is_fifo = load_component(settings[setting], setting) is FifoMemoryQueue
@@ -62,12 +66,11 @@ class RedisStore(JobStore):
         self._borrowed: deque[Loan] = deque()
         self._fetching: dict[Request, tuple[int, Slot]] = {}
         self._accounts = count(START + 1)
-        self._ids: dict[int, str] = {}  # The server's ids of the loans that hold, by account.
         self._added: list[tuple[Request, dict[str, Any]]] = []
         self._items = ItemLines()
         self._last: dict[str, Any] = {"queued": 0, "is_over": False, "wait": 0}
         self._is_sending_news = False
-        self._told_successes = 0
+        self._told = Counter[str]()  # the counts that the server has added to the job's
         self._is_starting = False
         self._start_ended: str | None = None
         self._leave: str | None = None
@@ -80,7 +83,7 @@ class RedisStore(JobStore):
     async def open(self) -> None:
         try:
             await self._server.connect()
-            job = await self._server.join(self.crawler.spider.name)
+            job = await self._server.join(self.crawler.spider.name, self.keeps_items)
             if "finished" in job:
                 raise JobFinished(
                     f"The job {self._server.name!r} is finished, so there is nothing to do. To "
@@ -104,14 +107,15 @@ class RedisStore(JobStore):
             self._leave = reason
             self._step_soon()
             listening.cancel()
-            # By then the lease is over, and other machines repeat whatever we could not report.
-            await stepping.addTimeout(self._lease, self.clock, lambda *_: None)
+            await stepping
+            self._manners.close()
         await self._server.redis.aclose()
 
     def _broke(self, failure: Any) -> None:
         self.crawler.failures.record("export", failure, where="the job in Redis")
         self._last["is_over"] = False
         self.crawler.engine.close_spider(reason="job_error")
+        self._manners.close()
 
     # Queueing and lending
 
@@ -121,6 +125,9 @@ class RedisStore(JobStore):
 
     def is_busy_elsewhere(self) -> bool:
         return not self._last["is_over"] or self._is_sending_news
+
+    def has_lost(self, loan: Loan) -> bool:
+        return loan.account not in self._ids
 
     def queue(self, request: Request, row: Row, fingerprints: list[bytes]) -> None:
         origin = self.origin
@@ -177,6 +184,8 @@ class RedisStore(JobStore):
 
     def _enrol(self) -> None:
         self._member, self._steps = uuid4().hex, count(1)
+        # The server's ids of the loans that hold, by account. The empty one always holds.
+        self._ids = {self.orphan_account: ""}
 
     def _step_soon(self) -> None:
         self._is_due.set()
@@ -204,10 +213,10 @@ class RedisStore(JobStore):
             self._is_sending_news = bool(added)
             answer = await self._server.step(step)
             self._is_sending_news = False
-            if "deleted" in answer:
-                raise LookupError("It is gone: it was deleted, or the server has lost its data.")
             if step["leave"]:
                 self.crawler.failures.successes = answer["successes"]  # of all machines
+                self.crawler.stats.set_value("job/item_scraped_count", answer["scraped"])
+                self.crawler.stats.set_value("job/request_count", answer["requests"])
                 return
             self._last = answer | {"is_hungry": len(answer["loans"]) < step["wanted"]}
             self._hear(answer, [added[index][0] for index in answer["duplicates"]])
@@ -216,10 +225,13 @@ class RedisStore(JobStore):
             await self._is_due.wait()
             timer.cancel()
 
+    def _takes_work(self) -> bool:
+        return not (self.crawler.engine.paused or self.crawler.engine.needs_backout())
+
     def _wanted(self) -> int:
-        slots, engine = self.crawler.slots, self.crawler.engine
-        if engine.paused or engine.needs_backout():
+        if not self._takes_work():
             return 0
+        slots = self.crawler.slots
         room = slots.total_concurrency + slots.parked - len(self._fetching)
         return max(0, min(room, MAX_LOANS_PER_STEP))
 
@@ -228,10 +240,10 @@ class RedisStore(JobStore):
         if self._feeds is not None and (batch.done or batch.marks):
             self._feeds.flush()  # No other machine will scrape these items again.
         added, self._added = self._added, []
-        successes, self._told_successes = self._told_successes, crawler.failures.successes
         start_ended, self._start_ended = self._start_ended, None
         pages, items = ("response_received_count", "item_scraped_count")
-        count_of = crawler.stats.get_value
+        count_of, told = crawler.stats.get_value, self._told
+        self._told = Counter(successes=crawler.failures.successes, scraped=count_of(items, 0))
         return {
             "job": self._job_id,
             "member": self._member,
@@ -243,17 +255,17 @@ class RedisStore(JobStore):
             "added": [new for _, new in added],
             "seen": [b64encode(each).decode().rstrip("=") for each in batch.seen],
             "marks": {
-                ids[a]: b"".join(marks).hex() for a, marks in batch.marks.items() if a in ids
+                ids[a]: b"".join(marks).hex() for a, marks in batch.marks.items() if ids.get(a)
             },
             "items": self._items.take(),
             "downloaded": [ids[account] for account in self._downloaded() if account in ids],
             "done": [ids.pop(account) for account in batch.done if account in ids],
             "failed": {ids.pop(a): reason for a, reason in batch.failed.items() if a in ids},
             "start_ended": start_ended or False,
-            "successes": self._told_successes - successes,
+            "counts": {name: count - told[name] for name, count in self._told.items()},
             "cookies": batch.cookies,
             "wanted": self._wanted(),
-            "can_start": not (self._is_starting or crawler.engine.needs_backout()),
+            "can_start": not self._is_starting and self._takes_work(),
             "leave": self._leave or False,
             **self._manners.report(),
         }
@@ -302,7 +314,6 @@ class RedisStore(JobStore):
             "This machine's loans have gone back to the queue: it was silent for longer than "
             "JOB_LEASE_SECONDS, or the server has lost its latest writes."
         )
-        self._ids.clear()
         self.seen.clear()  # The server may no longer know all that we have seen.
         while self._borrowed:
             del self._fetching[self._borrowed.pop().request]  # type: ignore[arg-type]
