@@ -15,10 +15,12 @@ from minicrawl.robotstxt import forbidding_rule
 from minicrawl.urls import canonical_url
 
 MAX_EVENTS = 12
+MAX_SEQUELS = 25
 MAX_SIMILAR = 5
 CHAIN_ENDS = 10  # Of a long chain, so many pages are shown at each end.
 
 _ENDINGS = ("fetched", "failed", "dropped", "forbidden", "redirected")
+_ORDER = {"item lost": 1, "queued": 2, "duplicate": 3, "filtered": 3}  # after the endings
 _SELECT = "SELECT id, url, kind, other, facts, fingerprint FROM events WHERE"
 
 
@@ -60,7 +62,7 @@ class Answers:
     # What became of it
 
     def _story(self, url: str, told: set[str]) -> Iterator[str]:
-        """The latest event of each sort, and then the stories of the pages that they point to."""
+        """The latest event of each sort, and then the fate of the pages that they point to."""
         latest = "SELECT max(id) FROM events WHERE url = ? GROUP BY kind, facts"
         condition = f"id IN ({latest}) AND kind NOT IN ('reached', 'rules') ORDER BY id DESC"
         events = list(islice(self._events(condition, url), MAX_EVENTS))
@@ -68,39 +70,40 @@ class Answers:
         originals = {each.id: self._original(each) for each in events if each.kind == "duplicate"}
         # A kill can undo the queueing of a request, and leave its place to another spelling.
         was_undone = any(first and first.url != url for first in originals.values())
-        sequels = []
-        for event in sorted(events, key=lambda event: (event.kind not in _ENDINGS, event.id)):
-            if event.kind == "duplicate":
-                yield _duplicate(event, first := originals[event.id])
-                sequels.append(first and first.url)
-            elif event.kind != "queued":
+        sequels, was_sent = [], False
+        for event in sorted(events, key=lambda event: (_ORDER.get(event.kind, 0), event.id)):
+            if event.kind == "queued":
+                if event.id > ended and not was_undone:
+                    was_sent = True
+                    yield f"Queued{_purpose(event)}, and not fetched: {self._state_of_crawl()}."
+            elif event.kind not in ("duplicate", "filtered"):
+                was_sent = True
                 yield self._sentence(event)
                 sequels.append(event.other if event.kind == "redirected" else None)
-            elif event.id > ended and not was_undone:
-                yield f"Queued{_purpose(event)}, and not fetched: {self._state_of_crawl()}."
+            elif not was_sent or len(told) == 1:
+                yield _refusal(event, first := originals.get(event.id), was_sent)
+                sequels.append(first and first.url)
         for sequel in sequels:
-            if sequel and sequel not in told:
+            if sequel and sequel not in told and len(told) < MAX_SEQUELS:
                 told.add(sequel)
                 yield from ("", f"As for {sequel}", *self._story(sequel, told))
 
     def _sentence(self, event: _Event) -> str:
         facts = event.facts
-        by = f" by {facts['by']}" if facts.get("by") else ""
-        reason = f": {facts['reason'].rstrip('.')}" if facts.get("reason") else ""
-        tries = counted(facts.get("tries", 1), "try", "tries")
+        tries, blame = counted(facts.get("tries", 1), "try", "tries"), _blame(facts)
         match event.kind:
-            case "fetched" if reason == f": HTTP status {facts['status']}":
-                return f"Failed after {tries}{reason}, which its callback does not handle."
+            case "fetched" if blame == f": HTTP status {facts['status']}":
+                return f"Failed after {tries}{blame}, which its callback does not handle."
             case "fetched":
                 gave = f"{counted(facts['items'], 'item')}, {counted(facts['requests'], 'request')}"
                 after = f" after {tries}" if facts["tries"] > 1 else ""
-                trouble = f" It was cut short{by}{reason}." if reason or by else ""
+                trouble = blame and f" It was cut short{blame}."
                 return f"Fetched{after} with status {facts['status']}: {gave}.{trouble}"
             case "downloaded":
                 return f"Downloaded with status {facts['status']}, by a component for its own use."
             case "failed":
-                return f"Failed after {tries}{by.replace('by', 'in', 1)}{reason}."
-            case "redirected" if reason:
+                return f"Failed after {tries}{_blame(facts, 'in')}."
+            case "redirected" if facts["reason"]:
                 return f"Redirected ({facts['reason']}) to {event.other}"
             case "redirected":
                 return f"Replaced by a downloader middleware with {event.other}"
@@ -110,8 +113,8 @@ class Answers:
                 alike = "SELECT count(*) FROM events WHERE (url, kind, facts) = "
                 alike += "(SELECT url, kind, facts FROM events WHERE id = ?)"
                 [[times]] = self._query(alike, [event.id])
-                return f"{counted(times, 'item was', 'items were')} dropped{by}{reason}."
-        return f"Dropped{by}{reason}."
+                return f"{counted(times, 'item was', 'items were')} dropped{blame}."
+        return f"Dropped{blame}."
 
     def _forbidden(self, event: _Event) -> str:
         earlier = "url = ? AND kind = 'rules' AND id < ? ORDER BY id DESC"
@@ -146,8 +149,8 @@ class Answers:
             if event is None:
                 lines[url] = "unknown"
                 break
-            how = "redirect" if event.kind == "reached" else "link" if event.other else "start"
-            lines[url], url = how, event.other
+            how = "link" if event.other else "start" if event.facts.get("start") else "unknown"
+            lines[url], url = "redirect" if event.kind == "reached" else how, event.other
         if list(lines.values()) == ["unknown"]:
             return []
         return [f"  {how:<9}{url}" for url, how in reversed(lines.items())]
@@ -173,12 +176,20 @@ class Answers:
             yield from ("", "The crawl did see:", *shown)
 
 
-def _duplicate(event: _Event, first: _Event | None) -> str:
-    dropped = f"A request{_purpose(event)}{_origin(event)} was dropped as a duplicate"
+def _refusal(event: _Event, first: _Event | None, is_another: bool) -> str:
+    subject = "Another request" if is_another else "The request"
+    if event.kind == "filtered":
+        return f"{subject}{_origin(event)} was dropped{_blame(event.facts)}."
+    dropped = f"{subject}{_purpose(event)}{_origin(event)} was dropped as a duplicate"
     if first is None:
         return f"{dropped}, of one that this record does not hold."
     same = "the one" if first.url == event.url else f"{first.url},"
     return f"{dropped}\n  of {same} queued{_purpose(first)}{_origin(first)}"
+
+
+def _blame(facts: dict[str, Any], preposition: str = "by") -> str:
+    by = f" {preposition} {facts['by']}" if facts.get("by") else ""
+    return f"{by}: {facts['reason'].rstrip('.')}" if facts.get("reason") else by
 
 
 def _purpose(event: _Event) -> str:

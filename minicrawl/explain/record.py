@@ -49,11 +49,11 @@ def record_path(settings: BaseSettings) -> Path | None:
 
 
 class RecordWriter:
-    """Adds events from a thread of its own. A record that cannot be written ends no crawl."""
+    """Adds events from a thread of its own. After one write has failed, all others fail too."""
 
     def __init__(self, path: Path, continues: bool) -> None:
         self._path = path
-        self._is_sound = True
+        self._trouble = ""
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
@@ -85,14 +85,15 @@ class RecordWriter:
         return self.thread.submit(self._write, events)
 
     def _write(self, events: list[Event]) -> None:
-        if not (events and self._is_sound):
-            return
         try:
-            # A password ends at a space, and one follows each value, so none spans two values.
-            self._connection.execute(_ADD, [hide_passwords(json.dumps(events, default=str))])
+            if events and not self._trouble:
+                # A password ends at a space, and one follows each value, so none spans two values.
+                self._connection.execute(_ADD, [hide_passwords(json.dumps(events, default=str))])
         except sqlite3.Error as error:
-            self._is_sound = False
-            logger.error("The record in %s ends here, and the crawl goes on: %s", self._path, error)
+            self._trouble = f"{self._path} cannot be written ({error})"
+            logger.error("The crawl's record ends here: %s", self._trouble)
+        if self._trouble:
+            raise OSError(self._trouble)  # Only a job waits for this, and stops to leave no gap.
 
     def close(self) -> None:
         """To be called in the thread."""

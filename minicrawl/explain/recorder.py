@@ -71,8 +71,10 @@ class Recorder(Observer):
 
     def add_events(self, events: list[Event]) -> None:
         self._events += events
-        if len(self._events) < WRITE_EVENTS:
-            return
+        if len(self._events) >= WRITE_EVENTS:
+            self._make_room()
+
+    def _make_room(self) -> None:
         if self._is_in_worker:
             self.crawler.slots.nudge()  # The engine then tells the parent its news.
         else:
@@ -114,7 +116,9 @@ class Recorder(Observer):
     def _note(
         self, url: str, kind: str, other: str | None, facts: Any, fingerprint: str | None = None
     ) -> None:
-        self.add_events([(url[:MAX_URL], kind, other and other[:MAX_URL], facts, fingerprint)])
+        self._events.append((url[:MAX_URL], kind, other and other[:MAX_URL], facts, fingerprint))
+        if len(self._events) >= WRITE_EVENTS:
+            self._make_room()
 
     def _is_news(self, url: str, what: object) -> bool:
         if self._known.get(url := url[:MAX_URL], _UNKNOWN) == what:
@@ -136,7 +140,9 @@ class Recorder(Observer):
 
     def _note_request(self, kind: str, request: Request) -> None:
         callback = getattr(request.callback, "__name__", "") if request.callback else "parse"
-        facts = {"method": request.method, "callback": callback}
+        facts: dict[str, Any] = {"method": request.method, "callback": callback}
+        if self.source is None and request.meta.get("is_start_request"):
+            facts["start"] = True
         fingerprint = None if request.dont_filter else self._fingerprint(request)
         self._note(request.url, kind, self.source, facts, fingerprint)
 
