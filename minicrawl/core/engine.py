@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
-from twisted.internet.defer import Deferred, maybeDeferred, succeed
+from twisted.internet.defer import Deferred, fail, succeed
 from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 from zope.interface import implementer
@@ -227,7 +227,10 @@ class ExecutionEngine:
     def _send_requests(self) -> None:
         for _ in range(REQUESTS_PER_TURN):
             if self.paused or self.needs_backout():
-                self._start.top_up(downloader_has_room=False, scheduler_is_empty=False)
+                # Other machines may have room, and have taken all the start requests so far.
+                is_shared = not self.paused and self._lender.is_busy_elsewhere()
+                is_empty = is_shared and not self.scheduler.has_pending_requests()
+                self._start.top_up(downloader_has_room=False, scheduler_is_empty=is_empty)
                 return
             if (request := self.scheduler.next_request()) is None:
                 self._ran_dry()
@@ -260,13 +263,15 @@ class ExecutionEngine:
         self._schedule(request, None)
 
     def _schedule(self, request: Request, origin: Loan | None, replaces: bool = False) -> None:
-        results = self.signals.send_catch_log(
-            signals.request_scheduled, IgnoreRequest, request=request, spider=self.spider
-        )
-        if not (refusal := first_raised(results, IgnoreRequest)):
-            self._enqueue(request, origin, replaces)
-        elif self.crawler.observer is not None:
-            self.crawler.observer.refused(request, refusal)
+        if self.signals.has_receivers(signals.request_scheduled):
+            results = self.signals.send_catch_log(
+                signals.request_scheduled, IgnoreRequest, request=request, spider=self.spider
+            )
+            if refusal := first_raised(results, IgnoreRequest):
+                if self.crawler.observer is not None:
+                    self.crawler.observer.refused(request, refusal)
+                return
+        self._enqueue(request, origin, replaces)
 
     def _enqueue(self, request: Request, origin: Loan | None, replaces: bool) -> bool:
         try:
@@ -277,7 +282,7 @@ class ExecutionEngine:
             return False
         if accepted:
             self._wake()
-        else:
+        elif self.signals.has_receivers(signals.request_dropped):
             self.signals.send_catch_log(
                 signals.request_dropped, request=request, spider=self.spider
             )
@@ -291,8 +296,10 @@ class ExecutionEngine:
         chain.addBoth(self._returned)
 
     def _download_once(self, request: Request) -> Deferred[Any]:
-        chain: Deferred[Any] = maybeDeferred(lambda: to_deferred(self._fetch(request)))
-        return chain.addCallback(self._received, request)
+        try:
+            return to_deferred(self._fetch(request)).addCallback(self._received, request)
+        except Exception:
+            return fail()
 
     def _received(self, result: Response | Request, request: Request) -> Response | Request:
         if isinstance(result, Response):

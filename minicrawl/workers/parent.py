@@ -8,7 +8,7 @@ from twisted.internet.defer import Deferred, gatherResults
 
 from minicrawl.core.engine import ExecutionEngine, State
 from minicrawl.coroutines import returns_deferred
-from minicrawl.downloadermiddlewares.gates import Gates
+from minicrawl.downloadermiddlewares.gates import EXEMPT, Gates
 from minicrawl.failures import WorkerError
 from minicrawl.http import Request
 from minicrawl.loading import load_object
@@ -202,7 +202,10 @@ class ParentEngine(ExecutionEngine):
         if home is not None:
             request.callback = _moved(errand, worker, home)
         if passed := request.meta.get("redirect_urls"):
-            Gates.of(self.crawler).learn(passed, request.url)
+            gates = Gates.of(self.crawler)
+            gates.learn(passed, request.url)
+            if request.url in gates.urls and not request.dont_filter:  # Its worker did not know.
+                request.dont_filter = request.meta[EXEMPT] = True
         if not self._enqueue(request, errand.loan, True) and home is not None:
             worker.channel.tell("forget", home)
 

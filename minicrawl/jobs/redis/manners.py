@@ -8,13 +8,14 @@ import math
 from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import quote, unquote
 
 from minicrawl.coroutines import to_deferred
 from minicrawl.downloadermiddlewares.cookies import Change, CookiesMiddleware
 from minicrawl.downloadermiddlewares.robotstxt import Answer, RobotsTxtMiddleware, lifetime_of
 from minicrawl.jobs.codec import Unstorable
+from minicrawl.jobs.redis.gates import SharedGates
 from minicrawl.jobs.redis.server import TROUBLE, Server
 
 if TYPE_CHECKING:
@@ -47,6 +48,7 @@ class Manners:
     def open(self) -> None:
         crawler = self._store.crawler
         self._slots.referee = self
+        self._gates = cast(SharedGates, SharedGates.of(crawler))
         self._jars = crawler.get_downloader_middleware(CookiesMiddleware)
         if self._jars is not None:
             self._jars.listeners.append(self._keep_cookie)
@@ -95,6 +97,7 @@ class Manners:
             "sleeps": {host_name(key): math.ceil((at - now) * 1000) for key, at in sleeps.items()},
             "turns_ended": [host_name(slot.key) for slot in ended],
             "turns_wanted": [host_name(slot.key) for slot in self._wanted - self._held],
+            "ways": self._gates.take_ways(),
             "news": self._news_count,
         }
 
@@ -104,6 +107,8 @@ class Manners:
             kind, _, subject = name.partition(" ")
             if kind == "cookie":
                 self._take_cookie(subject, value)
+            elif kind == "way":
+                self._gates.hear(value)
             elif (seconds := (float(value) - answer["now"]) / 1000) > 0:
                 self._is_hearing = True
                 self._slots.sleep(unquote(subject, errors="surrogatepass"), seconds)

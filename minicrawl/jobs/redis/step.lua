@@ -179,6 +179,7 @@ for _, name in ipairs(is_leaving and {} or step.turns_wanted) do
   end
 end
 for identity, change in pairs(step.cookies) do announce('cookie ' .. identity, change) end
+for number, way in pairs(step.ways) do announce('way ' .. number, way) end
 for _, name in ipairs(call('ZRANGEBYSCORE', 'news:order', '(' .. step.news, '+inf')) do
   table.insert(answer.news, {name, call('HGET', 'news', name)})
 end
