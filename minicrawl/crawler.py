@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import logging
 import signal
 from collections.abc import Awaitable, Callable, Iterable
@@ -50,6 +51,8 @@ __all__ = [
 logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
+
+GC_THRESHOLD = 20_000  # New objects between collections. Python's 700 fits in one page's links.
 
 
 class Crawler:
@@ -316,6 +319,8 @@ class CrawlerProcessBase(CrawlerRunnerBase):
 
     def __init__(self, settings: Any = None, install_root_handler: bool | None = None) -> None:
         settings = _as_settings(settings)
+        if gc.get_threshold()[0]:
+            gc.set_threshold(max(gc.get_threshold()[0], GC_THRESHOLD))
         # First, since importing an add-on may import the reactor.
         install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
         super().__init__(settings)
@@ -333,6 +338,7 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         reactor.addSystemEventTrigger("before", "shutdown", self._stop)
         if install_signal_handlers:
             reactor.callWhenRunning(_handle_interrupts, self._interrupt)
+        gc.freeze()  # Modules and components live to the end, so no collection need look at them.
         reactor.run(installSignalHandlers=install_signal_handlers)
 
     def _interrupt(self, number: int, frame: object) -> None:

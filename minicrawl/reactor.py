@@ -8,7 +8,6 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from functools import partial
 from importlib import import_module
-from importlib.util import find_spec
 from threading import Thread
 from typing import Any, TypeVar
 
@@ -117,7 +116,5 @@ def _event_loop(path: str | None) -> asyncio.AbstractEventLoop:
         return asyncio.get_running_loop()
     except RuntimeError:
         pass
-    if path is None:
-        path = "uvloop.Loop" if find_spec("uvloop") else "asyncio.SelectorEventLoop"
-    loop: asyncio.AbstractEventLoop = load_object(path)()
+    loop: asyncio.AbstractEventLoop = load_object(path or asyncio.SelectorEventLoop)()
     return loop

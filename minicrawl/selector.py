@@ -5,6 +5,7 @@ from __future__ import annotations
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from functools import lru_cache
 from typing import Any
+from weakref import ref
 
 import parsel
 from lxml import etree
@@ -19,13 +20,13 @@ class SelectorList(parsel.SelectorList["Selector"]):
 class Selector(parsel.Selector):
     """A parsel selector that can be built from a response."""
 
-    __slots__ = ["response"]
+    __slots__ = ["_response"]
     selectorlist_cls = SelectorList  # type: ignore[assignment]
 
     def __init__(
         self, response: Any = None, text: str | None = None, type: str | None = None, **kwargs: Any
     ) -> None:
-        self.response = response
+        self._response = response
         if response is not None:
             if text is not None:
                 raise ValueError("Selector takes a response or a text, not both")
@@ -40,15 +41,35 @@ class Selector(parsel.Selector):
         super().__init__(text=text, type=type, **kwargs)
 
     @classmethod
+    def kept_by(cls, response: Any) -> Selector:
+        """One that does not keep its response alive, so that the tree is freed along with that."""
+        selector = cls(response)
+        selector._response = ref(response)
+        return selector
+
+    @property
+    def response(self) -> Any:
+        return self._response() if isinstance(self._response, ref) else self._response
+
+    @response.setter
+    def response(self, response: Any) -> None:
+        self._response = response
+
+    @classmethod
     def as_html(cls, response: Any) -> Selector:
         """The response read as HTML, whatever it claims to be."""
         selector: Selector = response.selector
         return selector if selector.type == "html" else cls(response, type="html")
 
-    def nodes(self, *, css: str | None = None, xpath: str | None = None) -> list[Any]:
-        """The lxml elements or strings that a query finds, without a selector around each."""
+    def nodes(
+        self, *, css: str | None = None, xpath: str | None = None, then: str = ""
+    ) -> list[Any]:
+        """The lxml elements or strings that a query finds, without a selector around each.
+
+        ``then`` is XPath that goes on from what CSS has found in HTML.
+        """
         if css is not None and self.type == "html":
-            return _compiled(css)(self.root)  # type: ignore[no-any-return]
+            return _compiled(css, then)(self.root)  # type: ignore[no-any-return]
         return [each.root for each in (self.xpath(xpath or "") if css is None else self.css(css))]
 
 
@@ -58,5 +79,5 @@ def _is_plain_utf8(response: Any) -> bool:
 
 
 @lru_cache(256)
-def _compiled(css: str) -> etree.XPath:
-    return etree.XPath(parsel.css2xpath(css), smart_strings=False)
+def _compiled(css: str, then: str) -> etree.XPath:
+    return etree.XPath(f"({parsel.css2xpath(css)}){then}", smart_strings=False)

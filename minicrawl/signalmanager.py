@@ -32,22 +32,22 @@ class SignalManager:
         self.sender = sender
         # Replaced, never changed, so that a receiver may disconnect while a signal is sent.
         self._receivers: dict[Any, tuple[tuple[Receiver, tuple[str, ...] | None], ...]] = {}
+        # Asked for each link, so it is no Python function. A signal without receivers has no key.
+        self.has_receivers: Callable[[Any], bool] = self._receivers.__contains__
 
     def connect(self, receiver: Receiver, signal: Any, **kwargs: Any) -> None:
         self.disconnect(receiver, signal)
         parameters = inspect.signature(receiver).parameters
         takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-        self._receivers[signal] += ((receiver, None if takes_all else tuple(parameters)),)
+        entry = (receiver, None if takes_all else tuple(parameters))
+        self._receivers[signal] = (*self._receivers.get(signal, ()), entry)
 
     def disconnect(self, receiver: Receiver, signal: Any, **kwargs: Any) -> None:
-        entries = self._receivers.get(signal, ())
-        self._receivers[signal] = tuple(entry for entry in entries if entry[0] != receiver)
+        if rest := tuple(each for each in self._receivers.pop(signal, ()) if each[0] != receiver):
+            self._receivers[signal] = rest
 
     def disconnect_all(self, signal: Any, **kwargs: Any) -> None:
         self._receivers.pop(signal, None)
-
-    def has_receivers(self, signal: Any) -> bool:
-        return bool(self._receivers.get(signal))
 
     def send_catch_log(self, signal: Any, dont_log: Expected = (), **arguments: Any) -> Results:
         """Call each receiver, and return it with its result, or a Failure.
@@ -64,10 +64,10 @@ class SignalManager:
             try:
                 if names is None:
                     result = receiver(**arguments)
+                elif not names:
+                    result = receiver()
                 else:
-                    result = receiver(
-                        **{name: arguments[name] for name in names if name in arguments}
-                    )
+                    result = receiver(**{n: arguments[n] for n in names if n in arguments})
             except (Exception, SystemExit):  # sys.exit() must not skip the feeds' receivers.
                 result = self._failed(Failure(), receiver, dont_log)
             if result is not None and is_pending(result):

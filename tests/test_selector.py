@@ -1,3 +1,5 @@
+import weakref
+
 import pytest
 
 from minicrawl import Selector
@@ -29,3 +31,11 @@ def test_xml_entities_stay_unresolved(tmp_path):
 def test_one_source_only():
     with pytest.raises(ValueError, match="not both"):
         Selector(HtmlResponse(URL), text="a")
+
+
+def test_a_page_is_freed_without_the_garbage_collector():
+    response = HtmlResponse("http://a.test/", body=b"<a>")
+    assert response.selector.response is response
+    watcher = weakref.ref(response.selector)
+    del response
+    assert watcher() is None

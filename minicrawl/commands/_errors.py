@@ -2,34 +2,15 @@
 
 from __future__ import annotations
 
-import importlib
 import traceback
-from itertools import dropwhile
-from pathlib import Path
 
-import twisted
-
-import minicrawl
 from minicrawl.exceptions import ConfigurationError, UsageError
 from minicrawl.log import printable
-
-_MACHINERY = [Path(str(package.__file__)).parent for package in (minicrawl, twisted, importlib)]
-_LIBRARY = Path(traceback.__file__).parent
+from minicrawl.tracebacks import without_machinery
 
 
 def user_frames(error: BaseException) -> list[traceback.FrameSummary]:
-    frames = (
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith("<frozen ")
-        and not any(Path(frame.filename).is_relative_to(folder) for folder in _MACHINERY)
-    )
-    return list(dropwhile(_is_in_standard_library, frames))
-
-
-def _is_in_standard_library(frame: traceback.FrameSummary) -> bool:
-    path = Path(frame.filename)
-    return path.is_relative_to(_LIBRARY) and "site-packages" not in path.parts
+    return without_machinery(traceback.extract_tb(error.__traceback__))
 
 
 def describe(error: BaseException, with_frames: bool = True) -> str:

@@ -22,9 +22,6 @@ JSON_VERSION = 1
 
 _OVER_ALL = SETTINGS_PRIORITIES["cmdline"] + 1
 _KEPT_APART = {
-    "RECORD_FILE": None,
-    "REPORT_FILE": None,
-    "LIVE_DISPLAY_ENABLED": False,
     "CLOSESPIDER_ITEMCOUNT": 0,
     "CLOSESPIDER_PAGECOUNT": 0,
     # Those of a project may keep what they have seen, and share it with a running crawl.

@@ -198,10 +198,12 @@ class Harvest:
         if quota is not None and quota.is_met:
             raise OverQuota  # The callback may have no end, so it is read no further.
         self._open_items += 1
-        chain: Deferred[Any] = succeed(None) if quota is None else quota.enter()
+        chain: Deferred[Any] = Deferred() if quota is None else quota.enter()
         chain.addCallback(self._process_item, item)
         chain.addCallbacks(self._item_scraped, self._item_failed, (number,), {}, (item, number))
         chain.addBoth(self._item_left)
+        if quota is None:
+            chain.callback(None)
         if self._open_items < self._scraper.concurrent_items:
             return None
         self._waiter = Deferred()

@@ -14,6 +14,7 @@ from minicrawl.coroutines import Stream, Taker, consume, is_async, is_pending
 from minicrawl.exceptions import ConfigurationError, InvalidOutput
 from minicrawl.http import Request, Response
 from minicrawl.middleware import Hook, MiddlewareManager
+from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
@@ -29,6 +30,7 @@ class _Stage(NamedTuple):
 
     output: Callable[..., Stream] | None
     exception: Hook | None
+    is_filter: bool  # It looks at one object at a time, so an exception may as well go through it.
 
 
 class SpiderMiddlewareManager(MiddlewareManager):
@@ -57,10 +59,12 @@ class SpiderMiddlewareManager(MiddlewareManager):
     ) -> Deferred[None]:
         """Run the whole chain, and hand each request and item that comes out of it to ``take``."""
         way_out = _WayOut(self._stages, response, take)
-        chain: Deferred[Any] = succeed(response)
+        chain: Deferred[Any] = Deferred()
         chain.addCallback(self._process_input)
         chain.addBoth(call_spider)
-        return chain.addCallbacks(way_out.send, way_out.send_failure)
+        chain.addCallbacks(way_out.send, way_out.send_failure)
+        chain.callback(response)  # Last, since a fired Deferred starts its loop for each addition.
+        return chain
 
     def _process_input(self, response: Response) -> Response:
         for hook in self._input_hooks:
@@ -75,7 +79,11 @@ class SpiderMiddlewareManager(MiddlewareManager):
                     f"{type(middleware).__name__}.{name} cannot be async. Use a plain def."
                 )
         exception = self._hook(middleware, "process_spider_exception", "response", "exception")
-        return _Stage(self._output_hook(middleware), exception)
+        is_filter = self.crawler.observer is None and all(
+            getattr(type(middleware), name, None) is getattr(BaseSpiderMiddleware, name)
+            for name in ("process_spider_output", "process_spider_output_async")
+        )
+        return _Stage(self._output_hook(middleware), exception, is_filter)
 
     def _output_hook(self, middleware: Any) -> Callable[..., Stream] | None:
         twin = self._hook(middleware, "process_spider_output_async", "response", "result")
@@ -106,12 +114,16 @@ class _WayOut:
         self._unhandled: BaseException | None = None
 
     def send(self, stream: Stream, first: int = 0) -> Deferred[None]:
-        source = first
+        source, may_recover = first, False
         for position in range(first, len(self._stages)):
-            if (output := self._stages[position].output) is not None:
-                guarded, source = self._guard(stream, source), position + 1
+            output, exception, is_filter = self._stages[position]
+            may_recover |= exception is not None
+            if output is not None:
+                if may_recover or not is_filter:
+                    stream = self._guard(stream, source)
+                source, may_recover = position + 1, False
                 try:
-                    stream = output(guarded, self._response)
+                    stream = output(stream, self._response)
                 except Exception:
                     return self.send_failure(Failure(), source)
         return consume(self._guard(stream, source), self._take).addBoth(self._send_recovered)

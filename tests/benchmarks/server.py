@@ -10,7 +10,6 @@ from importlib import import_module
 from pathlib import Path
 
 import trustme
-import uvloop
 
 
 class Connection(asyncio.Protocol):
@@ -101,4 +100,4 @@ async def serve(workload, scale, folder):
 if __name__ == "__main__":
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
-    uvloop.run(serve(*sys.argv[1:]))
+    asyncio.run(serve(*sys.argv[1:]))

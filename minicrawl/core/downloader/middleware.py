@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from traceback import walk_tb
 from typing import TYPE_CHECKING, Any
 
-from twisted.internet.defer import Deferred, succeed
+from twisted.internet.defer import Deferred, fail, succeed
 from twisted.python.failure import Failure
 
 from minicrawl.core.slots import Recalled
@@ -43,9 +43,14 @@ class DownloaderMiddlewareManager(MiddlewareManager):
         )
 
     def download(self, transfer: Transfer, request: Request) -> Deferred[Response | Request]:
-        chain: Deferred[Any] = succeed(None)
-        chain.addCallback(self._first_answer, None, iter(self._request_hooks), request)
-        chain.addCallback(lambda answer: transfer(request) if answer is None else answer)
+        chain: Deferred[Any]
+        try:
+            answer = self._first_answer(None, None, iter(self._request_hooks), request)
+            chain = transfer(request) if answer is None else to_deferred(answer)
+        except BaseException:  # As in any Deferred's callback.
+            answer, chain = None, fail()
+        if answer is not None:
+            chain.addCallback(lambda answer: transfer(request) if answer is None else answer)
         chain.addErrback(self._process_exception, request)
         chain.addCallback(self._process_response, None, iter(self._response_hooks), request)
         if self._offer_response_exceptions:

@@ -227,11 +227,7 @@ class Response:
         if isinstance(urls, str) or not hasattr(urls, "__iter__"):
             raise TypeError("follow_all() takes an iterable of links. For one link, use follow().")
         resolver = self._new_resolver(encoding) if encoding else self.link_resolver
-        targets = (
-            target
-            for url in urls
-            if (target := _target(resolver, url if type(url) is str else self._address_of(url)))
-        )
+        targets = self._targets(urls, resolver)
         if type(self).follow is not Response.follow:
             return (
                 self.follow(
@@ -249,6 +245,18 @@ class Response:
             )
             for target in targets
         )  # fmt: skip
+
+    def _targets(self, links: Iterable[Any], resolver: LinkResolver) -> Iterator[str]:
+        for link in links:
+            address = link if type(link) is str else self._address_of(link)
+            try:
+                url = resolver.resolve(address)
+            except ValueError:
+                url = ""
+            if url.startswith(("https://", "http://")):
+                yield url
+            elif target := _target(resolver, address):
+                yield target
 
 
 def get_base_url(response: Response) -> str:

@@ -22,6 +22,7 @@ __all__ = ["TextResponse"]
 
 _NONE = object()
 _LINK_TAGS = ("a", "area", "link")
+_LINK_ADDRESSES = "[self::a or self::area or self::link]/@href"
 _may_have_base = re.compile(r"<[bB][aA][sS][eE][\s/]").search
 
 
@@ -82,7 +83,7 @@ class TextResponse(Response):
         if self._cached_selector is None:
             from minicrawl.selector import Selector
 
-            self._cached_selector = Selector(self)
+            self._cached_selector = Selector.kept_by(self)
         return self._cached_selector
 
     def css(self, query: str) -> SelectorList:
@@ -137,7 +138,9 @@ class TextResponse(Response):
         """A request for each link in *urls*, or found by *css* or *xpath*."""
         if (urls is not None) + (css is not None) + (xpath is not None) != 1:
             raise ValueError("follow_all() takes exactly one of urls, css and xpath")
-        if urls is None:
+        if css is not None and "::" not in css and self.selector.type == "html":
+            urls = self.selector.nodes(css=css, then=_LINK_ADDRESSES)
+        elif urls is None:
             urls = _addresses_in(self.selector.nodes(css=css, xpath=xpath))
         elif hasattr(urls, "getall"):
             urls = _addresses_in(selector.root for selector in urls)

@@ -7,6 +7,7 @@ import pytest
 from pytest_twisted import ensureDeferred
 from twisted.internet.defer import gatherResults
 from twisted.internet.task import Clock
+from twisted.internet.threads import deferToThread
 
 from minicrawl import exceptions, signals
 from minicrawl.reactor import get_reactor
@@ -72,6 +73,20 @@ async def test_a_reset_is_not_the_end_of_a_body():
         async with Downloads() as downloads:
             with pytest.raises(exceptions.ResponseDataLossError):
                 await downloads.get(server.url())
+
+
+@ensureDeferred
+async def test_a_reset_that_arrives_together_with_data_is_noticed():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        async with Downloads(DOWNLOAD_TIMEOUT=5) as downloads:
+            download = downloads.get(f"http://127.0.0.1:{listener.getsockname()[1]}/")
+            peer, _ = await deferToThread(listener.accept)
+            with peer:
+                await deferToThread(peer.recv, 1000)
+                peer.sendall(OK + b"\r\nhel")
+                peer.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+            with pytest.raises(exceptions.ResponseDataLossError):
+                await download
 
 
 @ensureDeferred
