@@ -184,9 +184,6 @@ class Codec:
     def _read_request(self, fields: dict[str, Any]) -> Request:
         cls = self._find_class(fields.pop("class"), Request) if "class" in fields else Request
         extra = fields.pop("extra", {})
-        if "." in str(policy := fields.get("meta", {}).get("referrer_policy")):
-            # The one key of meta that names something to import.
-            self._find_class(":".join(policy.rsplit(".", 1)), ReferrerPolicy)
         for role in ("callback", "errback"):
             if role in fields:
                 name = fields[role]
@@ -197,6 +194,9 @@ class Codec:
         Request.__init__(request, **fields)
         for name, value in extra.items():
             object.__setattr__(request, name, value)
+        if "." in str(policy := request.meta.get("referrer_policy")):
+            # The one key of meta that names something to import.
+            self._find_class(":".join(policy.rsplit(".", 1)), ReferrerPolicy)
         return request
 
     def _find_class(self, name: str, base: type) -> Any:

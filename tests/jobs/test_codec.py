@@ -1,4 +1,5 @@
 import json
+import sys
 from collections import Counter, defaultdict, namedtuple
 from dataclasses import dataclass
 from datetime import datetime
@@ -111,3 +112,20 @@ def test_what_cannot_be_stored_is_named():
 def test_stored_text_cannot_choose_code_to_run(kind, name):
     with pytest.raises(ValueError, match="class"):
         CODEC.loads(json.dumps({"$": kind, "v": [name, []]}))
+
+
+@pytest.mark.parametrize("name", ["this.s", "subprocess.Popen", "no-referrer,this.s"])
+def test_a_stored_referrer_policy_imports_nothing(name):
+    meta = {"referrer_policy": name}
+    for fields in ({"meta": meta}, {"extra": {"_meta": meta}}):
+        with pytest.raises(ValueError, match="There is no class"):
+            CODEC.loads(json.dumps({"$": "request", "v": {"url": "http://a.test/", **fields}}))
+    assert "this" not in sys.modules
+
+
+@pytest.mark.parametrize(
+    "name", ["origin", "minicrawl.spidermiddlewares.referrerpolicies.OriginPolicy"]
+)
+def test_a_known_referrer_policy_is_kept(name):
+    request = Request("http://a.test/", meta={"referrer_policy": name})
+    assert CODEC.loads(CODEC.dumps(request)).meta == request.meta

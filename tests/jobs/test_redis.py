@@ -12,7 +12,9 @@ import pytest
 import redis
 import trustme
 
-from tests.support import cli
+from minicrawl.exceptions import ConfigurationError
+from minicrawl.jobs.redis.server import Server
+from tests.support import cli, consent
 from tests.support.maze import Maze
 from tests.support.redis import RedisServer
 from tests.support.site import Reply
@@ -29,6 +31,16 @@ class S(minicrawl.Spider):
     def parse(self, response):
         yield {"url": response.url, "pid": os.getpid()}
         yield from response.follow_all(css="a")
+"""
+IN_MEMORY = """
+    def parse(self, response):
+        self.crawler.engine.crawl(response.follow("/page?a", lambda page: {"url": "orphan"}))
+        yield response.follow("/page?b", lambda page: {"url": "child"})
+"""
+DOWNLOADS = """
+    async def parse(self, response):
+        for number in range(3):
+            await self.crawler.engine.download_async(response.follow(f"/page?{number}"))
 """
 
 
@@ -105,6 +117,59 @@ def test_retry_after_pauses_every_machine(machine, site):
     assert times[1] - times[0] >= 0.5
 
 
+def test_a_machine_that_got_no_work_blames_nothing(machine, site):
+    site["/"] = "no links"
+    logs = sorted(
+        (each.stderr for each in together(machine, site, 2)), key=lambda s: "0 pages" in s
+    )
+    assert "The job keeps the items" in logs[0]
+    assert logs[1].endswith("0 items\n  The job has had 1 item from all machines and runs.\n")
+
+
+def test_no_page_behind_a_consent_step_is_lost(machine, site, exported):
+    urls = consent.guard(site)
+    together(machine, site, 2)
+    assert exported("url") == urls
+
+
+def test_items_of_requests_in_memory_are_kept_though_a_lease_is_lost(
+    machine, site, tmp_path, exported, redis_server
+):
+    def lose_the_lease(visit):
+        site["/"], client = "page", redis.Redis(port=redis_server.port)
+        client.delete(*client.keys("minicrawl:s:member:*"))
+        was_lost.wait()
+        return "page"
+
+    site["/"], was_lost = lose_the_lease, threading.Event()
+    cli.write(tmp_path / "s.py", SPIDER + IN_MEMORY)
+    process = machine("-sCONCURRENT_REQUESTS=1")
+    next(line for line in process.stderr if "gone back to the queue" in line)
+    was_lost.set()
+    cli.finish(process)
+    assert exported("url") == ["child", "orphan"]
+
+
+@pytest.mark.parametrize("trouble", ["It is gone", "still away"])
+def test_downloads_that_wait_for_a_turn_end_without_the_job(
+    machine, site, tmp_path, redis_server, trouble
+):
+    def spoil(visit):
+        site["/page"] = "page"
+        if trouble == "It is gone":
+            redis.Redis(port=redis_server.port).flushall()
+        else:
+            redis_server.kill()
+            process.terminate()
+        return "page"
+
+    site["/page"] = spoil
+    cli.write(tmp_path / "s.py", SPIDER + DOWNLOADS)
+    process = machine("-sDOWNLOAD_DELAY=0.02", "-sJOB_LEASE_SECONDS=1")
+    assert trouble in cli.finish(process).stderr
+    assert len(site.visits) == 4
+
+
 def test_another_machine_finishes_for_one_that_died_while_starting(
     site, tmp_path, options, exported
 ):
@@ -141,6 +206,7 @@ def test_a_late_answer_after_a_lost_lease_does_no_harm(site, tmp_path, options, 
 def test_a_machine_that_meets_its_limit_leaves_the_rest(machine, exported):
     assert "closespider_itemcount" in cli.finish(machine("-sCLOSESPIDER_ITEMCOUNT=5")).stderr
     assert len(exported("url")) == 5
+    assert "began with JOB_KEEP_ITEMS=1" in cli.finish(machine("-sJOB_KEEP_ITEMS=0")).stderr
     cli.finish(machine())
     assert len(exported("url")) == len(set(exported("url"))) == 13
 
@@ -149,7 +215,8 @@ def test_failures_are_shown_and_can_be_tried_again(machine, site, job):
     site["/page"] = lambda visit: Reply(status=404 if visit.target.endswith("?3") else 200)
     cli.finish(machine())
     assert f"1  HTTP status 404, such as {site.url('/page?3')}" in job().stdout
-    assert "is finished" in cli.finish(machine()).stderr
+    late = cli.finish(machine())
+    assert (late.returncode, "is finished" in late.stderr) == (0, True)
     assert "Queued again: 1." in job("--retry-failed").stdout
     cli.finish(machine())
     assert site.targets[13:] == ["/page?3"]
@@ -183,6 +250,12 @@ def test_a_newer_format_is_refused(machine, site, redis_server):
     result = cli.finish(machine())
     assert (result.returncode, site.targets) == (2, [])
     assert "has format 2" in result.stderr
+
+
+@pytest.mark.parametrize("rest", ["me:12/34@a.test", ":12#34@a.test", ":12?34@a.test", "a.test/x"])
+def test_a_url_that_would_be_misread_is_refused(rest):
+    with pytest.raises(ConfigurationError, match="URL is not valid"):
+        Server(f"redis://{rest}")
 
 
 def test_tls_and_passwords(machine, tmp_path):

@@ -10,7 +10,7 @@ from collections import Counter
 
 import pytest
 
-from tests.support import cli
+from tests.support import cli, consent
 from tests.support.site import Reply, redirect
 
 FOLLOW = """
@@ -81,6 +81,17 @@ def test_retries_redirects_and_errbacks_work(run, site):
     """)
     assert site.targets == ["/", "/", "/missing"]
     assert result.items == [{"status": 404, "tag": "(1, b'x')"}]
+
+
+def test_no_page_behind_a_consent_step_is_lost(run, site):
+    urls = consent.guard(site)
+    result = run("""
+        def parse(self, response):
+            yield {"url": response.url}
+            for number, link in enumerate(response.css("a")):
+                yield response.follow(link, meta={"cookiejar": number})
+    """)
+    assert sorted(item["url"] for item in result.items) == urls
 
 
 def test_a_login_holds_in_every_worker(run, site):
