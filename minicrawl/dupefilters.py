@@ -19,6 +19,8 @@ __all__ = ["BaseDupeFilter", "RFPDupeFilter"]
 
 logger = logging.getLogger(__name__)
 
+FINGERPRINTS_LOST = object()  # A signal, on which whoever has kept some aside must drop them.
+
 
 class BaseDupeFilter:
     """Lets every request through."""

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import pickle
 import socket
+import struct
 from collections.abc import Callable
 from itertools import count
 from time import monotonic
@@ -19,7 +20,7 @@ from twisted.python.failure import Failure
 
 from minicrawl.reactor import get_reactor
 
-MAX_WAIT_SECONDS = 0.002  # In a long turn of the reactor, the other side must not run out of work.
+MAX_WAIT_SECONDS = 0.005  # In a long turn of the reactor, the other side must not run out of work.
 
 Message = tuple[str, tuple[Any, ...]]
 
@@ -28,6 +29,7 @@ class Channel(Int32StringReceiver):
     """``tell("x", ...)`` calls ``handlers["x"](...)`` at the other end. Order is kept."""
 
     MAX_LENGTH = 2**32 - 1
+    transport: Any
 
     def __init__(self, line: socket.socket, failed: Callable[[Failure], None]) -> None:
         """``failed`` gets what a handler raises, other than in answer to ``ask``."""
@@ -79,12 +81,20 @@ class Channel(Int32StringReceiver):
     def flush(self) -> None:
         batch, self._batch, self._send_by = self.preface() + self._batch, [], None
         if batch and not self.closed.called:
-            self.sendString(pickle.dumps(batch, pickle.HIGHEST_PROTOCOL))
-            self.transport.doWrite()  # type: ignore[union-attr]  # Now, and not in the next turn.
+            packed = pickle.dumps(batch, pickle.HIGHEST_PROTOCOL)
+            self._write(struct.pack(self.structFormat, len(packed)) + packed)
 
     def close(self) -> None:
         self.flush()
-        self.transport.loseConnection()  # type: ignore[union-attr]
+        self.transport.loseConnection()
+
+    def _write(self, data: bytes) -> None:
+        """Now, where write() would wait for the next turn; but never past what it still holds."""
+        if self.transport not in self._reactor.getWriters():
+            sent = self.transport.writeSomeData(data)
+            data = data[sent:] if isinstance(sent, int) else data
+        if data:
+            self.transport.write(data)
 
     def stringReceived(self, string: bytes) -> None:
         for name, arguments in pickle.loads(string):

@@ -44,19 +44,26 @@ class Courier:
             settings[name] == getattr(default_settings, name)
             for name in ("SCHEDULER", "DUPEFILTER_CLASS")
         )
-        self._known = RFPDupeFilter.from_crawler(crawler)
+        self._dupefilter = RFPDupeFilter.from_crawler(crawler)
+        self._fingerprint = crawler.request_fingerprinter.fingerprint
+        self._known: set[bytes] = set()  # What the parent has had, from any worker.
+        channel.handle(self.on_known)
 
     def enqueue_request(self, request: Request) -> bool:
         origin = self.origin
         number, replaces = (origin.number, origin.is_being_replaced) if origin else (None, False)
         may_filter = self._filters and not (replaces or (origin and origin.is_rerun))
-        if may_filter and not request.dont_filter and self._is_known(request):
-            return False
+        fingerprint = None
+        if may_filter and not request.dont_filter:
+            if (fingerprint := self._fingerprint(request)) in self._known:
+                self._dupefilter.log(request, self.crawler.spider)
+                return False
+            self.on_known([fingerprint])
         resident = None
         if (parcel := self.packer.pack(request)) is None:
             self.residents[resident := next(self._resident_numbers)] = request
             parcel = self.packer.pack(self._stand_in(request))
-        self.channel.tell("request", number, parcel, replaces, resident)
+        self.channel.tell("request", number, parcel, replaces, resident, fingerprint)
         return True
 
     def next_request(self) -> None:
@@ -75,13 +82,11 @@ class Courier:
         # A copy, since loans are found by their request, and one object may be yielded twice.
         return copy(self.residents.pop(number))
 
-    def _is_known(self, request: Request) -> bool:
-        if self._known.request_seen(request):
-            self._known.log(request, self.crawler.spider)
-            return True
-        if len(self._known.fingerprints) > MAX_KNOWN:
-            self._known.fingerprints.clear()
-        return False
+    def on_known(self, fingerprints: list[bytes] | None) -> None:
+        """None says that the job may have forgotten some."""
+        if fingerprints is None or len(self._known) > MAX_KNOWN:
+            self._known.clear()
+        self._known.update(fingerprints or ())
 
     def _stand_in(self, request: Request) -> Request:
         """As much of a request as the scheduler needs."""

@@ -11,9 +11,10 @@ from twisted.internet.defer import Deferred, DeferredList
 from twisted.python.failure import Failure
 
 from minicrawl.coroutines import returns_deferred
+from minicrawl.dupefilters import FINGERPRINTS_LOST
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.failures import WorkerError
-from minicrawl.workers.channel import Channel
+from minicrawl.workers.channel import Channel, Message
 from minicrawl.workers.errand import Errand, Resident
 from minicrawl.workers.gates import Gatekeeper, terms_of
 from minicrawl.workers.parcels import unpack
@@ -38,6 +39,7 @@ class Crew:
         self._zygote = zygote
         self._lives: list[Deferred[None]] = []
         self._close_reason: str | None = None
+        self.crawler.signals.connect(self._forget_known, FINGERPRINTS_LOST)
 
     @returns_deferred
     async def start(self, size: int) -> None:
@@ -51,6 +53,11 @@ class Crew:
     def tell_all(self, name: str, *arguments: Any) -> None:
         for worker in self.ready:
             worker.channel.tell(name, *arguments)
+
+    def _forget_known(self) -> None:
+        for worker in self.ready:
+            worker.known.clear()
+        self.tell_all("known", None)
 
     def welcome(self, worker: Worker) -> None:
         self.sharing.update(worker.channel)
@@ -122,6 +129,8 @@ class Worker:
         self.is_full = self.has_suspect = False
         self.fetching: set[int] = set()
         self.parked = self.downloads = 0
+        self.known: list[bytes] = []  # Other workers' fingerprints. They go with the next batch.
+        self.channel.preface = self._take_known
         self._numbers = count()
         self.channel.handle(*(getattr(self, name) for name in dir(self) if name.startswith("on_")))
         crew.sharing.brief(self.channel)
@@ -154,7 +163,7 @@ class Worker:
         self._crawler.slots.release(self.errands[number].request)
 
     def on_request(
-        self, number: int | None, parcel: bytes, replaces: bool, resident: int | None
+        self, number: int | None, parcel: bytes, replaces: bool, resident: int | None, known: Any
     ) -> None:
         errand = None if number is None else self.errands[number]
         if record := self._crawler.record:
@@ -162,6 +171,9 @@ class Worker:
         self._engine.take_request(self, errand, parcel, replaces, resident)
         if record:
             record.source = None
+        for other in self._crew.ready if known else ():
+            if other is not self:
+                other.known.append(known)
 
     def on_events(self, events: list[Any]) -> None:
         if self._crawler.record:
@@ -199,6 +211,10 @@ class Worker:
 
     def on_pause(self, paused: bool) -> None:
         self._engine.pause() if paused else self._engine.unpause()
+
+    def _take_known(self) -> list[Message]:
+        known, self.known = self.known, []
+        return [("known", (known,))] if known else []
 
     def _strike_out(self, number: int) -> Errand | None:
         """The errand, unless it goes on in another run."""

@@ -13,7 +13,8 @@ from weakref import WeakValueDictionary
 
 from twisted.internet.defer import Deferred
 
-from minicrawl.http import Request
+from minicrawl.http import Headers, Request
+from minicrawl.http.rawheaders import lists_of
 from minicrawl.http.request import _method_name
 
 _REQUEST_FIELDS = tuple(name for name in Request.__slots__ if not name.startswith("__"))
@@ -37,6 +38,11 @@ class Packer:
                 _make_request,
                 (_read_fields(request),),
                 vars(request) or None,
+            ),
+            Headers: lambda headers: (
+                _make_headers,
+                (list(lists_of(headers)),),
+                vars(headers) or None,
             ),
             MethodType: self._reduce_method,
             type(self._spider): lambda spider: (_find_spider, (crawl_number,)),
@@ -81,6 +87,12 @@ def _make_request(values: tuple[Any, ...]) -> Request:
     for name, value in zip(_REQUEST_FIELDS, values, strict=True):
         setattr(request, name, value)
     return request
+
+
+def _make_headers(lists: list[tuple[bytes, list[bytes]]]) -> Headers:
+    headers = Headers()
+    dict.update(headers, lists)
+    return headers
 
 
 def _find_spider(crawl_number: int, method: str | None = None) -> Any:

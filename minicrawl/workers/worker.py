@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import socket
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, maybeDeferred, succeed
@@ -77,6 +78,7 @@ class WorkerEngine(ExecutionEngine):
         self._courier = Courier(crawler, channel, self._packer)
         super().__init__(crawler)
         self._load: Load = (False, 0, 0)
+        self._verdict, self._tally_at = (0, 0, False), 0.0
         self._orders = orders
         channel.preface = self._news
         channel.handle(self.on_lend, self.on_forget, self.on_idle, self.on_drain, self.on_close)
@@ -154,7 +156,7 @@ class WorkerEngine(ExecutionEngine):
     def _news(self) -> list[Message]:
         news: list[Message] = []
         stats: Any = self.crawler.stats
-        if tally := stats.take_tally():
+        if self._is_tally_due() and (tally := stats.take_tally()):
             sound = [call for call in tally.calls if self._packer.pack(call)]
             news.append(("tally", (self._packer.pack(tally._replace(calls=sound)),)))
         if self.crawler.record and (events := self.crawler.record.take_events()):
@@ -164,6 +166,16 @@ class WorkerEngine(ExecutionEngine):
             self._load = load
             news.append(("load", load))
         return news
+
+    def _is_tally_due(self) -> bool:
+        """What decides the exit status goes at once. Other counts would be a tenth of the work."""
+        failures, now = self.crawler.failures, monotonic()
+        verdict = (failures.counts["code"], failures.counts["export"], bool(failures.successes))
+        is_busy = self._courier.receipts and self.state is State.RUNNING
+        if is_busy and verdict == self._verdict and now < self._tally_at:
+            return False
+        self._verdict, self._tally_at = verdict, now + TALLY_SECONDS
+        return True
 
     def _downloaded(self, result: Response | Request | Failure, request: Request) -> Any:
         receipt = self._courier.receipts[request]

@@ -22,6 +22,7 @@ from minicrawl.core.quota import OverQuota
 from minicrawl.core.scheduler.frontier import Frontier
 from minicrawl.core.slots import Recalled, Slot
 from minicrawl.coroutines import to_deferred
+from minicrawl.dupefilters import FINGERPRINTS_LOST
 from minicrawl.exceptions import ConfigurationError, JobFinished
 from minicrawl.extensions.feedexport import FeedExporter
 from minicrawl.jobs.batch import Batch, Row
@@ -315,6 +316,7 @@ class RedisStore(JobStore):
             "JOB_LEASE_SECONDS, or the server has lost its latest writes."
         )
         self.seen.clear()  # The server may no longer know all that we have seen.
+        self.crawler.signals.send_catch_log(FINGERPRINTS_LOST)
         while self._borrowed:
             del self._fetching[self._borrowed.pop().request]  # type: ignore[arg-type]
         if self._is_starting:
