@@ -62,9 +62,9 @@ class SpiderMiddlewareManager(MiddlewareManager):
         chain: Deferred[Any] = Deferred()
         chain.addCallback(self._process_input)
         chain.addBoth(call_spider)
-        chain.addCallbacks(way_out.send, way_out.send_failure)
+        ended: Deferred[None] = chain.addCallbacks(way_out.send, way_out.send_failure)
         chain.callback(response)  # Last, since a fired Deferred starts its loop for each addition.
-        return chain
+        return ended
 
     def _process_input(self, response: Response) -> Response:
         for hook in self._input_hooks:

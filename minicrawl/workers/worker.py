@@ -30,6 +30,8 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger(__name__)
 
+TALLY_SECONDS = 0.1
+
 Load = tuple[bool, int, int]  # whether it is full, requests parked, downloads outside of loans
 
 

@@ -43,7 +43,7 @@ class DownloaderMiddlewareManager(MiddlewareManager):
         )
 
     def download(self, transfer: Transfer, request: Request) -> Deferred[Response | Request]:
-        chain: Deferred[Any]
+        chain: Any
         try:
             answer = self._first_answer(None, None, iter(self._request_hooks), request)
             chain = transfer(request) if answer is None else to_deferred(answer)
@@ -55,7 +55,8 @@ class DownloaderMiddlewareManager(MiddlewareManager):
         chain.addCallback(self._process_response, None, iter(self._response_hooks), request)
         if self._offer_response_exceptions:
             chain.addErrback(self._process_exception, request)
-        return chain.addErrback(self._count_ignored, request)
+        result: Deferred[Any] = chain.addErrback(self._count_ignored, request)
+        return result
 
     def _count_ignored(self, failure: Failure, request: Request) -> Failure:
         if isinstance(failure.value, IgnoreRequest):
