@@ -194,7 +194,7 @@ class Codec:
         Request.__init__(request, **fields)
         for name, value in extra.items():
             object.__setattr__(request, name, value)
-        if "." in str(policy := request.meta.get("referrer_policy")):
+        if "." in (policy := str(request.meta.get("referrer_policy"))):
             # The one key of meta that names something to import.
             self._find_class(":".join(policy.rsplit(".", 1)), ReferrerPolicy)
         return request

@@ -59,7 +59,9 @@ class Crawl:
             result = cli.finish(machine, 120)
             assert result.returncode in (0, -9), result.stderr
         cli.run("job", self.server.url, "--export", "all.jsonl", cwd=self.folder)
-        assert sorted(item["id"] for item in read(self.folder / "all.jsonl")) == self.maze.ids
+        kept = Counter(item["id"] for item in read(self.folder / "all.jsonl"))
+        kept.subtract(self.maze.ids)
+        assert not any(kept.values()), f"the export lacks {list(-kept)}, and repeats {list(+kept)}"
         fed = {item["id"] for n in range(2) for item in whole_lines(self.folder / f"{n}.jsonl")}
         assert sorted(fed) == self.maze.ids, "the machines' own feeds lack items"
         visits = Counter(self.maze.site.targets)
