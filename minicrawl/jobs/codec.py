@@ -196,7 +196,7 @@ class Codec:
             object.__setattr__(request, name, value)
         if "." in (policy := str(request.meta.get("referrer_policy"))):
             # The one key of meta that names something to import.
-            self._find_class(":".join(policy.rsplit(".", 1)), ReferrerPolicy)
+            self._find_class(":".join(str(policy).rsplit(".", 1)), ReferrerPolicy)
         return request
 
     def _find_class(self, name: str, base: type) -> Any:
