@@ -79,7 +79,7 @@ class SpiderMiddlewareManager(MiddlewareManager):
                     f"{type(middleware).__name__}.{name} cannot be async. Use a plain def."
                 )
         exception = self._hook(middleware, "process_spider_exception", "response", "exception")
-        is_filter = self.crawler.observer is None and all(
+        is_filter = all(
             getattr(type(middleware), name, None) is getattr(BaseSpiderMiddleware, name)
             for name in ("process_spider_output", "process_spider_output_async")
         )

@@ -189,7 +189,8 @@ def _refusal(event: _Event, first: _Event | None, is_another: bool) -> str:
 
 def _blame(facts: dict[str, Any], preposition: str = "by") -> str:
     by = f" {preposition} {facts['by']}" if facts.get("by") else ""
-    return f"{by}: {facts['reason'].rstrip('.')}" if facts.get("reason") else by
+    reason = " ".join(facts.get("reason", "").split()).rstrip(".")
+    return f"{by}: {reason}" if reason else by
 
 
 def _purpose(event: _Event) -> str:

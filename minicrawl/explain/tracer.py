@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -59,6 +60,9 @@ class Tracer(Observer):
         self._request: Request | None = None  # the one that is followed
         self._is_queued = False
         self._refusals: dict[str, Step] = {}
+        # A crawl loads these on first use, which would count as the time of some step.
+        for library in ("ada_url", "minicrawl.selector", "parsel", "w3lib.encoding"):
+            import_module(library)
 
     def _begin(self, hook: str, component: object) -> Step:
         name = component if isinstance(component, str) else type(component).__name__
