@@ -49,11 +49,15 @@ class Loan:
 
     # What the engine and the scraper call
 
+    @property
+    def is_lost(self) -> bool:
+        return self._store.has_lost(self)
+
     def offer(
         self, request: Request, enqueue: Callable[[Request], bool], replaces: bool = False
     ) -> bool:
         """Schedule a request that this one led to, or that takes its place as a retry does."""
-        if self._store.has_lost(self):
+        if self.is_lost:
             return False  # Or the filter would take the next run's requests for duplicates.
         if self.earlier and not replaces and self.earlier.take(self._mark_of(request)):
             return False

@@ -87,6 +87,9 @@ class Courier:
         if fingerprints is None or len(self._known) > MAX_KNOWN:
             self._known.clear()
         self._known.update(fingerprints or ())
+        if fingerprints is None:
+            for receipt in self.receipts.values():
+                receipt.is_rerun = True  # Its loan is lost, and the parent refuses its requests.
 
     def _stand_in(self, request: Request) -> Request:
         """As much of a request as the scheduler needs."""

@@ -145,7 +145,7 @@ class Worker:
             parcel.worker = None  # The run uses the request up.
         content = parcel.number if isinstance(parcel, Resident) else parcel
         gate = (str(slot.key), terms_of(slot), self.gates.give_pass(slot))
-        self.channel.tell("lend", number, content, *gate, errand.runs > 1)
+        self.channel.tell("lend", number, content, *gate, errand.runs > 1 or errand.is_void)
 
     def on_ready(self, listens_for_idle: bool) -> None:
         self.is_ready, self.listens_for_idle = True, listens_for_idle
@@ -171,7 +171,7 @@ class Worker:
         self._engine.take_request(self, errand, parcel, replaces, resident)
         if record:
             record.source = None
-        for other in self._crew.ready if known else ():
+        for other in self._crew.ready if known and not (errand and errand.is_void) else ():
             if other is not self:
                 other.known.append(known)
 

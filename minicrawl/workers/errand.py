@@ -70,6 +70,11 @@ class Errand(Harvest):
     def has_given_output(self) -> bool:
         return bool(self._requests or self._item_numbers)
 
+    @property
+    def is_void(self) -> bool:
+        """Its requests are refused, so no worker may count them as known."""
+        return self.loan is not None and self.loan.is_lost
+
     def begin_run(self) -> None:
         self.runs += 1
         self._unmatched = {}

@@ -132,18 +132,20 @@ def test_no_page_behind_a_consent_step_is_lost(machine, site, exported):
     assert exported("url") == urls
 
 
+@pytest.mark.parametrize("workers", [1, 2])
 def test_items_of_requests_in_memory_are_kept_though_a_lease_is_lost(
-    machine, site, tmp_path, exported, redis_server
+    machine, site, tmp_path, exported, redis_server, workers
 ):
     def lose_the_lease(visit):
-        site["/"], client = "page", redis.Redis(port=redis_server.port)
+        site["/"] = lambda visit: time.sleep(0.2) or "page"  # The lost run must end first.
+        client = redis.Redis(port=redis_server.port)
         client.delete(*client.keys("minicrawl:s:member:*"))
         was_lost.wait()
         return "page"
 
     site["/"], was_lost = lose_the_lease, threading.Event()
     cli.write(tmp_path / "s.py", SPIDER + IN_MEMORY)
-    process = machine("-sCONCURRENT_REQUESTS=1")
+    process = machine("-sCONCURRENT_REQUESTS=1", f"--workers={workers}")
     next(line for line in process.stderr if "gone back to the queue" in line)
     was_lost.set()
     cli.finish(process)
