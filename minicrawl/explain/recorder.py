@@ -46,7 +46,7 @@ class Recorder(Observer):
         self._writer: RecordWriter | None = None
         # Most links are refused over and over for one reason, which is noted the first time.
         self._known: dict[str, object] = {}
-        self._timer = LoopingCall(self.checkpoint)
+        self._timer = LoopingCall(self._make_room)
         self._timer.clock = crawler.clock
 
     def attach(self) -> None:
@@ -74,23 +74,18 @@ class Recorder(Observer):
         if len(self._events) >= WRITE_EVENTS:
             self._make_room()
 
+    def checkpoint(self) -> Callable[[], None]:
+        """Start to write what has happened so far. The result blocks until it is written."""
+        return self._writer.add(self.take_events()).result if self._writer else lambda: None
+
     def _make_room(self) -> None:
         if self._is_in_worker:
             self.crawler.slots.nudge()  # The engine then tells the parent its news.
-        else:
+        elif self._writer is not None and self._events:
+            # Until written they count as responses in hand do, so that a slow disk slows the crawl.
+            self._weigh(None, size := len(self._events) * EVENT_SIZE)
             self.checkpoint()
-
-    def checkpoint(self) -> Callable[[], None]:
-        """Start to write what has happened so far. The result blocks until it is written."""
-        if (writer := self._writer) is None:
-            return lambda: None
-        events = self.take_events()
-        written = writer.add(events)
-        if len(events) >= WRITE_EVENTS:
-            # They count as responses in hand do, so that a slow disk slows the crawl.
-            self._weigh(None, size := len(events) * EVENT_SIZE)
-            run_on(writer.thread, lambda: None).addCallback(self._weigh, -size)
-        return written.result
+            run_on(self._writer.thread, lambda: None).addCallback(self._weigh, -size)
 
     def _weigh(self, _: None, size: int) -> None:
         self.crawler.engine.scraper.active_size += size

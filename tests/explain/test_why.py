@@ -293,6 +293,19 @@ def test_a_machine_of_a_redis_job_keeps_its_own(site, redis_server, tmp_path):
     assert "one machine's" in why(site.url("/b"), tmp_path / "record")[1]
 
 
+@pytest.mark.parametrize(("words", "status"), [([], 0), (["-s", "JOBDIR=job"], 1)])
+def test_a_record_that_cannot_be_written_stops_only_a_job(site, tmp_path, words, status):
+    def spoil(visit):
+        with closing(sqlite3.connect(tmp_path / "record")) as record:
+            record.execute("DROP TABLE events")
+        return "<p>good</p>"
+
+    site["/"] = spoil
+    result = cli.run(*crawl_words(tmp_path, site, "--record", "record", *words), cwd=tmp_path)
+    assert (result.returncode, result.stderr.count("record ends here")) == (status, 1)
+    assert "Traceback" not in result.stderr
+
+
 def test_a_file_that_is_no_record_is_left_alone(site, tmp_path):
     notes = cli.write(tmp_path / "notes.txt", "Mine. " * 50)
     result = cli.run(*crawl_words(tmp_path, site, "--record", notes), cwd=tmp_path)
