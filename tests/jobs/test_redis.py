@@ -137,10 +137,10 @@ def test_items_of_requests_in_memory_are_kept_though_a_lease_is_lost(
     machine, site, tmp_path, exported, redis_server, workers
 ):
     def lose_the_lease(visit):
-        site["/"] = lambda visit: time.sleep(0.2) or "page"  # The lost run must end first.
-        client = redis.Redis(port=redis_server.port)
+        site["/"], client = "page", redis.Redis(port=redis_server.port)
         client.delete(*client.keys("minicrawl:s:member:*"))
         was_lost.wait()
+        time.sleep(0.1)  # The workers hear of it a moment after the log.
         return "page"
 
     site["/"], was_lost = lose_the_lease, threading.Event()
