@@ -208,7 +208,7 @@ def url_has_any_extension(url: str, extensions: Iterable[str]) -> bool:
 
 
 def add_http_if_no_scheme(url: str) -> str:
-    if re.match(r"\w+://", url):
+    if re.match(r"\w+://|data:[^,]*,", url):
         return url
     return f"http:{url}" if url.startswith("//") else f"http://{url}"
 
