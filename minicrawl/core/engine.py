@@ -281,6 +281,8 @@ class ExecutionEngine:
             self.crawler.failures.record("code", error, request.url, "the scheduler")
             return False
         if accepted:
+            if replaces:
+                self._start.note_replacement(request)
             self._wake()
         elif self.signals.has_receivers(signals.request_dropped):
             self.signals.send_catch_log(

@@ -31,7 +31,8 @@ class StartFeeder:
     """Keeps up to ``lookahead`` start requests in the scheduler.
 
     When those all wait for busy hosts and the downloader has room, later ones may be for hosts
-    that are ready, so the lookahead doubles.
+    that are ready, so the lookahead doubles. Retries count too: they wait behind all start
+    requests, and would pile up for as long as the start runs.
     """
 
     def __init__(self, crawler: Crawler, scraper: Scraper, wake_engine: Callable[[], None]) -> None:
@@ -66,8 +67,12 @@ class StartFeeder:
             # Later, since the spider's own start() may be the one that asks to stop.
             self._crawler.clock.callLater(0, self._cancel)
 
+    def note_replacement(self, request: Request) -> None:
+        if not self.finished and _is_counted(request):
+            self._queued += 1
+
     def note_lent(self, request: Request) -> None:
-        if self._queued and request.meta.get("is_start_request"):
+        if self._queued and _is_counted(request):
             self._queued -= 1
 
     def top_up(self, downloader_has_room: bool, scheduler_is_empty: bool) -> None:
@@ -123,6 +128,10 @@ class StartFeeder:
         self.finished = True
         self._end_stall()
         self._wake_engine()
+
+
+def _is_counted(request: Request) -> bool:
+    return request.meta.get("is_start_request") or "retry_times" in request.meta
 
 
 def _call_start(spider: Spider) -> Any:

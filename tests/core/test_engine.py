@@ -9,7 +9,7 @@ from minicrawl import Request, signals
 from minicrawl.crawler import Crawler, CrawlerRunner
 from minicrawl.exceptions import CloseSpider, ConfigurationError, DontCloseSpider
 from tests.support.crawling import crawl, spider
-from tests.support.simulation import Simulation
+from tests.support.simulation import Simulation, page
 
 
 def urls(number, host="a.test"):
@@ -40,6 +40,26 @@ def test_start_requests_are_read_lazily():
     run.crawler.stop()
     assert run.run().stats["finish_reason"] == "shutdown"
     assert len(run.items) == len(run.sent)
+
+
+@pytest.mark.parametrize("failing", ["/list/", "/detail/"])
+def test_retries_do_not_pile_up_behind_an_endless_start(failing):
+    def start_requests(self):
+        for number in count():
+            yield Request(f"http://a.test/list/{number}")
+
+    def parse(self, response):
+        if "/list/" in response.url:
+            yield Request(response.url.replace("list", "detail"))
+
+    def web(request):
+        fails = failing in request.url and "retry_times" not in request.meta
+        return page(request, status=500 if fails else 200)
+
+    endless = spider(start_requests=start_requests, parse=parse)
+    run = Simulation(endless, {"CONCURRENT_REQUESTS": 8}, web).run(until=10)
+    assert run.stats["retry/count"] > 200
+    assert len(run.crawler.engine.scheduler) < 100
 
 
 def test_pause_holds_requests_back_until_unpause():
