@@ -19,6 +19,7 @@ import minicrawl
 
 class Endless(minicrawl.Spider):
     name = "endless"
+    custom_settings = {"CONCURRENT_REQUESTS": 8}  # One host fills it, so the queue stays short.
 
     async def start(self):
         for number in range(10**9):
@@ -58,7 +59,7 @@ def main(minutes=30):
                 time.sleep(60)
                 requests += len(site.visits)
                 site.visits.clear()
-                kilobytes = int((own / "status").read_text().split("VmRSS:")[1].split()[0])
+                kilobytes = int((own / "status").read_text().split("RssAnon:")[1].split()[0])
                 files = len(list((own / "fd").iterdir()))
                 figures = f"{requests:9,} requests {kilobytes / 1024:6.1f} MB {files:3} open files"
                 print(f"{minute:3} min {figures}", flush=True)
