@@ -6,6 +6,7 @@ while a thread does the work.
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from concurrent.futures import Executor, ThreadPoolExecutor
 from functools import partial
@@ -19,9 +20,19 @@ from minicrawl.reactor import run_on
 
 T = TypeVar("T")
 
+
+class _Pool(ThreadPoolExecutor):
+    def __init__(self, size: int, name: str) -> None:
+        start_afresh = partial(super().__init__, size, name)
+        start_afresh()
+        if hasattr(os, "register_at_fork"):
+            # A fork has none of the threads, and would wait for those that it believes idle.
+            os.register_at_fork(after_in_child=start_afresh)
+
+
 # Apart from each other and from the reactor's, so that a slow upload holds up only other uploads.
-LOCAL = ThreadPoolExecutor(4, "minicrawl-local")
-REMOTE = ThreadPoolExecutor(16, "minicrawl-remote")
+LOCAL = _Pool(4, "minicrawl-local")
+REMOTE = _Pool(16, "minicrawl-remote")
 
 
 class _Suspendable(greenlet):
