@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
+from urllib.parse import quote, unquote
+
+
+@lru_cache(maxsize=4096)
+def quote_slot(key: str) -> str:
+    """A key may be any text, and neither SQLite's JSON nor Redis's keeps all of that whole."""
+    return quote(key, errors="surrogatepass")
+
+
+def unquote_slot(name: str) -> str:
+    return unquote(name, errors="surrogatepass")
 
 
 class Row(NamedTuple):
     """A stored request."""
 
-    slot: str
+    slot: str  # quoted
     priority: int
     is_start: bool
     text: str

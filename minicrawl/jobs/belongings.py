@@ -46,7 +46,7 @@ class Belongings:
         counts = {
             name: value
             for name, value in crawler.stats.get_stats().items()
-            if type(value) is int and not name.startswith(_OF_ONE_RUN)
+            if type(value) is int and type(name) is str and not name.startswith(_OF_ONE_RUN)
         }
         if self._store.held_items and "item_scraped_count" in counts:
             counts["item_scraped_count"] -= self._store.held_items  # They would be scraped again.

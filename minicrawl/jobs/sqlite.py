@@ -19,7 +19,7 @@ from minicrawl.core.scheduler.frontier import Frontier
 from minicrawl.coroutines import returns_deferred
 from minicrawl.exceptions import ConfigurationError, JobFinished
 from minicrawl.extensions.feedexport import FeedExporter
-from minicrawl.jobs.batch import Batch, Row
+from minicrawl.jobs.batch import Batch, Row, unquote_slot
 from minicrawl.jobs.belongings import Belongings
 from minicrawl.jobs.database import JobDatabase
 from minicrawl.jobs.digests import DigestBag
@@ -86,8 +86,8 @@ class SqliteStore(JobStore):
             self._earlier.setdefault(account, DigestBag()).add_joined(digests)
         self.start_loan.earlier = self._earlier.pop(START, None)
         waiting = "SELECT id, slot, priority, is_start FROM requests WHERE failure IS NULL"
-        for row in rows(f"{waiting} ORDER BY id"):
-            self._frontier.push(*row)
+        for number, slot, priority, is_start in rows(f"{waiting} ORDER BY id"):
+            self._frontier.push(number, unquote_slot(slot), priority, is_start)
         [[last]] = rows("SELECT max(id) FROM requests")
         self._numbers = count((last or 0) + 1)
         self._done = int(self._notes.get("done", 0))
@@ -133,14 +133,14 @@ class SqliteStore(JobStore):
     def __len__(self) -> int:
         return len(self._frontier)
 
-    def queue(self, request: Request, row: Row, fingerprints: list[bytes]) -> None:
+    def queue(self, request: Request, key: str, row: Row, fingerprints: list[bytes]) -> None:
         number, origin = next(self._numbers), self.origin
         self.batch.added[number] = row
         self.batch.seen += fingerprints
         if origin and origin.is_being_replaced and origin.earlier:
             self.batch.heirs[origin.account] = number
             self._earlier[number] = origin.earlier
-        self._frontier.push(number, row.slot, row.priority, row.is_start)
+        self._frontier.push(number, key, row.priority, row.is_start)
         if len(self.batch.added) >= COMMIT_ADDED:
             self._commit_soon()
 
@@ -186,7 +186,8 @@ class SqliteStore(JobStore):
             self.clock.callLater(0, self._commit)
 
     def _commit(self, durably: bool = False) -> Deferred[None]:
-        return self._one_at_a_time.run(self._commit_batch, durably)
+        # A LoopingCall ends at its first failure, and lending would then wait for ever.
+        return self._one_at_a_time.run(self._commit_batch, durably).addErrback(self._cannot_commit)
 
     @returns_deferred
     async def _commit_batch(self, durably: bool) -> None:

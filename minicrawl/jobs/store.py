@@ -13,7 +13,7 @@ from twisted.python.failure import Failure
 from minicrawl.core.quota import OverQuota
 from minicrawl.dupefilters import BaseDupeFilter
 from minicrawl.failures import describe
-from minicrawl.jobs.batch import Batch, Row
+from minicrawl.jobs.batch import Batch, Row, quote_slot
 from minicrawl.jobs.codec import Codec, Unstorable
 from minicrawl.jobs.digests import SeenSet
 from minicrawl.jobs.loans import START, Loan
@@ -67,8 +67,9 @@ class JobStore(ABC):
                 f"The job cannot store {request}.",
             )
             return self._adopt(origin, request, fingerprints)
-        slot, is_start = self.crawler.slots.key_of(request), request.meta.get("is_start_request")
-        self.queue(request, Row(slot, request.priority, bool(is_start), text), fingerprints)
+        key, is_start = self.crawler.slots.key_of(request), request.meta.get("is_start_request")
+        row = Row(quote_slot(key), request.priority, bool(is_start), text)
+        self.queue(request, key, row, fingerprints)
         if origin and not origin.is_being_replaced:
             origin.note_child(request)
         return True
@@ -108,7 +109,7 @@ class JobStore(ABC):
     def write_item(self, loan: Loan, item: Any) -> None: ...
 
     @abstractmethod
-    def queue(self, request: Request, row: Row, fingerprints: list[bytes]) -> None: ...
+    def queue(self, request: Request, key: str, row: Row, fingerprints: list[bytes]) -> None: ...
 
     @abstractmethod
     def queue_in_memory(self, loan: Loan) -> None: ...

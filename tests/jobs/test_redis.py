@@ -1,10 +1,12 @@
 """Many machines, played by processes, on one job in Redis."""
 
+import asyncio
 import json
 import signal
 import threading
 import time
 from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from itertools import pairwise
 
@@ -191,6 +193,38 @@ def test_machines_wait_for_a_server_that_restarts(site, tmp_path, options, expor
         result = cli.finish(process)
     assert (result.returncode, exported("id")) == (0, maze.ids)
     assert "is back" in result.stderr
+
+
+@pytest.mark.parametrize("setting", ["maxmemory", "min-replicas-to-write"])
+def test_machines_wait_for_a_server_that_refuses_writes(
+    machine, site, exported, redis_server, setting
+):
+    client, front = redis.Redis(port=redis_server.port), site.pages["/"]
+    site["/"] = lambda visit: client.config_set(setting, 1) and front
+    process = machine()
+    assert any("Waiting for Redis" in line for line in process.stderr)
+    client.config_set(setting, 0)
+    assert (cli.finish(process).returncode, len(exported("url"))) == (0, 13)
+
+
+def test_a_user_needs_no_right_to_channels(machine, site, exported, redis_server):
+    rules = ["on", "nopass", "~minicrawl:*", "+@all", "resetchannels"]
+    redis.Redis(port=redis_server.port).execute_command("ACL", "SETUSER", "ann", *rules)
+    url = redis_server.url.replace("//", "//ann:x@")
+    results = together(machine, site, 2, f"-sJOB_STORE_URL={url}")
+    assert [result.returncode for result in results] == [0, 0]
+    assert len(exported("url")) == 13
+
+
+def test_many_questions_at_once_are_not_taken_for_an_outage(redis_server, caplog):
+    async def ask():
+        server = Server(redis_server.url)
+        async with server.redis:
+            return await asyncio.gather(*(server.patiently(server.redis.ping) for _ in range(300)))
+
+    with ThreadPoolExecutor() as thread:  # This thread's loop is the reactor's.
+        assert thread.submit(asyncio.run, ask()).result() == [True] * 300
+    assert "Waiting for Redis" not in caplog.text
 
 
 def test_a_late_answer_after_a_lost_lease_does_no_harm(site, tmp_path, options, exported):

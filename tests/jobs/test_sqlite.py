@@ -154,3 +154,39 @@ async def test_the_job_command_shows_failures_and_queues_them_again(site, job, f
     assert "Queued again: 1" in cli.run("job", "job", "--retry-failed", cwd=tmp_path).stdout
     await crawl(chain(site), job)
     assert sorted(item["n"] for item in read(feed)) == list(range(9))
+
+
+@pytest.mark.parametrize("slot", ["a\0b", "half of a pair \ud83d", "café 100%"])
+@ensureDeferred
+async def test_a_slot_keeps_its_name_over_a_resume(site, job, slot):
+    def parse(self, response):
+        yield response.follow("/?1", meta={"download_slot": slot})
+        raise CloseSpider
+
+    await crawl(chain(site, parse=parse), job)
+    run = await crawl(chain(site, parse=lambda self, response: None), job)
+    assert (site.targets, list(run.crawler.slots)) == (["/?0", "/?1"], [slot])
+
+
+@ensureDeferred
+async def test_a_stat_may_have_a_number_for_its_name(site, job):
+    def parse(self, response):
+        self.crawler.stats.inc_value(response.status)
+
+    run = await crawl(chain(site, parse=parse), job)
+    assert (run.stats[200], run.crawler.failed) == (1, False)
+
+
+@ensureDeferred
+async def test_a_commit_that_cannot_be_prepared_stops_the_crawl(site, job, feed, caplog):
+    class Unreadable(str):
+        def __str__(self):
+            raise RuntimeError("no text")
+
+    def parse(self, response):
+        self.state["broken"] = Unreadable()
+        yield response.follow("/?0", dont_filter=True)
+
+    run = await crawl(chain(site, parse=parse), {**job, "CLOSESPIDER_TIMEOUT": 10})
+    assert (run.stats["finish_reason"], run.crawler.failed) == ("job_error", True)
+    assert "no text. The crawl stops." in caplog.text

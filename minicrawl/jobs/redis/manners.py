@@ -9,11 +9,11 @@ from base64 import b64decode, b64encode
 from collections.abc import Callable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
-from urllib.parse import quote, unquote
 
 from minicrawl.coroutines import to_deferred
 from minicrawl.downloadermiddlewares.cookies import Change, CookiesMiddleware
 from minicrawl.downloadermiddlewares.robotstxt import Answer, RobotsTxtMiddleware, lifetime_of
+from minicrawl.jobs.batch import quote_slot, unquote_slot
 from minicrawl.jobs.codec import Unstorable
 from minicrawl.jobs.redis.gates import SharedGates
 from minicrawl.jobs.redis.server import TROUBLE, Server
@@ -24,10 +24,6 @@ if TYPE_CHECKING:
     from minicrawl.jobs.store import JobStore
 
 ROBOTS_POLL_SECONDS = 0.1
-
-
-def host_name(key: str) -> str:
-    return quote(key, errors="surrogatepass")
 
 
 class Manners:
@@ -93,10 +89,10 @@ class Manners:
         touched, self._touched = self._touched | self._wanted, set()
         sleeps, self._sleeps = self._sleeps, {}
         return {
-            "terms": {host_name(s.key): (s.concurrency, s.delay, s.min_delay) for s in touched},
-            "sleeps": {host_name(key): math.ceil((at - now) * 1000) for key, at in sleeps.items()},
-            "turns_ended": [host_name(slot.key) for slot in ended],
-            "turns_wanted": [host_name(slot.key) for slot in self._wanted - self._held],
+            "terms": {quote_slot(s.key): (s.concurrency, s.delay, s.min_delay) for s in touched},
+            "sleeps": {quote_slot(k): math.ceil((at - now) * 1000) for k, at in sleeps.items()},
+            "turns_ended": [quote_slot(slot.key) for slot in ended],
+            "turns_wanted": [quote_slot(slot.key) for slot in self._wanted - self._held],
             "ways": self._gates.take_ways(),
             "news": self._news_count,
         }
@@ -111,10 +107,10 @@ class Manners:
                 self._gates.hear(value)
             elif (seconds := (float(value) - answer["now"]) / 1000) > 0:
                 self._is_hearing = True
-                self._slots.sleep(unquote(subject, errors="surrogatepass"), seconds)
+                self._slots.sleep(unquote_slot(subject), seconds)
                 self._is_hearing = False
         for name in answer["turns"]:
-            slot = self._granted = self._slots.slot(unquote(name, errors="surrogatepass"))
+            slot = self._granted = self._slots.slot(unquote_slot(name))
             self._wanted.discard(slot)
             self._held.add(slot)
             self._slots.move_up(slot)

@@ -6,6 +6,7 @@ import asyncio
 import json
 import logging
 import math
+import re
 from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable
 from importlib.resources import files
@@ -18,7 +19,7 @@ from minicrawl.exceptions import ConfigurationError
 
 try:
     from redis import RedisError
-    from redis.asyncio import Redis
+    from redis.asyncio import BlockingConnectionPool, Redis
     from redis.exceptions import BusyLoadingError, ResponseError
 except ImportError:
     raise ConfigurationError("A job in Redis needs: pip install 'minicrawl[redis]'") from None
@@ -31,7 +32,8 @@ FORMAT_VERSION = 1
 RETRY_SECONDS = 0.5
 TIMEOUT_SECONDS = 10
 TROUBLE = (RedisError, OSError)
-_PASSING_REFUSALS = ("BUSY", "MISCONF", "NOREPLICAS")  # Others that pass have their own classes.
+# Others that pass have their own classes. Redis 6 puts them inside the script's own error.
+_PASSING_REFUSAL = re.compile(r"(^| -)(BUSY|MISCONF|NOREPLICAS|OOM|READONLY) ")
 
 
 class JobError(RedisError):
@@ -42,17 +44,19 @@ class Server:
     def __init__(self, url: str, job_name: str = "") -> None:
         try:
             _check_url(url)
-            self.redis: Any = Redis.from_url(
+            # The default pool, when it is full, fails as if the server were away.
+            pool = BlockingConnectionPool.from_url(
                 url, decode_responses=True, protocol=2, socket_timeout=TIMEOUT_SECONDS
             )
-            self.redis.connection_pool.make_connection()
+            pool.make_connection()
         except (TypeError, ValueError):
             # Not the library's message, which may quote a part of the password.
             raise ConfigurationError(
                 "The job's URL is not valid. Write redis://HOST[:PORT][/NUMBER], or rediss:// for "
                 "TLS. Put :PASSWORD@ before the host, and percent-encode any / ? # or @ in it."
             ) from None
-        where = self.redis.connection_pool.connection_kwargs
+        self.redis: Any = Redis.from_pool(pool)
+        where = pool.connection_kwargs
         self.address = where.get("path") or f"{where.get('host')}:{where.get('port', 6379)}"
         self.name = job_name
         self.patience: Callable[[], float] = lambda: math.inf  # seconds to wait for an answer
@@ -85,7 +89,7 @@ class Server:
             try:
                 answer = await ask()
             except TROUBLE as error:
-                if type(error) is ResponseError and not str(error).startswith(_PASSING_REFUSALS):
+                if type(error) is ResponseError and not _PASSING_REFUSAL.search(str(error)):
                     raise
                 if self._away_since is None:
                     logger.warning("Waiting for Redis at %s: %s", self.address, error)

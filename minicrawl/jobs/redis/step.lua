@@ -1,4 +1,5 @@
--- One step of one machine, whole or not at all. ARGV: the keys' prefix, and the step as JSON.
+-- One step of one machine. ARGV: the keys' prefix, and the step as JSON.
+-- Redis runs it alone but rolls nothing back, so nothing may fail after the first write.
 local prefix, step = ARGV[1], cjson.decode(ARGV[2])
 local me = step.member
 local time = redis.call('TIME')
@@ -219,7 +220,7 @@ end
 local first_to_wake = call('ZRANGE', 'sleeping', 0, 0, 'WITHSCORES')[2]
 if first_to_wake and wanted > 0 then answer.wait = math.min(answer.wait, first_to_wake - now) end
 if (answer.is_over or call('EXISTS', 'ready') == 1) and call('DEL', 'hungry') == 1 then
-  call('PUBLISH', 'wake', me)
+  redis.pcall('PUBLISH', prefix .. 'wake', me)  -- A user may lack channels; the others also poll.
 end
 if wanted > 0 and not answer.is_over then call('ZADD', 'hungry', fetching, me) end
 

@@ -29,7 +29,7 @@ from minicrawl.jobs.batch import Batch, Row
 from minicrawl.jobs.digests import DigestBag
 from minicrawl.jobs.loans import START, Loan
 from minicrawl.jobs.redis.items import ItemLines
-from minicrawl.jobs.redis.manners import Manners, host_name
+from minicrawl.jobs.redis.manners import Manners
 from minicrawl.jobs.redis.server import RETRY_SECONDS, TROUBLE, Server
 from minicrawl.jobs.store import JobStore
 from minicrawl.loading import load_component
@@ -130,10 +130,10 @@ class RedisStore(JobStore):
     def has_lost(self, loan: Loan) -> bool:
         return loan.account not in self._ids
 
-    def queue(self, request: Request, row: Row, fingerprints: list[bytes]) -> None:
+    def queue(self, request: Request, key: str, row: Row, fingerprints: list[bytes]) -> None:
         origin = self.origin
         new = {
-            "host": host_name(row.slot),
+            "host": row.slot,
             "priority": str(row.priority),
             "is_start": row.is_start,
             "text": row.text,
@@ -142,7 +142,7 @@ class RedisStore(JobStore):
             "inherits": bool(origin and origin.is_being_replaced and origin.earlier),
         }
         self._added.append((request, new))
-        self._manners.touch(self.crawler.slots.slot(row.slot))
+        self._manners.touch(self.crawler.slots.slot(key))
         self._step_soon()
 
     def queue_in_memory(self, loan: Loan) -> None:
