@@ -5,11 +5,11 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 
 from minicrawl.commands._arguments import expect
-from minicrawl.commands._explain import ExplainingCommand
+from minicrawl.commands._trial import TrialCommand
 from minicrawl.log import printable
 
 
-class Command(ExplainingCommand):
+class Command(TrialCommand):
     def short_desc(self) -> str:
         return "List the middlewares, pipelines and extensions in calling order"
 

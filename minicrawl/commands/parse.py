@@ -1,6 +1,5 @@
 from __future__ import annotations
 
-import json
 import os
 import sys
 from argparse import ArgumentParser, Namespace
@@ -12,9 +11,8 @@ from pprint import pformat
 from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
-from minicrawl.commands import BaseRunSpiderCommand
-from minicrawl.commands._arguments import did_you_mean, expect
-from minicrawl.commands._trial import choose_spider
+from minicrawl.commands._arguments import expect
+from minicrawl.commands._trial import CallbackCommand, callback_of, url_argument
 from minicrawl.exceptions import ConfigurationError, UsageError
 from minicrawl.http import Request, Response
 from minicrawl.log import printable
@@ -26,12 +24,8 @@ _LEVEL = "_parse_level"
 _NEXT_TO_THE_SPIDER = 1_000_000
 
 
-class Command(BaseRunSpiderCommand):
-    requires_project = True
-    default_settings = {"LOG_LEVEL": "WARNING"}
-
-    def syntax(self) -> str:
-        return "[options] <url>"
+class Command(CallbackCommand):
+    takes_outputs = True
 
     def short_desc(self) -> str:
         return "Run a spider's callback on a URL, and print what it gives"
@@ -39,13 +33,8 @@ class Command(BaseRunSpiderCommand):
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
         add = parser.add_argument
-        add("--spider", metavar="NAME", help="use this spider, not the URL's")
-        add("-c", "--callback", metavar="NAME", help="use this method of the spider")
         add("-r", "--rules", action="store_true", help="use the callback of the matching rule")
-        add("-m", "--meta", metavar="JSON", help="the request's meta")
-        add("--cbkwargs", metavar="JSON", help="keyword arguments for the callback")
         add("-d", "--depth", type=int, default=1, metavar="N", help="parse N levels of pages")
-        add("--pipelines", action="store_true", help="send the items through the pipelines")
         add("-v", "--verbose", action="store_true", help="print each level apart")
         add("--noitems", action="store_true", help="do not print the items")
         add("--nolinks", action="store_true", help="do not print the requests")
@@ -58,8 +47,6 @@ class Command(BaseRunSpiderCommand):
         if not opts.pipelines:
             self.settings.set("ITEM_PIPELINES", {}, TRIAL_PRIORITY)
         super().process_options(args, opts)
-        opts.meta = _json_object(opts.meta, "--meta")
-        opts.cbkwargs = _json_object(opts.cbkwargs, "--cbkwargs")
         if opts.depth < 1:
             raise UsageError(f"--depth must be 1 or more, not {opts.depth}.")
         if str(self.settings["WORKERS"]) != "1":
@@ -67,13 +54,13 @@ class Command(BaseRunSpiderCommand):
 
     def run(self, args: list[str], opts: Namespace) -> None:
         from minicrawl.embedding import add_built_in
-        from minicrawl.shell.session import as_url
 
         expect(args, "the URL")
-        if (spidercls := choose_spider(self.settings, opts.spider, args[0])) is None:
+        url = url_argument(args[0])
+        if (spidercls := self.spider_class(opts.spider, url)) is None:
             raise UsageError(
                 f"No spider, or more than one, has the host of {args[0]} in allowed_domains. "
-                "Name one with --spider.",
+                "Name one with --spider NAME, or --spider FILE.py.",
                 print_help=False,
             )
         crawler = self.crawler_process.create_crawler(spidercls)
@@ -83,7 +70,7 @@ class Command(BaseRunSpiderCommand):
         add_built_in(crawler.settings, "EXTENSIONS", "minicrawl.extensions.summary.Summary", None)
 
         def replace_start(spider: Any) -> None:
-            request = _first_request(spider, as_url(args[0]), opts)
+            request = _first_request(spider, url, opts)
             spider.start = lambda: [request]
 
         crawler.signals.connect(replace_start, signals.spider_opened)
@@ -136,15 +123,6 @@ class _Levels:
         return level < self.depth
 
 
-def _json_object(text: str | None, flag: str) -> dict[str, Any]:
-    try:
-        if isinstance(value := json.loads(text or "{}"), dict):
-            return value
-    except ValueError:
-        pass
-    raise UsageError(f"""{flag} takes a JSON object, such as '{{"page": 2}}', not {text!r}.""")
-
-
 def _first_request(spider: Any, url: str, opts: Namespace) -> Request:
     callback, kwargs = opts.callback, opts.cbkwargs
     if opts.rules and not callback:
@@ -152,9 +130,7 @@ def _first_request(spider: Any, url: str, opts: Namespace) -> Request:
         if (rule := next((r for r in rules if r.link_extractor.matches(url)), None)) is None:
             raise ConfigurationError(f"No rule of {spider.name} matches {url}. Use -c CALLBACK.")
         callback, kwargs = rule.callback, {**rule.cb_kwargs, **kwargs}
-    if isinstance(name := callback, str) and not callable(callback := getattr(spider, name, None)):
-        hint = did_you_mean(name, dir(spider))
-        raise ConfigurationError(f"The spider {spider.name} has no method {name!r}.{hint}")
+    callback = callback_of(spider, callback)
     return Request(url, callback, meta={**opts.meta, _LEVEL: 1}, cb_kwargs=kwargs, dont_filter=True)
 
 

@@ -9,10 +9,9 @@ from contextlib import redirect_stdout
 from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
-from minicrawl.commands._arguments import did_you_mean, expect
-from minicrawl.commands._explain import ExplainingCommand
-from minicrawl.commands.why import typed_url
-from minicrawl.exceptions import ConfigurationError, UsageError
+from minicrawl.commands._arguments import expect
+from minicrawl.commands._trial import CallbackCommand, callback_of, url_argument
+from minicrawl.exceptions import UsageError
 from minicrawl.settings import SETTINGS_PRIORITIES, default_settings
 
 if TYPE_CHECKING:
@@ -30,20 +29,13 @@ _KEPT_APART = {
 }
 
 
-class Command(ExplainingCommand):
-    def syntax(self) -> str:
-        return "[options] <url>"
-
+class Command(CallbackCommand):
     def short_desc(self) -> str:
         return "Send one request, and show its way through every component"
 
     def add_options(self, parser: ArgumentParser) -> None:
         super().add_options(parser)
         add = parser.add_argument
-        add("-c", "--callback", metavar="NAME", help="use this method of the spider")
-        add("-m", "--meta", metavar="JSON", help="the request's meta")
-        add("--cbkwargs", metavar="JSON", help="keyword arguments for the callback")
-        add("--pipelines", action="store_true", help="send the items through the pipelines")
         add("--brief", action="store_true", help="leave out the steps that did nothing")
         add("--json", action="store_true", help="print the steps as JSON")
 
@@ -52,7 +44,7 @@ class Command(ExplainingCommand):
         from minicrawl.explain.tracer import Tracer
 
         expect(args, "a URL")
-        url = typed_url(args[0])
+        url = url_argument(args[0])
         with redirect_stdout(sys.stderr):  # What the user's code prints is no part of the trace.
             crawler = self._crawler_for(url, opts)
             tracer = crawler.observer = Tracer(crawler, url)
@@ -65,12 +57,10 @@ class Command(ExplainingCommand):
             print("\n".join(as_lines(steps)))
 
     def _crawler_for(self, url: str, opts: Namespace) -> Crawler:
-        from minicrawl.commands.parse import _json_object
         from minicrawl.embedding import NO_TRACES, add_built_in
         from minicrawl.explain.tracer import NoPipelines, NoSpider
         from minicrawl.http import Request
 
-        meta, kwargs = _json_object(opts.meta, "--meta"), _json_object(opts.cbkwargs, "--cbkwargs")
         if (spidercls := self.spider_class(opts.spider, url)) is None and opts.callback:
             raise UsageError("No one spider is for that URL. Say whose callback with --spider.")
         crawler = self.crawler_process.create_crawler(spidercls or NoSpider)
@@ -80,11 +70,8 @@ class Command(ExplainingCommand):
         add_built_in(crawler.settings, "EXTENSIONS", "minicrawl.extensions.summary.Summary", None)
 
         def replace_start(spider: Any) -> None:
-            callback = opts.callback and getattr(spider, opts.callback, None)
-            if opts.callback and not callable(callback):
-                hint = did_you_mean(opts.callback, dir(spider))
-                raise ConfigurationError(f"{spider.name} has no method {opts.callback!r}.{hint}")
-            spider.start = lambda: [Request(url, callback, meta=meta, cb_kwargs=kwargs)]
+            callback = callback_of(spider, opts.callback)
+            spider.start = lambda: [Request(url, callback, meta=opts.meta, cb_kwargs=opts.cbkwargs)]
 
         def close() -> None:  # Even if a component would keep the crawl open.
             crawler.engine.close_spider(reason="finished")

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from minicrawl.commands import ScrapyCommand
 from minicrawl.commands._arguments import expect
+from minicrawl.commands._trial import allow_any_character
 from minicrawl.exceptions import UsageError
 from minicrawl.log import printable
-from minicrawl.urls import add_http_if_no_scheme, is_fetchable, safe_url
+from minicrawl.urls import add_http_if_no_scheme, safe_url
 
 
 class Command(ScrapyCommand):
@@ -30,19 +31,22 @@ class Command(ScrapyCommand):
         from minicrawl.explain.record import read_record, record_path
 
         expect(args, "a URL", optional=1)
+        if args[1:] and "://" in args[1]:
+            raise UsageError("The URL comes first, and then the JOBDIR or the file of --record.")
         if (path := Path(args[1]) if args[1:] else record_path(self.settings)) is None:
             raise UsageError(
                 "Name the crawl's record after the URL: its JOBDIR, or the file of its --record."
             )
+        allow_any_character()
         with read_record(path) as record:
-            for line in Answers(record).about(typed_url(args[0]), opts.all):
+            for line in Answers(record).about(_typed_url(args[0]), opts.all):
                 print(printable(line))
 
 
-def typed_url(text: str) -> str:
+def _typed_url(text: str) -> str:
     """The URL as a request would hold it."""
     text = text.strip()
     try:
-        return safe_url(text if is_fetchable(text) else add_http_if_no_scheme(text))
+        return safe_url(add_http_if_no_scheme(text))
     except ValueError as error:
         raise UsageError(f"{text!r} is not a URL: {error}.", print_help=False) from None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import signal
 import threading
 from typing import TYPE_CHECKING
@@ -14,10 +15,20 @@ if TYPE_CHECKING:
 
 __all__ = ["inspect_response"]
 
+logger = logging.getLogger(__name__)
+
 
 def inspect_response(response: Response, spider: Spider) -> None:
     """Open the shell from a callback. The crawl stands still until the shell is left."""
-    shell = Shell(getattr(spider, "crawler", None), spider)
+    crawler = getattr(spider, "crawler", None)
+    if crawler is not None and hasattr(crawler.stats, "relay"):
+        logger.warning(
+            "inspect_response() opens no shell for %s, since all workers would read one terminal. "
+            "Run the crawl with --workers 1.",
+            response.url,
+        )
+        return
+    shell = Shell(crawler, spider)
     shell.show(response)
     if threading.current_thread() is not threading.main_thread():
         shell.interact()

@@ -25,12 +25,20 @@ _SETTINGS = {
     "STATS_DUMP": False,
 }
 _NOT_WANTED = ("closespider.CloseSpider", "summary.Summary")
+_SAVED_PAGES = (".html", ".htm", ".xhtml", ".xml", ".json", ".txt")
 
 
 def as_url(typed: str) -> str:
     """What a person typed: a URL, one without its scheme, or the path of a file."""
     path = Path(os.path.expanduser(typed))  # noqa: PTH111 (pathlib's raises for an unknown user)
-    return path.resolve().as_uri() if os.path.isfile(path) else guess_scheme(typed)  # noqa: PTH113
+    if os.path.isfile(path):  # noqa: PTH113 (pathlib's raises for a long URL)
+        return path.resolve().as_uri()
+    url = guess_scheme(typed.strip())
+    # A slip in a file's name must not go out as the name of a host.
+    is_page = path.suffix.lower() in _SAVED_PAGES and os.path.isdir(path.parent)  # noqa: PTH112
+    if "://" not in typed and (is_page or url.startswith("file:")):
+        raise FileNotFoundError(f"There is no file {typed}. For a URL, begin with http://")
+    return url
 
 
 class Session:

@@ -138,6 +138,57 @@ def test_what_is_refused(shop, site):
     assert "Did you mean 'shop'?" in result.stderr
 
 
+@pytest.mark.parametrize("words", [("shell", "-c", "response.text"), ("fetch", "--headers")])
+def test_the_log_of_the_project_is_left_alone(shop, site, tmp_path, words):
+    log = cli.write(tmp_path / "real.log", "last night")
+    shop.configure(LOG_FILE="real.log", LOG_FILE_APPEND=False, LOG_STDOUT=True, LOG_LEVEL="DEBUG")
+    result = shop.run(*words, site.url("/1"))
+    assert "<" in result.stdout
+    assert (log.read_text(), result.stderr) == ("last night", "")
+
+
+@pytest.mark.parametrize("typed", ["page.html", "./page", "shop/page.json"])
+def test_a_missing_file_is_not_taken_for_a_host(shop, typed):
+    result = shop.run("shell", "-c", f"fetch({typed!r})", "-s", "DOWNLOAD_HANDLERS_BASE={}")
+    assert f"FileNotFoundError: There is no file {typed}." in result.stderr
+
+
+@pytest.mark.parametrize(
+    "words", [("shell", "-c", "response.text, spider.name"), ("parse",), ("trace",)]
+)
+def test_a_saved_page_and_a_spider_in_a_file_on_a_narrow_encoding(tmp_path, words):
+    cli.write(tmp_path / "tea.html", "<h1>Thé 茶</h1>")
+    spider = """
+        import minicrawl
+
+        class Teas(minicrawl.Spider):
+            name = "teas"
+
+            def parse(self, response):
+                yield {"spider": self.name, "name": response.css("h1::text").get()}
+    """
+    cli.write(tmp_path / "teas.py", spider)
+    env = {"PYTHONIOENCODING": "ascii"}
+    result = cli.run(*words, "tea.html", "--spider", "teas.py", cwd=tmp_path, env=env)
+    assert result.returncode == 0, result.stderr
+    assert "Th\\xe9 \\u8336" in result.stdout
+    assert "'teas'" in result.stdout
+
+
+def test_with_workers_a_callback_opens_no_shell_and_the_log_says_so(shop):
+    result = shop.run("crawl", "shop", "--workers", "2", "-o", "-")
+    assert (result.returncode, len(result.stdout.splitlines())) == (0, 2)
+    assert "Run the crawl with --workers 1." in result.stderr
+    assert "shelp" not in result.stderr
+
+
+def test_view_of_a_pasted_url_that_is_not_text(site, tmp_path):
+    site["/"] = Reply("\x01", headers={"Content-Type": "image/png"})
+    result = cli.run("view", f" {site.url()}\n", cwd=tmp_path)
+    assert result.returncode == 2
+    assert f"{site.url()} is not text. Save it with" in result.stderr
+
+
 def test_view(site, tmp_path):
     site["/"] = "<h1>Tea</h1>"
     env = {"BROWSER": "echo %s", "TMPDIR": str(tmp_path)}
