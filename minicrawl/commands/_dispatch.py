@@ -114,6 +114,7 @@ class _Invocation:
         if self.signal is None or os.name != "posix":
             return
         # A signal skips the step of a normal exit that flushes the files left open.
+        gc.unfreeze()  # Frozen objects are not listed.
         for candidate in gc.get_objects():
             if issubclass(type(candidate), io.IOBase):
                 with suppress(Exception):
