@@ -6,13 +6,15 @@ import inspect
 import logging
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from minicrawl.coroutines import bind_spider
 from minicrawl.exceptions import ConfigurationError, InvalidOutput, NotConfigured
 from minicrawl.loading import build_from_crawler, load_component, qualified_name
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from minicrawl.crawler import Crawler
 
 __all__ = ["MiddlewareManager"]
@@ -20,8 +22,6 @@ __all__ = ["MiddlewareManager"]
 logger = logging.getLogger(__name__)
 
 _BUILT_IN = ("minicrawl.downloadermiddlewares.", "minicrawl.spidermiddlewares.")
-
-ManagerT = TypeVar("ManagerT", bound="MiddlewareManager")
 
 
 class Hook(NamedTuple):
@@ -45,7 +45,7 @@ class MiddlewareManager:
         self.middlewares = middlewares
 
     @classmethod
-    def from_crawler(cls: type[ManagerT], crawler: Crawler) -> ManagerT:
+    def from_crawler(cls, crawler: Crawler) -> Self:
         priorities = crawler.settings.get_component_priority_dict_with_base(cls.setting)
         components = []
         for key in in_priority_order(priorities, cls.setting):

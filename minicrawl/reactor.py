@@ -92,6 +92,7 @@ def join_asyncio() -> asyncio.AbstractEventLoop:
     if loop.is_running() and not reactor.running:
         # Nobody will stop this reactor, so its idle threads must not keep the process alive.
         reactor.getThreadPool().threadFactory = partial(Thread, daemon=True)
+        # Twisted documents no way to start on a loop that already runs; this is what run() does.
         reactor.startRunning(installSignalHandlers=False)
     return loop
 

@@ -6,8 +6,11 @@ import csv
 import logging
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from copy import deepcopy
+from functools import partial
+from html.entities import name2codepoint
+from inspect import GEN_CLOSED, getgeneratorstate
 from itertools import islice
 from typing import Any
 
@@ -16,8 +19,6 @@ from w3lib.encoding import html_to_unicode
 
 from minicrawl.http import Response, TextResponse
 from minicrawl.selector import Selector
-
-__all__ = ["csviter", "xmliter_lxml"]
 
 logger = logging.getLogger(__name__)
 
@@ -74,19 +75,34 @@ def xmliter_lxml(
         logger.warning("Every <%s> is in another namespace, so none was read. %s", name, advice)
 
 
+class _HtmlEntities(etree.Resolver):
+    """Stands in for any DTD elsewhere, which is never fetched. Feeds name one for these."""
+
+    def resolve(self, *names_and_context: Any) -> Any:
+        codes = name2codepoint.items()
+        dtd = "".join(f'<!ENTITY {name} "&#{code};">' for name, code in codes if code > 127)
+        return self.resolve_string(dtd, names_and_context[-1])
+
+
 def _xml_events(text: str) -> Iterator[tuple[str, Any]]:
-    parser: Any = etree.XMLPullParser(("start", "end"), resolve_entities="internal", huge_tree=True)
+    parser: Any = etree.XMLPullParser(
+        ("start", "end"), resolve_entities="internal", load_dtd=True, huge_tree=True
+    )
+    parser.resolvers.add(_HtmlEntities())
     # The declaration goes: it may follow blank lines, and names the encoding that the bytes had.
     prologue = _PROLOGUE.match(text)
     assert prologue is not None
     try:
         parser.feed("\n" * prologue[0].count("\n"))
         for start in range(prologue.end(), len(text), _CHUNK):
-            parser.feed(text[start : start + _CHUNK].encode())
+            try:
+                parser.feed(text[start : start + _CHUNK].encode())
+            except etree.XMLSyntaxError:
+                yield from parser.read_events()
+                raise
             yield from parser.read_events()
-        parser.close()
+        parser.close()  # If this fails, its events would pass off half a node as a whole one.
     except etree.XMLSyntaxError as error:
-        yield from parser.read_events()
         error.msg += ". To read broken XML as far as it can be repaired, set iterator = 'xml'"
         raise
     yield from parser.read_events()
@@ -104,17 +120,21 @@ def csviter(
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
     hint = _EXCEL_HINT.match(text)
 
-    def read(delimiter: str) -> Any:
-        lines = (line[0] for line in _LINE.finditer(text, hint.end() if hint else 0))
-        return csv.reader(lines, delimiter=delimiter, quotechar=quotechar or '"')
+    def lines() -> Generator[str]:
+        return (line[0] for line in _LINE.finditer(text, hint.end() if hint else 0))
+
+    read = partial(csv.reader, quotechar=quotechar or '"')
+
+    def sample(delimiter: str) -> list[list[str]]:
+        return list(islice(read(lines(), delimiter=delimiter), _SAMPLED_ROWS))
 
     delimiter = delimiter or (hint[1] if hint else None)
     layouts = {
-        each: _layout(list(islice(read(each), _SAMPLED_ROWS)), headers, is_likely=place == 0)
+        each: _layout(sample(each), headers, is_likely=place == 0)
         for place, each in enumerate([delimiter] if delimiter else _DELIMITERS)
     }
     delimiter = max(layouts, key=lambda each: layouts[each][0])
-    reader = read(delimiter)
+    reader = read(unread := lines(), delimiter=delimiter)
     source = obj.url if isinstance(obj, Response) else "the CSV text"
     if title := [row[0] for row in islice(reader, layouts[delimiter][1]) if _filled(row)]:
         logger.info("Skipped the title above the table in %s: %.200r", source, title)
@@ -128,6 +148,13 @@ def csviter(
         )
     named, misfits = _filled(names), 0
     for row in rows:
+        # Only an open quote makes the reader look for a line after the last.
+        if getgeneratorstate(unread) == GEN_CLOSED:
+            logger.warning(
+                "A quote in %s is never closed, so one value holds the rest of the file: %.60r. "
+                "Close it, or set quotechar.",
+                *(source, row[-1]),
+            )
         width = max(named, _filled(row))
         if width <= min(len(row), len(names)):
             yield dict(zip(names[:width], row, strict=False))

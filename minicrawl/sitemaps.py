@@ -12,8 +12,6 @@ from urllib.parse import urljoin
 from lxml import etree
 from w3lib.encoding import html_to_unicode
 
-__all__ = ["Sitemap", "sitemap_urls_from_robots"]
-
 _COMMENT_OR_ROOT = re.compile(
     r"<!--.*?(?:-->|\Z)|<(?:[\w.-]{1,40}:)?(urlset|sitemapindex)[\s>/]", re.S
 )

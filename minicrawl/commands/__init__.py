@@ -1,4 +1,4 @@
-"""The base of all commands. Each built-in command is a module here, listed in ``_registry``."""
+"""The base of all commands. Each module here is a built-in one, unless its name starts with _."""
 
 from __future__ import annotations
 
@@ -96,12 +96,8 @@ class BaseRunSpiderCommand(ScrapyCommand):
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
         opts.spargs = _pairs(opts.spargs, "-a")
-        if opts.record is not None:
-            self.settings.set("RECORD_FILE", opts.record, "cmdline")
-        if opts.workers is not None:
-            self.settings.set("WORKERS", opts.workers, "cmdline")
-        if opts.report is not None:
-            self.settings.set("REPORT_FILE", opts.report, "cmdline")
+        given = {"RECORD_FILE": opts.record, "WORKERS": opts.workers, "REPORT_FILE": opts.report}
+        self.settings.update({name: v for name, v in given.items() if v is not None}, "cmdline")
         if opts.output or opts.overwrite_output:
             feeds = feed_process_params_from_cli(
                 self.settings, opts.output, overwrite_output=opts.overwrite_output

@@ -6,6 +6,7 @@ import pkgutil
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from minicrawl.commands import ScrapyCommand
@@ -14,25 +15,6 @@ from minicrawl.exceptions import ConfigurationError
 if TYPE_CHECKING:
     from minicrawl.settings import BaseSettings
 
-BUILT_IN = (
-    "components",
-    "crawl",
-    "demo",
-    "doctor",
-    "fetch",
-    "genspider",
-    "job",
-    "list",
-    "parse",
-    "runspider",
-    "settings",
-    "shell",
-    "startproject",
-    "trace",
-    "version",
-    "view",
-    "why",
-)
 ENTRY_POINT_GROUPS = ("scrapy.commands", "minicrawl.commands")
 
 # A loader gives None for a module that turns out to hold no command.
@@ -52,7 +34,8 @@ def command_names(settings: BaseSettings) -> list[str]:
 
 
 def _built_in() -> Loaders:
-    return {name: partial(_command_in, f"minicrawl.commands.{name}") for name in BUILT_IN}
+    names = [path.stem for path in Path(__file__).parent.glob("[a-z]*.py")]
+    return {name: partial(_command_in, f"minicrawl.commands.{name}") for name in names}
 
 
 def _of_packages() -> Loaders:

@@ -6,7 +6,7 @@ CLOSESPIDER_ITEMCOUNT is not here: to be exact, it is kept at the pipelines' doo
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from twisted.internet.task import LoopingCall
 
@@ -14,11 +14,11 @@ from minicrawl import signals
 from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from minicrawl.crawler import Crawler
 
 __all__ = ["CloseSpider"]
-
-ExtensionT = TypeVar("ExtensionT", bound="CloseSpider")
 
 
 class CloseSpider:
@@ -41,7 +41,7 @@ class CloseSpider:
         crawler.signals.connect(self.item_scraped, signals.item_scraped)
 
     @classmethod
-    def from_crawler(cls: type[ExtensionT], crawler: Crawler) -> ExtensionT:
+    def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
     def spider_opened(self) -> None:

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from minicrawl import signals
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 
 if TYPE_CHECKING:
+    from typing_extensions import Self
+
     from minicrawl.core.slots import Slot
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
@@ -16,8 +18,6 @@ if TYPE_CHECKING:
 __all__ = ["AutoThrottle"]
 
 logger = logging.getLogger(__name__)
-
-ThrottleT = TypeVar("ThrottleT", bound="AutoThrottle")
 
 
 class AutoThrottle:
@@ -37,7 +37,7 @@ class AutoThrottle:
         crawler.signals.connect(self._response_downloaded, signals.response_downloaded)
 
     @classmethod
-    def from_crawler(cls: type[ThrottleT], crawler: Crawler) -> ThrottleT:
+    def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
     def _spider_opened(self) -> None:

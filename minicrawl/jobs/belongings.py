@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from minicrawl.downloadermiddlewares.cookies import CookiesMiddleware
 from minicrawl.exceptions import ConfigurationError
-from minicrawl.jobs.codec import Unstorable
 
 if TYPE_CHECKING:
     from minicrawl.jobs.store import JobStore
@@ -39,7 +38,7 @@ class Belongings:
         if (jars := crawler.get_downloader_middleware(CookiesMiddleware)) is not None:
             for change in cookies:
                 jars.apply(load(change))
-            jars.listeners.append(self._keep_cookie)
+            jars.listeners.append(self._store.keep_cookie)
 
     def notes(self) -> dict[str, str]:
         crawler, now = self._crawler, self._crawler.clock.seconds()
@@ -58,17 +57,6 @@ class Belongings:
             "sleeping": json.dumps(sleeping),
             "successes": str(crawler.failures.successes),
         }
-        if state := self._written(getattr(crawler.spider, "state", {}), "spider.state"):
+        if state := self._store.written(getattr(crawler.spider, "state", {}), "spider.state"):
             notes["state"] = state
         return notes
-
-    def _keep_cookie(self, change: tuple[Any, ...]) -> None:
-        if text := self._written(change, "the key of a cookie jar"):
-            self._store.batch.cookies[change[0]] = text
-
-    def _written(self, value: Any, name: str) -> str | None:
-        try:
-            return self._store.codec.dumps(value)
-        except Unstorable as cause:
-            self._store.report_once(str(cause), f"The job cannot store {name}.")
-            return None

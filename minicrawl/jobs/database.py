@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import sqlite3
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
@@ -157,6 +158,8 @@ def inspect(directory: Path) -> Iterator[sqlite3.Connection]:
             check_version(connection.execute("PRAGMA user_version").fetchone()[0], directory)
             yield connection
     except (sqlite3.Error, KeyError, json.JSONDecodeError) as error:
+        if not os.access(path, os.R_OK):
+            raise ConfigurationError(f"Cannot read {path}. Run this as its owner.") from None
         raise ConfigurationError(
             f"{path} is damaged: {error}. Restore it from a backup, "
             "or use another JOBDIR to start anew."

@@ -61,7 +61,7 @@ class JobStore(ABC):
             text = self.codec.dumps(request)
         except Unstorable as cause:
             self.crawler.stats.inc_value("scheduler/unserializable")
-            self.report_once(
+            self._report_once(
                 f"{cause} Until then such requests are crawled from memory, and a crash repeats "
                 "the page that led to them.",
                 f"The job cannot store {request}.",
@@ -124,7 +124,18 @@ class JobStore(ABC):
             return None
         return request
 
-    def report_once(self, cause: str, example: str) -> None:
+    def keep_cookie(self, change: tuple[Any, ...]) -> None:
+        if text := self.written(change, "the key of a cookie jar"):
+            self.batch.cookies[change[0]] = text
+
+    def written(self, value: Any, name: str) -> str | None:
+        try:
+            return self.codec.dumps(value)
+        except Unstorable as cause:
+            self._report_once(str(cause), f"The job cannot store {name}.")
+            return None
+
+    def _report_once(self, cause: str, example: str) -> None:
         if cause not in self._reported:
             self._reported.add(cause)
             logger.warning("%s %s", example, cause)

@@ -13,6 +13,7 @@ from zope.interface import implementer
 
 from minicrawl.transport.dialer import Dialer
 from minicrawl.transport.link import Link
+from minicrawl.transport.pool import IDLE_SECONDS
 from minicrawl.transport.routes import Route
 
 
@@ -49,6 +50,7 @@ class RoutePool(HTTPConnectionPool):
     """Twisted's pool, keyed by the whole route, proxy and TLS settings included."""
 
     retryAutomatically = False  # Its wrapper hides the connection, so the handler resends.
+    cachedConnectionTimeout = IDLE_SECONDS
 
     def __init__(self, reactor: Any, most_idle: int) -> None:
         super().__init__(reactor)

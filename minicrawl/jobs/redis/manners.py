@@ -11,10 +11,9 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any, cast
 
 from minicrawl.coroutines import to_deferred
-from minicrawl.downloadermiddlewares.cookies import Change, CookiesMiddleware
+from minicrawl.downloadermiddlewares.cookies import CookiesMiddleware
 from minicrawl.downloadermiddlewares.robotstxt import Answer, RobotsTxtMiddleware, lifetime_of
 from minicrawl.jobs.batch import quote_slot, unquote_slot
-from minicrawl.jobs.codec import Unstorable
 from minicrawl.jobs.redis.gates import SharedGates
 from minicrawl.jobs.redis.server import TROUBLE, Server
 
@@ -47,7 +46,7 @@ class Manners:
         self._gates = cast(SharedGates, SharedGates.of(crawler))
         self._jars = crawler.get_downloader_middleware(CookiesMiddleware)
         if self._jars is not None:
-            self._jars.listeners.append(self._keep_cookie)
+            self._jars.listeners.append(self._store.keep_cookie)
         if robots := crawler.get_downloader_middleware(RobotsTxtMiddleware):
             self._download_robots = robots.fetch
             robots.fetch = lambda url, request: to_deferred(self._robots_file(url, request))
@@ -119,16 +118,10 @@ class Manners:
 
     # Cookies and robots.txt
 
-    def _keep_cookie(self, change: Change) -> None:
-        try:
-            self._store.batch.cookies[change[0]] = self._store.codec.dumps(change)
-        except Unstorable as cause:
-            self._store.report_once(str(cause), "The job cannot store the key of a cookie jar.")
-
     def _take_cookie(self, identity: str, text: str) -> None:
         is_outdated = identity in self._store.batch.cookies
         if self._jars is not None and not is_outdated:
-            self._jars.apply(self._store.codec.loads(text), source=self._keep_cookie)
+            self._jars.apply(self._store.codec.loads(text), source=self._store.keep_cookie)
 
     async def _robots_file(self, url: str, request: Request) -> Answer:
         """The machine that sets the key downloads the file. It is empty until then."""

@@ -137,7 +137,7 @@ class RedisStore(JobStore):
             "priority": str(row.priority),
             "is_start": row.is_start,
             "text": row.text,
-            "seen": [b64encode(each).decode().rstrip("=") for each in fingerprints],
+            "seen": _as_text(fingerprints),
             "origin": origin is not None and self._ids.get(origin.account, "lost"),
             "inherits": bool(origin and origin.is_being_replaced and origin.earlier),
         }
@@ -254,7 +254,7 @@ class RedisStore(JobStore):
             f"{count_of(pages, 0):,} pages, {count_of(items, 0):,} items",
             "fifo": self._is_fifo,
             "added": [new for _, new in added],
-            "seen": [b64encode(each).decode().rstrip("=") for each in batch.seen],
+            "seen": _as_text(batch.seen),
             "marks": {
                 ids[a]: b"".join(marks).hex() for a, marks in batch.marks.items() if ids.get(a)
             },
@@ -323,6 +323,10 @@ class RedisStore(JobStore):
             self._stop_start()
         self._enrol()
         self._step_soon()
+
+
+def _as_text(digests: list[bytes]) -> list[str]:
+    return [b64encode(each).decode().rstrip("=") for each in digests]
 
 
 def _bag(marks: str) -> DigestBag | None:
