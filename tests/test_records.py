@@ -104,10 +104,11 @@ def test_namespaces(caplog):
     assert "namespaces = [('n', 'urn:a')]" in caplog.text
 
 
-def test_broken_xml_gives_the_nodes_before_the_fault():
-    nodes = xmliter_lxml("\n<r><item>1</item>\n<item>a & b</item></r>", "item")
+@pytest.mark.parametrize("rest", ["a & b</item></r>", "a < b</item></r>", "cut sh", "<![CDATA[a"])
+def test_broken_xml_gives_the_whole_nodes_before_the_fault(rest):
+    nodes = xmliter_lxml(f"\n<r><item>1</item>\n<item>{rest}", "item")
     assert next(nodes).get() == "<item>1</item>"
-    with pytest.raises(etree.XMLSyntaxError, match=r"line 3.*iterator = 'xml'"):
+    with pytest.raises(etree.XMLSyntaxError, match=r"(?s)line 3.*iterator = 'xml'"):
         next(nodes)
 
 
@@ -127,3 +128,18 @@ def test_entities_read_no_file_and_do_not_explode(tmp_path):
 def test_a_repeated_column_name_is_pointed_out(caplog):
     assert list(csviter("a,a,b\n1,2,3\n")) == [{"a": "2", "b": "3"}]
     assert "several columns called 'a'" in caplog.text
+
+
+@pytest.mark.parametrize("last", ['3,"4"', '3,"4"\n', "3,4"])
+def test_a_quote_that_swallows_the_rest_is_pointed_out(caplog, last):
+    assert len(list(csviter(f'a,b\n1,"2\n"\n{last}'))) == 2
+    assert not caplog.text
+    assert len(list(csviter('a,b\n1,"2 inch\n3,4\n'))) == 1
+    assert "never closed, so one value holds the rest of the file: '2 inch" in caplog.text
+
+
+def test_a_dtd_elsewhere_is_not_read_and_gives_the_entities_of_html(tmp_path):
+    (dtd := tmp_path / "r.dtd").write_text('<!ENTITY uuml "secret">')
+    text = f'<!DOCTYPE r SYSTEM "{dtd}"><r><item>M&uuml;sli &amp; tea</item><item>b</item></r>'
+    nodes = [node.get() for node in xmliter_lxml(text, "item")]
+    assert nodes == ["<item>Müsli &amp; tea</item>", "<item>b</item>"]
