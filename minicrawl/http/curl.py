@@ -18,8 +18,24 @@ __all__ = ["curl_to_request_kwargs", "request_to_curl"]
 
 # Browsers copy text that has quotes or line breaks in it as $'...', which shlex does not know.
 _SHELL_PIECE = re.compile(
-    r"""\$'((?:[^'\\]|\\.)*)'|\\\r?\n|\\.|'[^']*'|"(?:[^"\\]|\\.)*\"""", re.DOTALL
+    r"""\$'((?:[^'\\]|\\.)*)'|(\\[ \t]*\r?\n)|\\.|'[^']*'|"((?:[^"\\]|\\.)*)\"""", re.DOTALL
 )
+_PROGRAM = re.compile(r"[\s\ufeff]*(?:\$ +)?curl(?:\.exe)?(?!\S)")
+# On Windows they copy for cmd.exe, whose escape is the caret.
+_IS_FOR_CMD = re.compile(r"""(?:[^'"]*\^"|[^']*\s\^\r?\n)""")
+_CMD_ESCAPE = re.compile(r"\^(?:\r?\n)?(\r?\n|.)")
+# Options that are not carried over, known so that their values are not taken for the address.
+_SKIPPED_FLAGS = "-f -g -i -k -O -S"
+_SKIPPED_WITH_VALUE = (
+    "-c --cookie-jar -D --dump-header -E --cert -F --form -m --max-time -o --output -r --range "
+    "-T --upload-file -U --proxy-user -w --write-out -x --proxy --cacert --connect-timeout --key "
+    "--max-redirs --resolve --retry"
+)
+
+
+class _Skip(argparse.Action):
+    def __call__(self, parser: Any, options: Any, values: Any, option_string: Any = None) -> None:
+        options.skipped.append(option_string)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -36,11 +52,14 @@ class _Parser(argparse.ArgumentParser):
         add("-b", "--cookie", action="append", default=[])
         add("-d", "--data", "--data-raw", "--data-binary", "--data-ascii", action="append")
         add("--data-urlencode", dest="data", action="append", type=_urlencode)
+        add("--json", action="append", default=[])
         add("-G", "--get", action="store_true")
         add("-I", "--head", action="store_true")
         # These change only what curl prints, or what a crawl does anyway.
         add("--compressed", "-s", "--silent", "-v", "--verbose", action="store_true")
         add("-#", "--progress-bar", "-L", "--location", action="store_true")
+        add(*_SKIPPED_FLAGS.split(), action=_Skip, nargs=0, dest="skipped", default=[])
+        add(*_SKIPPED_WITH_VALUE.split(), action=_Skip, dest="skipped")
 
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"Cannot read the curl command: {message}")
@@ -55,32 +74,41 @@ def _plain_quoting(piece: re.Match[str]) -> str:
     if piece[1] is not None:
         escaped = piece[1].encode("latin-1", "backslashreplace")
         return shlex.quote(escaped.decode("unicode_escape"))
-    return "" if piece[0] in ("\\\n", "\\\r\n") else piece[0]
+    if piece[3] is not None:  # shlex keeps the backslash of \$ and \`, and a shell does not.
+        return shlex.quote(re.sub(r"""\\([$`"\\])|\\\n""", r"\1", piece[3]))
+    return "" if piece[2] else piece[0]
+
+
+def _arguments(command: str) -> list[str]:
+    if not (program := _PROGRAM.match(command)):
+        raise ValueError('A curl command must start with "curl"')
+    rest = command[program.end() :]
+    if _IS_FOR_CMD.match(rest):
+        return shlex.split(_CMD_ESCAPE.sub(r"\1", rest))
+    return shlex.split(_SHELL_PIECE.sub(_plain_quoting, rest))
 
 
 def curl_to_request_kwargs(
     curl_command: str, ignore_unknown_options: bool = True
 ) -> dict[str, Any]:
     """The arguments of the ``Request`` that does what the command does."""
-    words = shlex.split(_SHELL_PIECE.sub(_plain_quoting, curl_command))
-    if words[:1] != ["curl"]:
-        raise ValueError('A curl command must start with "curl"')
-    options, unknown = _Parser().parse_known_intermixed_args(words[1:])
+    options, unknown = _Parser().parse_known_intermixed_args(_arguments(curl_command))
     # The value of an unknown option looks like an address too.
     addresses = [options.url] if options.url else options.address + unknown
     addresses = [word for word in addresses if not word.startswith("-")]
     if not addresses:
         raise ValueError("The curl command has no URL")
-    if unknown:
+    if unknown := options.skipped + unknown:
         message = f"Unrecognized options in the curl command: {', '.join(unknown)}"
         if not ignore_unknown_options:
             raise ValueError(message)
         warnings.warn(message, stacklevel=2)
     url = add_http_if_no_scheme(next((word for word in addresses if "://" in word), addresses[0]))
-    body = "&".join(options.data or ())
+    body = "&".join(options.data or ()) + "".join(options.json)
     if options.get and body:
         url, body = f"{url}{'&' if '?' in url else '?'}{body}", ""
-    method = options.request or ("HEAD" if options.head else "POST" if body else "GET")
+    posts = (options.data or options.json) and not options.get
+    method = options.request or ("HEAD" if options.head else "POST" if posts else "GET")
     headers, cookies = _headers_and_cookies(options)
     parts = {"headers": headers, "cookies": cookies, "body": body}
     return {"method": method.upper(), "url": url} | {k: v for k, v in parts.items() if v}
@@ -96,7 +124,10 @@ def _headers_and_cookies(options: Any) -> tuple[list[tuple[str, Any]], dict[str,
         else:
             headers.append((name.strip().removesuffix(";"), value.strip()))
     named = {"User-Agent": options.user_agent, "Referer": options.referer}
-    headers += [(name, value) for name, value in named.items() if value]
+    if options.json:
+        named |= dict.fromkeys(["Content-Type", "Accept"], "application/json")
+    given = {name.title() for name, _ in headers}
+    headers += [(name, value) for name, value in named.items() if value and name not in given]
     if options.user:
         user, _, password = options.user.partition(":")
         headers.append(("Authorization", basic_auth_header(user, password)))

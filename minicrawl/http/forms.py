@@ -71,7 +71,7 @@ class Form:
     def click(self, wanted: dict[str, Any] | None) -> None:
         """Choose the button that submits: the first, number ``nr``, or the one with attributes."""
         buttons = [each for each in self._controls if _kind(each) in ("submit", "image")]
-        if not wanted or not buttons:
+        if not wanted:
             self._submitter = next((each for each in buttons if not _is_disabled(each)), None)
             return
         if wanted.get("nr") is not None:
@@ -84,6 +84,8 @@ class Form:
                 for control in self._controls
                 if all(control.get(key) == str(value) for key, value in wanted.items())
             ]
+        if not matches and not buttons:
+            return  # A script submits this form, and no click is needed.
         if len(matches) != 1:
             raise ValueError(f"clickdata {wanted!r} must match one element, not {len(matches)}")
         self._submitter = matches[0]
@@ -129,6 +131,8 @@ class Form:
             for control in self._controls
             if _kind(control) == "radio" and "checked" in control.attrib
         }
+        if self._submitter is not None and _kind(self._submitter) == "radio":
+            checked_radios[self._submitter.get("name")] = self._submitter
         fields = []
         for control in self._enabled():
             name, kind = control.get("name", ""), _kind(control)
@@ -146,7 +150,8 @@ class Form:
         if kind == "textarea":
             return [_LINE_BREAK.sub("\n", control.text or "").removeprefix("\n")]
         if kind in ("checkbox", "radio"):
-            return [control.get("value", "on")] if "checked" in control.attrib else []
+            is_checked = "checked" in control.attrib or control is self._submitter
+            return [control.get("value", "on")] if is_checked else []
         if kind in ("submit", "image", "button", "reset", "file"):
             label = "Submit" if control.tag == "input" and kind == "submit" else ""
             is_sent = control is self._submitter and kind != "image"

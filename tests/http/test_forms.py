@@ -180,3 +180,17 @@ def test_an_empty_form_is_posted_with_its_type():
     request = submit("<form method=post></form>")
     assert (request.url, request.body) == (URL, b"")
     assert request.headers["Content-Type"] == b"application/x-www-form-urlencoded"
+
+
+@pytest.mark.parametrize("button", ["", "<input type=submit name=go>"])
+@pytest.mark.parametrize(
+    ("clicked", "body"),
+    [("box", b"size=s&gift=on"), ("large", b"size=l"), ("script", b"size=s&act=save")],
+)
+def test_a_clicked_control_is_sent_whatever_its_kind(button, clicked, body):
+    page = f"""<form method=post>
+        <input type=radio name=size value=l id=large><input type=radio name=size value=s checked>
+        <input type=checkbox name=gift id=box><input type=button name=act value=save id=script>
+        {button}</form>"""
+    response = HtmlResponse(URL, body=page.encode())
+    assert FormRequest.from_response(response, clickdata={"id": clicked}).body == body

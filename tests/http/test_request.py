@@ -140,3 +140,40 @@ def test_curl_options():
     for command in ("wget a.test", "curl", "curl a.test --retry", "curl a.test -H"):
         with pytest.raises(ValueError, match="curl"):
             Request.from_curl(command, ignore_unknown_options=False)
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        r"""curl ^"http://a.test/?a=1^&b=2^" ^
+          -H ^"accept: */*^" ^
+          --data-raw ^"^{^\^"it's^\^":^\^"^$5^
+
+          ^^^\^"^}^"
+        """.replace("\n          ^^", "\n^^"),
+        r"""$ curl "http://a.test/?a=1&b=2" -H "accept: */*" -d "{\"it's\":\"\$5
+        ^\"}"
+        """.replace("\n        ^", "\n^"),
+        "\ufeffcurl.exe 'http://a.test/?a=1&b=2' \\ \n -H accept:*/* -d $'{\"it\\'s\":\"$5\\n^\"}'",
+    ],
+)
+def test_curl_for_any_shell(command):
+    request = Request.from_curl(command, ignore_unknown_options=False)
+    assert (request.url, request.headers["Accept"]) == ("http://a.test/?a=1&b=2", b"*/*")
+    assert request.body == b'{"it\'s":"$5\n^"}'
+
+
+@pytest.mark.parametrize("options", ["-sSLk", "-x http://127.0.0.1:3", "-o a.html", "-sm5"])
+def test_a_curl_option_that_is_left_out_does_not_change_the_address(options):
+    with pytest.warns(UserWarning, match="Unrecognized options"):
+        assert Request.from_curl(f"curl {options} a.test").url == URL
+
+
+def test_curl_posts_json_and_empty_data():
+    request = Request.from_curl("curl a.test --json '[1]' -H 'accept: */*'")
+    assert (request.method, request.body) == ("POST", b"[1]")
+    assert request.headers.to_pairs() == [
+        (b"accept", b"*/*"),
+        (b"Content-Type", b"application/json"),
+    ]
+    assert Request.from_curl("curl a.test -d ''").method == "POST"
