@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -38,6 +39,10 @@ class _Jars(dict[Any, CookieJar]):
 
     def __missing__(self, key: Any) -> CookieJar:
         return self.setdefault(key, self._make(key))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Subclasses pickle the jars to stay logged in, and the crawler must not go with them."""
+        return defaultdict, (CookieJar, dict(self))
 
 
 class CookiesMiddleware:
@@ -140,8 +145,8 @@ def _given_cookies(request: Request) -> Iterator[Cookie]:
             yield cookie
         else:
             logger.warning(
-                "Left out the cookie %r of %s. A cookie needs a name, a value of at most 4096 "
-                "bytes without control codes, and a domain that the URL belongs to.",
+                "Left out the cookie %r of %s. A cookie needs a name, a value without "
+                "control codes, and a domain that the URL belongs to.",
                 fields.get("name"),
                 request,
             )

@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from minicrawl.urls import host_of, split_url
 
 if TYPE_CHECKING:
+    import http.cookiejar
+
     from minicrawl.http import Request, Response
 
 __all__ = ["Cookie", "CookieJar"]
@@ -66,6 +68,15 @@ class CookieJar:
     def __iter__(self) -> Iterator[Cookie]:
         return iter([cookie for each in self._domains.values() for cookie in each.values()])
 
+    def __getstate__(self) -> dict[str, Any]:
+        """A jar that is saved or copied leaves its crawl's clock and listener behind."""
+        return {**vars(self), "on_change": None, "_now": time.time}
+
+    @property
+    def jar(self) -> CookieJar:
+        """Code for Scrapy lists and sets cookies through this."""
+        return self
+
     def make_cookies(self, response: Response, request: Request) -> list[Cookie]:
         """The cookies that a response sets, and may set."""
         lines = response.headers.getlist("Set-Cookie")
@@ -100,8 +111,11 @@ class CookieJar:
         matching.sort(key=lambda cookie: -len(cookie.path))
         return b"; ".join([cookie.pair for cookie in matching])
 
-    def set_cookie(self, cookie: Cookie) -> None:
+    def set_cookie(self, cookie: Cookie | http.cookiejar.Cookie) -> None:
         """Keep a cookie or, if it has expired, remove the one that it replaces."""
+        if not isinstance(cookie, Cookie):
+            scope = cookie.domain.removeprefix("."), cookie.path, cookie.expires, cookie.secure
+            cookie = Cookie(cookie.name, cookie.value or "", *scope, not cookie.domain_specified)
         now = self._now()
         if cookie.expires is not None and cookie.expires <= now:
             self.remove(cookie)
@@ -161,6 +175,8 @@ def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
         if len(text) <= MAX_ATTRIBUTE_BYTES:
             found[key.strip().lower()] = text.strip(" \t")
     name, value = name.strip(" \t"), value.strip(" \t")
+    if len(as_bytes(name + value)) > MAX_COOKIE_BYTES:
+        return None
     if not name and "=" in value:
         return None  # It would come back looking like a cookie with a name.
     if not _keeps_its_prefix(name, value, found, url):
@@ -203,9 +219,7 @@ def make_cookie(
 ) -> Cookie | None:
     """A cookie in the scope that this URL may give it, or None if it may not be set."""
     host, domain = host_of(url), domain.removeprefix(".").lower()
-    if not host or not 0 < len(as_bytes(name + value)) <= MAX_COOKIE_BYTES:
-        return None
-    if _CONTROL_CODE.search(name + value):
+    if not (host and (name or value)) or _CONTROL_CODE.search(name + value):
         return None
     if domain and domain not in _domains_of(host):
         if domain.strip("[]") != host:

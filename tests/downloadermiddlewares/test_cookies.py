@@ -1,3 +1,6 @@
+import http.cookiejar
+import pickle
+
 import pytest
 
 from minicrawl.downloadermiddlewares.cookies import CookiesMiddleware
@@ -80,3 +83,27 @@ def test_debug_logs_both_ways(caplog):
     receive(cookies, "n=1")
     sent(cookies, Request(URL))
     assert caplog.text.count("n=1") == 2
+
+
+def test_a_given_cookie_may_be_longer_than_one_that_a_site_sets(cookies):
+    assert sent(cookies, Request(URL, cookies={"token": "x" * 5000})) == b"token=" + b"x" * 5000
+
+
+def test_pickled_jars_serve_another_crawl(cookies):
+    receive(cookies, "who=ann")
+    later = build(CookiesMiddleware)[0]
+    later.jars = pickle.loads(pickle.dumps(cookies.jars))
+    receive(later, "who=bob", cookiejar=2)
+    assert sent(later, Request(URL)) == b"who=ann"
+    assert [cookie.value for cookie in later.jars[2].jar] == ["bob"]
+
+
+def test_a_jar_takes_the_cookies_of_the_standard_library(cookies, tmp_path):
+    rows = [".shop.example TRUE / FALSE  wide 1", "shop.example FALSE / FALSE  narrow 2"]
+    text = "\n".join(["# Netscape HTTP Cookie File", *(row.replace(" ", "\t") for row in rows)])
+    (tmp_path / "cookies.txt").write_text(text)
+    (saved := http.cookiejar.MozillaCookieJar()).load(tmp_path / "cookies.txt", ignore_discard=True)
+    for cookie in saved:
+        cookies.jars[None].set_cookie(cookie)
+    assert sent(cookies, Request(URL)) == b"wide=1; narrow=2"
+    assert sent(cookies, Request("https://www.shop.example/")) == b"wide=1"
