@@ -98,5 +98,8 @@ class TextWriter:
         else:
             self._file.write(self._encoder.encode(text))
 
+    def flush(self) -> None:
+        self._file.flush()
+
     def skip_byte_order_mark(self) -> None:
         self._encoder.encode("")

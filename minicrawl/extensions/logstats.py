@@ -14,6 +14,7 @@ from minicrawl.exceptions import NotConfigured
 if TYPE_CHECKING:
     from minicrawl.core.slots import Slot
     from minicrawl.crawler import Crawler
+    from minicrawl.spiders import Spider
     from minicrawl.statscollectors import StatsCollector
 
 __all__ = ["LogStats"]
@@ -43,9 +44,10 @@ class LogStats:
     def __init__(self, stats: StatsCollector, interval: float = 60.0) -> None:
         self.stats = stats
         self.interval = interval
+        self.multiplier = 60 / interval
         self.task = LoopingCall(self.log)
         self._crawler: Crawler | None = None
-        self._last = (0, 0)
+        self.pagesprev = self.itemsprev = 0
         self._opened_at = 0.0
 
     @classmethod
@@ -59,22 +61,27 @@ class LogStats:
         crawler.signals.connect(extension.spider_closed, signals.spider_closed)
         return extension
 
-    def spider_opened(self) -> None:
+    def spider_opened(self, spider: Spider) -> None:
         self._opened_at = self.task.clock.seconds()
-        self._last = self._counts()
+        self.pagesprev, self.itemsprev = self._counts()
+        self.task.a = (spider,)
         self.task.start(self.interval, now=False)
 
-    def log(self) -> None:
-        (pages, items), (pages_before, items_before) = self._counts(), self._last
-        self._last = (pages, items)
-        per_minute = 60 / self.interval
+    def calculate_stats(self) -> None:
+        """The totals, and their rates a minute since the last call."""
+        self.pages, self.items = self._counts()
+        self.prate = (self.pages - self.pagesprev) * self.multiplier
+        self.irate = (self.items - self.itemsprev) * self.multiplier
+        self.pagesprev, self.itemsprev = self.pages, self.items
+
+    def log(self, spider: Spider) -> None:
+        self.calculate_stats()
         state = self._state()
         logger.info(
             "%d pages (%d a minute), %d items (%d a minute)%s",
-            *(pages, (pages - pages_before) * per_minute),
-            *(items, (items - items_before) * per_minute),
+            *(self.pages, self.prate, self.items, self.irate),
             "".join(f", {count} {name}" for name, count in state.items() if count),
-            extra={"progress": {"pages": pages, "items": items, **state}},
+            extra={"progress": {"pages": self.pages, "items": self.items, **state}},
         )
 
     def _state(self) -> dict[str, int | None]:
@@ -86,7 +93,7 @@ class LogStats:
             "asleep": len(sleeping_hosts(crawler)),
         }
 
-    def spider_closed(self) -> None:
+    def spider_closed(self, spider: Spider, reason: str) -> None:
         if not self.task.running:
             return
         self.task.stop()

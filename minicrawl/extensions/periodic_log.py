@@ -16,6 +16,7 @@ from minicrawl.exporters.values import ScrapyJSONEncoder
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
     from minicrawl.settings import BaseSettings
+    from minicrawl.spiders import Spider
 
 __all__ = ["PeriodicLog"]
 
@@ -43,11 +44,11 @@ class PeriodicLog:
     def from_crawler(cls, crawler: Crawler) -> PeriodicLog:
         return cls(crawler)
 
-    def spider_opened(self) -> None:
+    def spider_opened(self, spider: Spider) -> None:
         self._opened_at = self._logged_at = self._now()
         self.task.start(self.interval)
 
-    def spider_closed(self) -> None:
+    def spider_closed(self, spider: Spider, reason: str) -> None:
         if self.task.running:
             self.task.stop()
             self.log()

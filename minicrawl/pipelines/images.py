@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterator
+from importlib import import_module
 from importlib.util import find_spec
 from inspect import signature
 from io import BytesIO
@@ -56,6 +57,11 @@ class ImagesPipeline(FilesPipeline):
             raise ConfigurationError(
                 f'IMAGES_THUMBS is {given!r}. Write it as {{"small": [50, 50]}}.'
             ) from error
+
+    @property
+    def _Image(self) -> Any:
+        """Pillow's module, under the name that overrides written for Scrapy use."""
+        return import_module("PIL.Image")
 
     def file_path(
         self, request: Request, response: Any = None, info: Any = None, *, item: Any = None

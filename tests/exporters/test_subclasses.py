@@ -5,7 +5,7 @@ from io import BytesIO
 import pytest
 
 from minicrawl import Field, Item
-from minicrawl.exporters import JsonItemExporter, JsonLinesItemExporter
+from minicrawl.exporters import CsvItemExporter, JsonItemExporter, JsonLinesItemExporter
 
 
 class Declared(Item):
@@ -42,3 +42,10 @@ def test_serializers_apply_in_subclasses_that_set_themselves_up(cls, expected, i
     exporter.export_item(item)
     exporter.finish_exporting()
     assert file.getvalue() == expected
+
+
+def test_a_pipeline_flushes_each_row_through_the_stream(tmp_path):
+    with (tmp_path / "teas.csv").open("wb") as file:
+        (exporter := CsvItemExporter(file)).export_item({"n": 1})
+        exporter.stream.flush()
+        assert (tmp_path / "teas.csv").read_bytes() == b"n\r\n1\r\n"

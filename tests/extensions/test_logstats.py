@@ -1,5 +1,10 @@
 import logging
 
+import pytest
+
+from minicrawl.extensions.logstats import LogStats
+from minicrawl.extensions.periodic_log import PeriodicLog
+from tests.support.components import build
 from tests.support.crawling import spider
 from tests.support.simulation import Simulation, page
 
@@ -17,3 +22,30 @@ def test_the_line_on_progress(caplog):
     assert first.getMessage() == (
         "3 pages (6 a minute), 2 items (4 a minute), 6 queued, 1 failed, 1 asleep"
     )
+
+
+def test_a_subclass_writes_its_own_line():
+    class Own(LogStats):
+        lines = []
+
+        def log(self, spider):
+            self.calculate_stats()
+            self.lines.append((spider.name, self.items, self.irate))
+
+    _, crawler = build(Own, {"LOGSTATS_INTERVAL": 30})
+    for count in (5, 6):
+        crawler.stats.set_value("item_scraped_count", count)
+        crawler.clock.advance(30)
+    assert Own.lines == [("test", 5, 10), ("test", 6, 2)]
+
+
+@pytest.mark.parametrize("base", [LogStats, PeriodicLog])
+def test_a_subclass_passes_on_what_its_signals_send(base):
+    class Own(base):
+        def spider_opened(self, spider):
+            super().spider_opened(spider)
+
+    extension, crawler = build(Own, {"PERIODIC_LOG_STATS": True})
+    assert extension.task.running
+    extension.spider_closed(crawler.spider, "finished")
+    assert not extension.task.running

@@ -115,3 +115,13 @@ async def test_overrides(fetch, tmp_path):
 def test_thumbnails_that_make_no_sense(tmp_path, thumbs):
     with pytest.raises(ConfigurationError, match=r"IMAGES_THUMBS .* Write it as"):
         build(ImagesPipeline, {"IMAGES_STORE": tmp_path, "IMAGES_THUMBS": thumbs})
+
+
+@ensureDeferred
+async def test_an_override_opens_the_picture_itself(fetch, tmp_path):
+    class Own(ImagesPipeline):
+        def get_images(self, response, request, info, *, item=None):
+            yield "own.jpg", *self.convert_image(self._Image.open(BytesIO(response.body)), (8, 8))
+
+    await fetch(picture(), pipeline=Own)
+    assert Image.open(BytesIO(stored(tmp_path)["own.jpg"])).size == (8, 4)

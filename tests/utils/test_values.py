@@ -53,7 +53,10 @@ def test_a_dict_that_ignores_case():
 
 def test_gzip():
     body = gzip.compress(b"tea")
-    assert gunzip(body) == b"tea"
+    assert (gunzip(body), gunzip(b"")) == (b"tea", b"")
+    for damaged in (b"tea", body[:10] + b"\xff" * 9):
+        with pytest.raises(OSError, match="gzip"):
+            gunzip(damaged)
     assert gzip_magic_number(Response("http://a.test/", body=body))
     assert not gzip_magic_number(Response("http://a.test/", body=b"tea"))
 
