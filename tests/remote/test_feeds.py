@@ -6,6 +6,8 @@ import pytest
 from pytest_twisted import ensureDeferred
 
 from minicrawl.exceptions import ConfigurationError
+from minicrawl.extensions.feedexport import S3FeedStorage
+from minicrawl.utils.test import get_crawler
 from tests.support import cli
 from tests.support.crawling import crawl, spider
 from tests.support.media import stored
@@ -125,3 +127,22 @@ def test_the_small_o_keeps_a_json_feed_whole(ftp, tmp_path):
             cli.run("runspider", "one.py", "-o", ftp.url("/a.json"), cwd=tmp_path).returncode == 0
         )
     assert json.loads((ftp.root / "a.json").read_bytes()) == [{"n": 1}]
+
+
+@pytest.mark.parametrize(
+    ("settings", "scheme", "verify", "connections"),
+    [
+        ({}, "https", True, 10),
+        ({"AWS_USE_SSL": "False", "AWS_MAX_POOL_CONNECTIONS": "3"}, "http", True, 3),
+        ({"AWS_VERIFY": "0"}, "https", False, 10),
+        ({"AWS_VERIFY": "own.pem"}, "https", "own.pem", 10),
+    ],
+)
+def test_settings_of_the_s3_connection(monkeypatch, settings, scheme, verify, connections):
+    """The client is only looked at, so nothing is sent."""
+    monkeypatch.delenv("REQUESTS_CA_BUNDLE", raising=False)
+    crawler = get_crawler(settings_dict=settings)
+    client = S3FeedStorage.from_crawler(crawler, "s3://tea/a").s3_client
+    assert client.meta.endpoint_url.startswith(f"{scheme}://")
+    assert client.meta.config.max_pool_connections == connections
+    assert client._endpoint.http_session._verify == verify
