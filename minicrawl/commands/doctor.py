@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import ast
+import re
 import sys
 import warnings
 from argparse import Namespace
@@ -14,12 +15,14 @@ from minicrawl.commands._arguments import expect
 from minicrawl.commands._errors import describe
 from minicrawl.commands._registry import command_names, find_command
 from minicrawl.extensions import typos
+from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds
 from minicrawl.loading import load_component, load_object, qualified_name
 from minicrawl.log import printable
 from minicrawl.middleware import in_priority_order
 from minicrawl.project import closest_config
 from minicrawl.settings import BaseSettings, iter_default_settings
 
+_DOTTED = re.compile(r"scrapy(\.\w+)+")
 _CHAINS = {
     "ADDONS": (),
     "EXTENSIONS": (),
@@ -61,15 +64,18 @@ class Command(ScrapyCommand):
         for spider in spiders:
             with self._catching():
                 self._note(*typos.misspelt(spider, typos.SPIDER_NAMES))
-                self._check_settings(self.crawler_process.create_crawler(spider).settings)
+                crawler = self.crawler_process.create_crawler(spider)
+                self._check_settings(crawler.settings)
+                if not crawler.settings["ADDONS"]:  # One may bring a format or a storage.
+                    self._check_feeds(crawler)
         if not spiders:
             self._check_settings(self.settings)
         for name in command_names(self.settings):
             with self._catching():
                 find_command(name, self.settings)
-        for path, statement in _deferred_imports():
-            with self._catching(f"{path}, line {statement.lineno}: "):
-                exec(ast.unparse(statement), {})
+        for path, use in _deferred_uses():
+            with self._catching(f"{path}, line {use.lineno}: "):
+                exec(f"import scrapy; {ast.unparse(use)}", {})
         for title, findings in (("Will fail", self._problems), ("Will differ", self._notes)):
             if findings:
                 print(f"{title}:", *(printable(f"- {each}") for each in findings), "", sep="\n")
@@ -112,11 +118,19 @@ class Command(ScrapyCommand):
             is_path = isinstance(default, str) and default.startswith("minicrawl.")
             if is_path and settings.getpriority(name) and "." in str(settings[name]):
                 self._check_component(settings[name], name)
+        for name in ("FILES_STORE", "IMAGES_STORE"):
+            if str(settings[name]).startswith("gs://"):
+                self._problems[f"{name}: Google Cloud Storage needs its S3 interface."] = None
         self._note(*typos.idle_settings(settings))
         for name, note in _OTHER_DEFAULTS.items():
             if not settings.getpriority(name):
                 self._note(f"{name}: {note}")
         self._note(*(f"{key}: {note}" for key, note in _OTHER_BEHAVIOUR.items() if settings[key]))
+
+    def _check_feeds(self, crawler: Any) -> None:
+        for uri, options in configured_feeds(crawler.settings).items():
+            with self._catching():
+                FeedConfig(crawler, uri, options)
 
     def _check_component(self, path: Any, setting: str, hooks: tuple[str, ...] = ()) -> None:
         with self._catching():
@@ -136,21 +150,24 @@ def _disabled_in_vain(settings: BaseSettings, chain: str) -> Iterator[str]:
                 yield f"{chain} disables nothing with {path!r}: there is no such component."
 
 
-def _deferred_imports() -> Iterator[tuple[Path, ast.stmt]]:
-    """The project's imports of Scrapy inside functions, which would fail only in mid-crawl."""
+def _deferred_uses() -> Iterator[tuple[Path, ast.stmt | ast.expr]]:
+    """The project's uses of Scrapy's names in functions, which would fail only in mid-crawl."""
     root = (closest_config() or Path.cwd() / "_").parent
     for module in list(sys.modules.values()):
         path = Path(getattr(module, "__dict__", {}).get("__file__") or "")
         if path.suffix == ".py" and path.is_relative_to(root) and "site-packages" not in path.parts:
-            for statement in _scrapy_imports(ast.parse(path.read_bytes()), in_function=False):
-                yield path.relative_to(root), statement
+            for use in _scrapy_uses(ast.parse(path.read_bytes()), in_function=False):
+                yield path.relative_to(root), use
 
 
-def _scrapy_imports(node: ast.AST, in_function: bool) -> Iterator[ast.stmt]:
+def _scrapy_uses(node: ast.AST, in_function: bool) -> Iterator[ast.stmt | ast.expr]:
     if isinstance(node, ast.Import | ast.ImportFrom):
         if in_function and ast.unparse(node).split()[1].partition(".")[0] == "scrapy":
+            yield node
+    elif isinstance(node, ast.Attribute) and _DOTTED.fullmatch(ast.unparse(node)):
+        if in_function and isinstance(node.ctx, ast.Load):
             yield node
     elif not isinstance(node, ast.Try):  # It may well have a fallback.
         in_function |= isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
         for child in ast.iter_child_nodes(node):
-            yield from _scrapy_imports(child, in_function)
+            yield from _scrapy_uses(child, in_function)

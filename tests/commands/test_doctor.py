@@ -51,3 +51,16 @@ def test_every_problem_is_listed_in_one_run(project):
         assert part in differing
     assert result.stdout.endswith("Spiders loaded: 1. Problems: 5.\n")
     assert result.returncode == 1
+
+
+def test_destinations_and_dotted_names_are_checked_before_they_are_used(project):
+    feeds = {"gs://tea/a": {"format": "json"}, "a.xls": {"format": "xls"}, "a": {"format": "csv"}}
+    project.configure(FEEDS=feeds, IMAGES_STORE="gs://tea/")
+    project["spiders/teas.py"] = f"""{SPIDER}
+        def parse(self, response):
+            scrapy.log.msg(scrapy.exceptions.DropItem, scrapy.Request("data:,").url)
+    """
+    result = project.run("doctor")
+    for part in ["scheme 'gs'", "format 'xls'", "IMAGES_STORE", "teas.py, line 8"]:
+        assert part in result.stdout.split("Will differ:")[0]
+    assert result.stdout.endswith("Problems: 4.\n")
