@@ -1,8 +1,11 @@
-"""Writing a file so that nobody sees half of it."""
+"""Writing files so that nobody sees half of one."""
 
 from __future__ import annotations
 
+import gc
+import io
 import os
+from contextlib import suppress
 from pathlib import Path
 
 
@@ -20,3 +23,12 @@ def replace_file(target: Path, data: bytes, *, durable: bool = True) -> None:
     except BaseException:
         draft.unlink(missing_ok=True)
         raise
+
+
+def flush_files() -> None:
+    """Write out every open file. A signal skips that, and a normal exit may for one in a cycle."""
+    gc.unfreeze()  # Frozen objects are neither listed here, nor closed at exit.
+    kinds = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
+    for file in [each for each in gc.get_objects() if type(each) in kinds]:
+        with suppress(OSError, ValueError):
+            file.flush()

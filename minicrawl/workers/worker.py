@@ -13,6 +13,7 @@ from twisted.python.failure import Failure
 from minicrawl import signals
 from minicrawl.core.engine import ExecutionEngine, State
 from minicrawl.coroutines import returns_deferred
+from minicrawl.disk import flush_files
 from minicrawl.exceptions import CloseSpider, ConfigurationError, DontCloseSpider
 from minicrawl.http import Request, Response
 from minicrawl.reactor import renew_reactor
@@ -23,7 +24,6 @@ from minicrawl.workers.gates import RemoteSlots, Terms
 from minicrawl.workers.parcels import Packer, unpack
 from minicrawl.workers.sharing import Following, Orders, trim_settings
 from minicrawl.workers.tally import LogForwarder, WorkerStats
-from minicrawl.workers.zygote import flush_files
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler

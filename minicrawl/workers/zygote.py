@@ -7,13 +7,11 @@ parent's queues, files or threads. When the parent ends, in whatever way, the zy
 from __future__ import annotations
 
 import gc
-import io
 import os
 import signal
 import socket
 import stat
 import struct
-import sys
 import traceback
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -23,6 +21,7 @@ from typing import NoReturn
 
 from twisted.internet.defer import Deferred
 
+from minicrawl.disk import flush_files
 from minicrawl.reactor import run_on
 
 _NUMBER = struct.Struct("i")  # To the zygote: the process to bury, or 0 for a new one.
@@ -32,7 +31,7 @@ class Zygote:
     def __init__(self, work: Callable[[socket.socket], None]) -> None:
         """``work`` is the whole life of a worker, given its end of the line to the parent."""
         self._control, theirs = socket.socketpair()
-        flush_files()
+        flush_files()  # Or each copy of the process would write what waits in a buffer.
         self._pid = os.fork()
         if not self._pid:
             _run_and_exit(lambda: _serve(theirs, work))
@@ -131,11 +130,3 @@ def _run_and_exit(function: Callable[[], None]) -> NoReturn:
         traceback.print_exc()
     finally:
         os._exit(status)
-
-
-def flush_files() -> None:
-    """So that what waits in a buffer is written once, and not by each copy of the process."""
-    kinds = (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom)
-    for each in [sys.stdout, *(each for each in gc.get_objects() if type(each) in kinds)]:
-        with suppress(AttributeError, OSError, ValueError):
-            each.flush()

@@ -168,6 +168,12 @@ def test_a_pipeline_that_holds_an_open_file_runs_once_unasked(run, tmp_path):
     assert len(set((tmp_path / "urls.txt").read_text().splitlines())) == 41
 
 
+def test_a_file_that_was_opened_on_import_and_never_closed_gets_each_line_once(run, tmp_path):
+    body = "def parse(self, response):\n    notes.write('callback\\n')"
+    run(body, before="notes = open('notes.txt', 'a')\nnotes.write('import\\n')")
+    assert (tmp_path / "notes.txt").read_text() == "import\ncallback\n"
+
+
 def test_a_worker_can_add_requests_when_the_crawl_is_idle(run):
     result = run("""
         later = None
