@@ -18,6 +18,7 @@ from twisted.internet.interfaces import IReactorTime
 from minicrawl.addons import AddonManager
 from minicrawl.core.slots import Slots
 from minicrawl.coroutines import returns_deferred, to_awaitable, to_deferred
+from minicrawl.disk import flush_files
 from minicrawl.exceptions import ConfigurationError, JobFinished
 from minicrawl.extensions import ExtensionManager
 from minicrawl.failures import Failures
@@ -339,7 +340,10 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         if install_signal_handlers:
             reactor.callWhenRunning(_handle_interrupts, self._interrupt)
         gc.freeze()  # Modules and components live to the end, so no collection need look at them.
-        reactor.run(installSignalHandlers=install_signal_handlers)
+        try:
+            reactor.run(installSignalHandlers=install_signal_handlers)
+        finally:
+            flush_files()
 
     def _interrupt(self, number: int, frame: object) -> None:
         # The second one is left to the system, which ends even a callback that never returns.

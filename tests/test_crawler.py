@@ -176,3 +176,25 @@ def test_a_script_runs_two_crawls_and_ends(site, ending):
     result = subprocess.run(words, capture_output=True, text=True, timeout=50, check=False)
     assert (result.returncode, result.stdout) == (0, "page\npage\n"), result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_a_file_that_nobody_closes_is_whole_when_the_script_ends(site, tmp_path):
+    site["/"] = "page"
+    ending = """
+        class Noting(Printing):
+            notes = open("notes.txt", "w")
+
+            def __init__(self):
+                self.own_notes = open("own.txt", "w")
+
+            def parse(self, response):
+                self.notes.write(response.text)
+                self.own_notes.write(response.text)
+
+        process = CrawlerProcess()
+        process.crawl(Noting)
+        process.start()
+    """
+    (tmp_path / "noting.py").write_text(SCRIPT + dedent(ending))
+    subprocess.run([sys.executable, "-c", "import noting", site.url()], cwd=tmp_path, check=True)
+    assert [path.read_text() for path in tmp_path.glob("*.txt")] == ["page", "page"]

@@ -3,15 +3,12 @@
 from __future__ import annotations
 
 import atexit
-import gc
-import io
 import logging
 import os
 import signal
 import sys
 import traceback
 from argparse import ArgumentParser, Namespace
-from contextlib import suppress
 from pathlib import Path
 from typing import NoReturn
 
@@ -20,6 +17,7 @@ from minicrawl.commands import ScrapyCommand
 from minicrawl.commands._arguments import did_you_mean
 from minicrawl.commands._errors import describe
 from minicrawl.commands._registry import command_names, find_command
+from minicrawl.disk import flush_files
 from minicrawl.exceptions import ConfigurationError, UsageError
 from minicrawl.log import configure_logging, printable
 from minicrawl.project import get_project_settings, inside_project
@@ -113,12 +111,7 @@ class _Invocation:
         """End as the signal would have, so that a calling shell or supervisor can tell."""
         if self.signal is None or os.name != "posix":
             return
-        # A signal skips the step of a normal exit that flushes the files left open.
-        gc.unfreeze()  # Frozen objects are not listed.
-        for candidate in gc.get_objects():
-            if issubclass(type(candidate), io.IOBase):
-                with suppress(Exception):
-                    candidate.flush()
+        flush_files()
         signal.signal(self.signal, signal.SIG_DFL)
         signal.raise_signal(self.signal)
 
