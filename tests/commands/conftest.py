@@ -19,9 +19,8 @@ def command(tmp_path, monkeypatch, capsys):
             patch.setattr(sys, "path", list(sys.path))
             patch.setattr(sys, "dont_write_bytecode", True)
             execute(["minicrawl", *words])
-        for name, module in list(sys.modules.items()):
-            if str(tmp_path) in repr(module):
-                del sys.modules[name]
+        for name in [name for name, each in sys.modules.items() if str(tmp_path) in repr(each)]:
+            del sys.modules[name]
         sys.path_importer_cache.clear()
         stdout, stderr = capsys.readouterr()
         return SimpleNamespace(returncode=exit.value.code, stdout=stdout, stderr=stderr)
