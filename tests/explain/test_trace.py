@@ -228,6 +228,7 @@ def test_components(project):
         "- shop.parts.Forgotten project off: the spider's SPIDER_MIDDLEWARES replaces that dict",
         "300 shop.parts.Shout project process_item",
         "900 shop.parts.Refuse add-on process_item",
+        "0 LiveDisplay default off: standard error is not a terminal",
         "7 LogStats -s",
     ]
     assert [row for row in rows if row in wanted] == wanted

@@ -49,8 +49,7 @@ class Terminal:
     def __init__(self, folder, words, env, stdout):
         self._master, slave = pty.openpty()
         fcntl.ioctl(slave, termios.TIOCSWINSZ, bytes([40, 0, 80, 0, 0, 0, 0, 0]))
-        self.screen, self.raw = pyte.Screen(80, 40), b""
-        self._stream = pyte.ByteStream(self.screen)
+        self.emulate(pyte.Screen(80, 40))
         plain = {name: value for name, value in os.environ.items() if "COLOR" not in name}
         self.process = subprocess.Popen(
             [sys.executable, "-m", "minicrawl", "runspider", "shop.py", *words],
@@ -61,6 +60,9 @@ class Terminal:
             stderr=slave,
         )
         os.close(slave)
+
+    def emulate(self, screen):
+        self.screen, self.raw, self._stream = screen, b"", pyte.ByteStream(screen)
 
     @property
     def lines(self):
@@ -121,7 +123,10 @@ def wait_for_panel(terminal):
         last = ["", "", *terminal.lines][-2:]
         return last[0].startswith("busy hosts 1") and last[1].endswith(" s)")
 
-    terminal.read_until(lambda: is_complete() and "items 1 " in "\n".join(terminal.lines))
+    def has_counts():  # Each worker passes its own in its own time.
+        return all(row in "\n".join(terminal.lines) for row in ("pages 2 ", "items 1 ", "errors 1"))
+
+    terminal.read_until(lambda: is_complete() and has_counts())
 
 
 def has_panel(terminal):
@@ -147,6 +152,18 @@ def test_it_stands_under_the_log_and_leaves_only_the_log(start, release, workers
     assert terminal.lines[: len(log) + 4] == [*log, "one", "two", "three", "logged"]
     assert "Spider shop opened" in log
     assert not has_panel(terminal)
+
+
+def test_a_window_that_shrank_unannounced_keeps_no_copy_in_its_history(start, release):
+    terminal = start()
+    wait_for_panel(terminal)
+    terminal.emulate(screen := pyte.HistoryScreen(80, 3))
+    terminal.read_until(lambda: terminal.raw.count(b"asleep") >= 2)
+    release()
+    assert terminal.finish() == 0
+    gone = ["".join(row[column].data for column in range(80)) for row in screen.history.top]
+    assert "one" in map(str.strip, gone)
+    assert not [row for row in gone if "0:00:" in row or "a second" in row]
 
 
 def test_no_color(start):
@@ -191,6 +208,7 @@ def test_plain_lines_when_it_is_off(start, words, options):
     terminal = start("-s", "LOGSTATS_INTERVAL=0.3", *words, **options)
     terminal.read_until(lambda: terminal.raw.count(b"1 items (0 a minute), 1 asleep") >= 2)
     assert b"\x1b" not in terminal.raw
+    assert b"LiveDisplay" not in terminal.raw
 
 
 def test_a_plain_crawl_imports_nothing_of_the_display_or_the_report(start, release, tmp_path):

@@ -21,10 +21,8 @@ __all__ = ["LiveDisplay"]
 class LiveDisplay:
     def __init__(self, crawler: Crawler) -> None:
         is_worker = hasattr(crawler.stats, "relay")
-        # From another thread, it would be drawn over the program or prompt that has the terminal.
-        has_terminal = log.is_installed() and threading.current_thread() is threading.main_thread()
-        if not (_is_wanted(crawler.settings) and (is_worker or has_terminal)):
-            raise NotConfigured
+        if reason := _why_not(crawler.settings, is_worker):
+            raise _Off(reason)
         from minicrawl.extensions.display.panel import Panel
         from minicrawl.extensions.display.screen import Screen, give_way_to_parent
 
@@ -40,21 +38,33 @@ class LiveDisplay:
         return cls(crawler)
 
 
-def _is_wanted(settings: BaseSettings) -> bool:
-    return (
-        settings.getbool("LIVE_DISPLAY_ENABLED")
-        and settings.getbool("LOG_ENABLED")
-        and settings.getfloat("LOGSTATS_INTERVAL") > 0
-        and os.isatty(2)
-        and sys.stderr.isatty()
-        and os.environ.get("TERM") not in ("dumb", "unknown")
-        and not _shares_the_terminal(settings)
-    )
+class _Off(NotConfigured):
+    """Its reason is for ``minicrawl components``. As an argument, each crawl would log it."""
+
+    def __init__(self, reason: str) -> None:
+        super().__init__()
+        self._reason = reason
+
+    def __str__(self) -> str:
+        return self._reason
 
 
-def _shares_the_terminal(settings: BaseSettings) -> bool:
-    """Whether a feed, or a program such as ``less`` that reads our output, may write there too."""
+def _why_not(settings: BaseSettings, is_worker: bool) -> str | None:
+    for name in ("LIVE_DISPLAY_ENABLED", "LOG_ENABLED"):
+        if not settings.getbool(name):
+            return f"{name} = False"
+    if settings.getfloat("LOGSTATS_INTERVAL") <= 0:
+        return "LOGSTATS_INTERVAL = 0"
+    if not (os.isatty(2) and sys.stderr.isatty()):
+        return "standard error is not a terminal"
+    if (terminal := os.environ.get("TERM")) in ("dumb", "unknown"):
+        return f"TERM is {terminal}"
     if os.isatty(1):
         feeds = [*settings.getdict("FEEDS"), settings["FEED_URI"]]
-        return any(str(uri).startswith(("stdout:", "/dev/std")) for uri in feeds)
-    return sys.__stdout__ is not None and stat.S_ISFIFO(os.fstat(1).st_mode)
+        if any(str(uri).startswith(("stdout:", "/dev/std")) for uri in feeds):
+            return "a feed is written to the terminal"
+    elif sys.__stdout__ is not None and stat.S_ISFIFO(os.fstat(1).st_mode):
+        return "standard output is a pipe, whose reader may write to the terminal"
+    # From another thread, it would be drawn over the program or prompt that has the terminal.
+    has_terminal = log.is_installed() and threading.current_thread() is threading.main_thread()
+    return None if is_worker or has_terminal else "the terminal is another program's"

@@ -27,10 +27,11 @@ REFRESH_SECONDS = 0.5
 
 _CLEAR_BELOW = "\x1b[J"
 _DOWN = "\x1bD"  # It scrolls at the foot of the screen, and keeps the column.
+_NEXT_LINE = "\r\x1b[B"  # It never scrolls, so no panel is pushed out of reach, into the history.
 _SAVE_CURSOR, _RESTORE_CURSOR = "\x1b7", "\x1b8"
 _NO_WRAP, _WRAP = "\x1b[?7l", "\x1b[?7h"  # We hear of a resize only after it has happened.
 # One cell to the right, since tmux moves a screen that is cleared from its corner to the history.
-_ERASE = f"{_SAVE_CURSOR}\x1b[C{_CLEAR_BELOW}{_RESTORE_CURSOR}".encode()
+_ERASE = f"{_SAVE_CURSOR}\x1b[C{_CLEAR_BELOW}{_RESTORE_CURSOR}"
 
 
 class Screen:
@@ -64,6 +65,7 @@ class Screen:
         self._terminal = sys.stderr
         self._lock = threading.RLock()  # Threads log too.
         self._frame = ""
+        self._size: os.terminal_size | None = None  # that the frame was made for
         self._is_drawn = self._is_over = False
         self._undo: ExitStack | None = None
         self._timer = LoopingCall(self._refresh)
@@ -81,14 +83,15 @@ class Screen:
         if self._undo is None:  # Only now, when the process has set its own signal handlers.
             self._undo = _route_output(self._make_way, self._lock)
             self._watch_signals(self._undo)
-        with suppress(OSError):  # The terminal has gone; the crawl goes on.
-            size = os.get_terminal_size(self._terminal.fileno())
-            lines = [line for panel in self._panels for line in panel.lines()]
-            self._frame = _frame(lines[: (size.lines or 24) - 2], size.columns or 80)
-            self._draw()
+        self._size = None
+        self._draw()
 
     def _draw(self) -> None:
-        with self._lock, suppress(OSError):
+        with self._lock, suppress(OSError):  # The terminal has gone; the crawl goes on.
+            if (size := os.get_terminal_size(self._terminal.fileno())) != self._size:
+                lines = [line for panel in self._panels for line in panel.lines()]
+                room = max((size.lines or 24) - 2, 0)
+                self._size, self._frame = size, _frame(lines[:room], size.columns or 80)
             if self._is_over or not self._frame or _is_in_background(self._terminal.fileno()):
                 self._erase()
             else:
@@ -100,7 +103,7 @@ class Screen:
         with self._lock, suppress(OSError):
             if self._is_drawn:
                 self._is_drawn = False
-                os.write(self._terminal.fileno(), _ERASE)  # Safe amid a write.
+                os.write(self._terminal.fileno(), _ERASE.encode())  # Safe amid a write.
 
     def _make_way(self) -> None:
         if self._is_drawn:
@@ -146,7 +149,7 @@ def give_way_to_parent() -> None:
     def erase() -> None:
         with suppress(OSError):
             if not _is_in_background(2):
-                os.write(2, _ERASE)
+                os.write(2, _ERASE.encode())
 
     _route_output(erase, threading.RLock())
 
@@ -169,8 +172,8 @@ def _frame(lines: list[Line], width: int) -> str:
             )
             console.print(text, no_wrap=True)
     make_room = f"{_DOWN * len(lines)}\x1b[{len(lines)}A"
-    body = capture.get().removesuffix("\n")
-    return f"{make_room}{_SAVE_CURSOR}\n{_CLEAR_BELOW}{_NO_WRAP}{body}{_WRAP}{_RESTORE_CURSOR}"
+    body = "".join(_NEXT_LINE + line for line in capture.get().split("\n")[:-1])
+    return f"{_ERASE}{make_room}{_SAVE_CURSOR}{_NO_WRAP}{body}{_WRAP}{_RESTORE_CURSOR}"
 
 
 def _is_in_background(descriptor: int) -> bool:
