@@ -23,7 +23,8 @@ from minicrawl.settings import BaseSettings, Settings
 from minicrawl.tracebacks import short_traceback
 
 _PASSWORD = re.compile(r"(://[^/?#\s:]*):[^/?#\s]*@")
-_CONTROL_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+# The last two ranges change the direction of the text that follows them.
+_CONTROL_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 
 _handler: logging.Handler | None = None
@@ -36,7 +37,15 @@ def hide_passwords(text: str) -> str:
 
 def printable(text: str) -> str:
     """Text that cannot steer a terminal, nor give away the password in a URL."""
-    return _CONTROL_CODE.sub(lambda code: f"\\x{ord(code[0]):02x}", hide_passwords(text))
+    return _CONTROL_CODE.sub(_escaped, hide_passwords(text))
+
+
+def _escaped(code: re.Match[str]) -> str:
+    return f"\\x{number:02x}" if (number := ord(code[0])) < 256 else f"\\u{number:04x}"
+
+
+def counted(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 def traceback_of(record: logging.LogRecord) -> str | None:

@@ -16,7 +16,7 @@ SPIDER = """
             print("printed")
             warnings.warn("warned")
             self.logger.debug("whispered")
-            logging.getLogger("shop.db").info("caf\\xe9 \\x1b[2J at http://me:secret@a.test/")
+            logging.getLogger("shop.db").info("caf\\xe9 \\x1b[2J\\u202e at http://me:secret@a.test/")
             yield {{"a": 1}}
 """
 
@@ -33,7 +33,7 @@ def run(tmp_path):
 def test_by_default(run):
     result = run()
     assert result.stdout == "printed\n"
-    assert "[shop.db] INFO: café \\x1b[2J at http://me:***@a.test/\n" in result.stderr
+    assert "[shop.db] INFO: café \\x1b[2J\\u202e at http://me:***@a.test/\n" in result.stderr
     assert "[py.warnings] WARNING: " in result.stderr
     assert "UserWarning: warned" in result.stderr
     assert "whispered" not in result.stderr

@@ -10,7 +10,7 @@ from minicrawl.commands._arguments import expect
 from minicrawl.commands._trial import allow_any_character
 from minicrawl.exceptions import UsageError
 from minicrawl.log import printable
-from minicrawl.urls import add_http_if_no_scheme, safe_url
+from minicrawl.urls import add_http_if_no_scheme, is_fetchable, safe_url
 
 
 class Command(ScrapyCommand):
@@ -47,6 +47,6 @@ def _typed_url(text: str) -> str:
     """The URL as a request would hold it."""
     text = text.strip()
     try:
-        return safe_url(add_http_if_no_scheme(text))
+        return safe_url(text if is_fetchable(text) else add_http_if_no_scheme(text))
     except ValueError as error:
         raise UsageError(f"{text!r} is not a URL: {error}.", print_help=False) from None

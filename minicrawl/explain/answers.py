@@ -8,9 +8,8 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Any, NamedTuple
 
-from minicrawl.explain.observer import counted
 from minicrawl.explain.record import MAX_URL
-from minicrawl.log import hide_passwords
+from minicrawl.log import counted, hide_passwords
 from minicrawl.robotstxt import forbidding_rule
 from minicrawl.urls import canonical_url
 
@@ -81,7 +80,7 @@ class Answers:
                 yield self._sentence(event)
                 sequels.append(event.other if event.kind == "redirected" else None)
             elif not was_sent or len(told) == 1:
-                yield _refusal(event, first := originals.get(event.id), was_sent)
+                yield self._refusal(event, first := originals.get(event.id), was_sent)
                 sequels.append(first and first.url)
         for sequel in sequels:
             if sequel and sequel not in told and len(told) < MAX_SEQUELS:
@@ -115,6 +114,23 @@ class Answers:
                 [[times]] = self._query(alike, [event.id])
                 return f"{counted(times, 'item was', 'items were')} dropped{blame}."
         return f"Dropped{blame}."
+
+    def _refusal(self, event: _Event, first: _Event | None, is_another: bool) -> str:
+        subject = "Another request" if is_another else "The request"
+        if event.kind == "filtered":
+            return f"{subject}{self._origin(event)} was dropped{_blame(event.facts)}."
+        dropped = f"{subject}{_purpose(event)}{self._origin(event)} was dropped as a duplicate"
+        if first is None:
+            return f"{dropped}, of one that this record does not hold."
+        same = "the one" if first.url == event.url else f"{first.url},"
+        return f"{dropped}\n  of {same} queued{_purpose(first)}{self._origin(first)}"
+
+    def _origin(self, event: _Event) -> str:
+        if event.other:
+            return f" from {event.other}"
+        earlier = "url = ? AND kind = 'reached' AND id < ? ORDER BY id DESC"
+        redirect = self._first(earlier, event.url, event.id)
+        return f" by a redirect from {redirect.other}" if redirect else ""
 
     def _forbidden(self, event: _Event) -> str:
         earlier = "url = ? AND kind = 'rules' AND id < ? ORDER BY id DESC"
@@ -168,23 +184,13 @@ class Answers:
 
     def _never_seen(self, url: str) -> Iterator[str]:
         yield f"Never seen: the spider made no request for it, and {self._state_of_crawl()}."
-        yield "Ask about a page that links to it, or trace that page to see what it gives."
+        yield "If a page links to it, either that page was not fetched, which `why PAGE` tells,"
+        yield "or a selector or a rule skipped the link: `trace PAGE` lists the requests it gives."
         rest = url.partition("#")[0].partition("?")[0].partition("://")[2].removeprefix("www.")
         starts = [f"http{s}://{www}{rest.rstrip('/')}" for s in ("s", "") for www in ("", "www.")]
         similar = (other for start in starts for other in self._starting_with(start))
         if shown := [f"  {other}" for other in islice(similar, MAX_SIMILAR)]:
             yield from ("", "The crawl did see:", *shown)
-
-
-def _refusal(event: _Event, first: _Event | None, is_another: bool) -> str:
-    subject = "Another request" if is_another else "The request"
-    if event.kind == "filtered":
-        return f"{subject}{_origin(event)} was dropped{_blame(event.facts)}."
-    dropped = f"{subject}{_purpose(event)}{_origin(event)} was dropped as a duplicate"
-    if first is None:
-        return f"{dropped}, of one that this record does not hold."
-    same = "the one" if first.url == event.url else f"{first.url},"
-    return f"{dropped}\n  of {same} queued{_purpose(first)}{_origin(first)}"
 
 
 def _blame(facts: dict[str, Any], preposition: str = "by") -> str:
@@ -196,7 +202,3 @@ def _blame(facts: dict[str, Any], preposition: str = "by") -> str:
 def _purpose(event: _Event) -> str:
     method, callback = event.facts["method"], str(event.facts["callback"])
     return ("" if method == "GET" else f" as a {method}") + (callback and f" for {callback}()")
-
-
-def _origin(event: _Event) -> str:
-    return f" from {event.other}" if event.other else ""

@@ -113,7 +113,3 @@ def raiser_of(error: BaseException) -> str:
         return ""
     owner = called.tb_frame.f_locals.get("self")
     return called.tb_frame.f_code.co_name if owner is None else type(owner).__name__
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"

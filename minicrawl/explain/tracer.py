@@ -17,7 +17,6 @@ from minicrawl.explain.observer import (
     PLAIN_HOOKS,
     Call,
     Observer,
-    counted,
     raiser_of,
     reason_to_filter,
     tap,
@@ -25,6 +24,7 @@ from minicrawl.explain.observer import (
 from minicrawl.explain.snapshots import Snapshot, brief, differences, robots_rule, snapshot
 from minicrawl.explain.steps import Step
 from minicrawl.http import Request, Response
+from minicrawl.log import counted
 from minicrawl.pipelines import ItemPipelineManager
 from minicrawl.spiders import Spider
 

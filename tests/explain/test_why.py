@@ -204,8 +204,18 @@ def test_lost_items_and_a_duplicate_for_another_callback(answer):
     ]
 
 
+def test_a_duplicate_that_came_by_a_redirect(answer):
+    assert "request for parse() by a redirect from /alias was dropped as a dup" in answer("/items")
+
+
+def test_the_record_and_the_url_the_wrong_way_round(answer):
+    status, text = why(answer.kept, answer.site.url())
+    assert (status, "The URL comes first" in text) == (2, True)
+
+
 def test_a_url_that_was_never_seen(answer):
     text = answer("/deep")
+    assert "a selector or a rule skipped the link" in text
     assert text.startswith("Never seen: the spider made no request for it, and the crawl has ended")
     assert text.endswith("The crawl did see:\n  /deep/1\n  /deep/2\n  /deep/3\n")
 

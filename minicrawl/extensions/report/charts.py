@@ -74,7 +74,8 @@ def strip(parts: Sequence[tuple[int, float, str]]) -> Element:
     box = f"0 0 {sum(width for width, _, _ in parts)} 1"
     chart, left = tag("svg", viewBox=box, preserveAspectRatio="none", class_="strip"), 0
     for width, share, tip in parts:
-        bar = tag("rect", x=left, width=width, y=round(1 - share, 3), height=1, class_="full")
+        height = round(share, 3)
+        bar = tag("rect", x=left, width=width, y=round(1 - height, 3), height=height, class_="full")
         chart.append(tag("g", tag("title", tip), tag("rect", x=left, width=width, height=1), bar))
         left += width
     return chart
