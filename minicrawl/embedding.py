@@ -11,6 +11,7 @@ from twisted.python.failure import Failure
 from minicrawl import signals
 from minicrawl.core.quota import ItemQuota
 from minicrawl.crawler import Crawler, CrawlerRunner
+from minicrawl.extensions.summary import Summary
 from minicrawl.log import printable
 from minicrawl.project import get_project_settings
 from minicrawl.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
@@ -67,6 +68,7 @@ class Run:
         self._first_error: BaseException | None = None
         for signal in (signals.spider_error, signals.item_error):
             self.crawler.signals.connect(self._note, signal)
+        self.crawler.signals.connect(self._claim_items, signals.spider_opened)
 
     def start(self, arguments: Mapping[str, Any]) -> Deferred[None]:
         """Fires at the end of the crawl, or fails with why it failed."""
@@ -78,6 +80,10 @@ class Run:
             scraper = self.crawler.engine.scraper
             scraper.quota = scraper.quota or _NoMoreItems(0, lambda: None)
             self.crawler.stop()
+
+    def _claim_items(self) -> None:
+        if summary := self.crawler.get_extension(Summary):
+            summary.has_reader = True
 
     def _note(self, failure: Failure) -> None:
         self._first_error = self._first_error or failure.value
@@ -91,7 +97,8 @@ class Run:
             f"{cause.count} of: {cause.text}{f', such as {cause.example}' if cause.example else ''}"
             for cause in causes[:MAX_CAUSES_SHOWN]
         ] or ["No response reached a callback. Check the start requests."]
-        title = f"The crawl of {self.crawler.spider.name} failed ({failures.close_reason})."
+        reason = "" if failures.close_reason == "finished" else f" ({failures.close_reason})"
+        title = f"The crawl of {self.crawler.spider.name} failed{reason}."
         message = printable("\n  ".join([title, *lines]))
         raise CrawlFailed(message, self.crawler) from self._first_error
 

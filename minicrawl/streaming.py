@@ -29,7 +29,7 @@ _unfinished: set[_Buffer] = set()
 
 
 def crawl(
-    spider: type[Spider] | str, /, *, settings: Mapping[str, Any] | None = None, **arguments: Any
+    spider: type[Spider] | str, /, settings: Mapping[str, Any] | None = None, **arguments: Any
 ) -> ItemStream:
     """The items of a spider, which is made with ``arguments``, for ``for`` or ``async for``.
 

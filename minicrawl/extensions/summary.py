@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from minicrawl import signals
 from minicrawl.extensions.feedexport import FeedExporter
+from minicrawl.log import counted
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
@@ -24,6 +25,7 @@ class Summary:
 
     def __init__(self, crawler: Crawler) -> None:
         self.crawler = crawler
+        self.has_reader = False  # whether a program takes the items as they come
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Summary:
@@ -40,14 +42,14 @@ class Summary:
         lines = [
             f"Spider {crawler.spider.name} closed ({reason}) after "
             f"{float(crawler.stats.get_stats().get('elapsed_time_seconds', 0)):.1f} seconds: "
-            f"{_some(value('response_received_count', 0), 'page')}, {_some(items, 'item')}"
+            f"{counted(value('response_received_count', 0), 'page')}, {counted(items, 'item')}"
         ]
         lines += self._destinations(items)
         causes = sorted(crawler.failures.causes.values(), key=lambda cause: -cause.count)
         lines += _listed("Failed", [cause for cause in causes if cause.kind != "drop"])
         lines += _listed("Dropped", [cause for cause in causes if cause.kind == "drop"])
         if (in_job := value("job/item_scraped_count", 0)) > items:
-            lines.append(f"The job has had {_some(in_job, 'item')} from all machines and runs.")
+            lines.append(f"The job has had {counted(in_job, 'item')} from all machines and runs.")
         elif not items:
             lines.append(f"No items. The likely cause: {self._why_no_items(causes)}")
         is_job = crawler.settings["JOBDIR"] or crawler.settings["JOB_STORE_URL"]
@@ -61,10 +63,10 @@ class Summary:
         if feeds := self.crawler.get_extension(FeedExporter):
             # With no items, an old file may have been left alone, and is not empty.
             places = feeds.destinations() if items else []
-            lines = [f"{_some(count, 'item')} in {place}" for place, count in places[:5]]
+            lines = [f"{counted(count, 'item')} in {place}" for place, count in places[:5]]
             return lines + [f"and more in {len(places) - 5} other files"] * (len(places) > 5)
         pipelines = getattr(self.crawler.engine.scraper.itemproc, "middlewares", ())
-        if not items:
+        if not items or self.has_reader:
             return []
         settings = self.crawler.settings
         if settings["JOB_STORE_URL"] and settings.getbool("JOB_KEEP_ITEMS"):
@@ -119,7 +121,3 @@ def _listed(title: str, causes: list[Cause]) -> list[str]:
     if rest := sum(cause.count for cause in causes[MAX_CAUSES_SHOWN:]):
         lines.append(f"{rest:>7,}  for other causes")
     return lines
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -33,7 +33,7 @@ class Output:
 
 
 def make_spider(
-    spider: type[SpiderT], /, *, settings: Mapping[str, Any] | None = None, **arguments: Any
+    spider: type[SpiderT], /, settings: Mapping[str, Any] | None = None, **arguments: Any
 ) -> SpiderT:
     """A spider that has its ``crawler`` and ``settings``, as in a crawl."""
     crawler = Run(spider, layered_settings(settings)).crawler

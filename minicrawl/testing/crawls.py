@@ -37,7 +37,6 @@ def run_spider(
     spider: type[Spider] | str,
     site: Any,
     /,
-    *,
     settings: Mapping[str, Any] | None = None,
     **arguments: Any,
 ) -> Result:

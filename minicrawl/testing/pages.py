@@ -11,7 +11,7 @@ from typing import Any
 
 from w3lib.encoding import http_content_type_encoding
 
-from minicrawl.http import Headers, Request, Response
+from minicrawl.http import Headers, HtmlResponse, Request, Response, TextResponse
 from minicrawl.responsetypes import responsetypes
 
 _URL = "https://example.com/"
@@ -38,7 +38,7 @@ class Page:
         elif isinstance(body, dict | list):
             body, kind = json.dumps(body).encode(), "application/json"
         elif isinstance(body, str):
-            markup = "xml" if body.lstrip().startswith("<?xml") else "html"
+            markup = "xml" if body.lstrip("\ufeff \t\r\n").startswith("<?xml") else "html"
             kind = (headers.pop("Content-Type", None) or [b""])[0].decode() or f"text/{markup}"
             charset = http_content_type_encoding(kind)
             body, kind = body.encode(charset or "utf-8"), kind + "; charset=utf-8" * (not charset)
@@ -71,4 +71,6 @@ def response_from_file(
 def _respond(page: Page, request: Request) -> Response:
     headers, body = page.render()
     cls = responsetypes.from_args(headers=headers, url=request.url, body=body)
+    if cls is TextResponse and "Content-Type" not in headers:
+        cls = HtmlResponse  # Rules and forms would pass over any other kind.
     return cls(request.url, status=page.status, headers=headers, body=body, request=request)

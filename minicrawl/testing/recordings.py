@@ -35,7 +35,6 @@ def record(
     spider: type[Spider] | str,
     path: str | os.PathLike[str],
     /,
-    *,
     settings: Mapping[str, Any] | None = None,
     **arguments: Any,
 ) -> Result:

@@ -53,7 +53,7 @@ def test_what_a_callback_raises_is_raised():
 
 
 def test_a_made_spider_has_settings_and_stats():
-    spider = make_spider(Teas, settings={"TAX": 2}, origin="Japan")
+    spider = make_spider(Teas, {"TAX": 2}, origin="Japan")
     spider.crawler.stats.inc_value("seen")
     assert (spider.origin, spider.settings["CURRENCY"], spider.settings["TAX"]) == (
         "Japan",
@@ -76,6 +76,13 @@ def test_a_made_spider_has_settings_and_stats():
 def test_text_comes_back_as_it_was_given(text, headers, cls):
     response = response_from_text(text, headers=headers)
     assert (type(response), response.text) == (cls, text)
+
+
+def test_text_that_nothing_gives_a_type_is_html(tmp_path):
+    (tmp_path / "index.php").write_bytes(PAGE.encode())
+    assert type(response_from_file(tmp_path / "index.php")) is HtmlResponse
+    assert type(response_from_text(PAGE.encode())) is HtmlResponse
+    assert type(response_from_text("\ufeff<?xml version='1.0'?><a/>")) is XmlResponse
 
 
 @pytest.mark.parametrize(
