@@ -9,6 +9,7 @@ import json
 from collections.abc import Iterable
 from functools import lru_cache
 from hashlib import sha1
+from json.encoder import encode_basestring_ascii as quoted
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from minicrawl.urls import CACHE_SIZE, LONGEST_CACHED, canonical_url
@@ -52,7 +53,7 @@ def _without_body(method: str, url: str) -> bytes:
 def _digest(method: str, url: str, body: bytes, headers: str) -> bytes:
     document = (
         f'{{"body": "{body.hex()}", "headers": {headers}, '
-        f'"method": {json.dumps(method)}, "url": {json.dumps(url)}}}'
+        f'"method": {quoted(method)}, "url": {quoted(url)}}}'
     )
     return sha1(document.encode(), usedforsecurity=False).digest()
 
