@@ -6,7 +6,7 @@ from pathlib import Path
 
 from minicrawl.settings import iter_default_settings
 
-PAGE = (Path(__file__).parent.parent / "docs/settings.md").read_text("utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/settings.md").read_text("utf-8")
 ROWS = re.findall(r"^\| `([A-Z][A-Z0-9_]*)` \| (.*?) \|", PAGE, re.MULTILINE)
 DEFAULTS = dict(iter_default_settings())
 
