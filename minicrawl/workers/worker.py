@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import logging
 import socket
-from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, maybeDeferred, succeed
@@ -80,7 +79,7 @@ class WorkerEngine(ExecutionEngine):
         self._courier = Courier(crawler, channel, self._packer)
         super().__init__(crawler)
         self._load: Load = (False, 0, 0)
-        self._verdict, self._tally_at = (0, 0, False), 0.0
+        self._verdict, self._may_tally = (0, 0, False), True
         self._orders = orders
         channel.preface = self._news
         channel.handle(self.on_lend, self.on_forget, self.on_idle, self.on_drain, self.on_close)
@@ -159,6 +158,9 @@ class WorkerEngine(ExecutionEngine):
         news: list[Message] = []
         stats: Any = self.crawler.stats
         if self._is_tally_due() and (tally := stats.take_tally()):
+            if self._may_tally:
+                self._may_tally = False
+                self.crawler.clock.callLater(TALLY_SECONDS, self._allow_tally)
             sound = [call for call in tally.calls if self._packer.pack(call)]
             news.append(("tally", (self._packer.pack(tally._replace(calls=sound)),)))
         if self.crawler.record and (events := self.crawler.record.take_events()):
@@ -171,13 +173,16 @@ class WorkerEngine(ExecutionEngine):
 
     def _is_tally_due(self) -> bool:
         """What decides the exit status goes at once. Other counts would be a tenth of the work."""
-        failures, now = self.crawler.failures, monotonic()
+        failures = self.crawler.failures
         verdict = (failures.counts["code"], failures.counts["export"], bool(failures.successes))
         is_busy = self._courier.receipts and self.state is State.RUNNING
-        if is_busy and verdict == self._verdict and now < self._tally_at:
-            return False
-        self._verdict, self._tally_at = verdict, now + TALLY_SECONDS
-        return True
+        is_due = self._may_tally or not is_busy or verdict != self._verdict
+        self._verdict = verdict
+        return is_due
+
+    def _allow_tally(self) -> None:
+        self._may_tally = True
+        self._wake()
 
     def _downloaded(self, result: Response | Request | Failure, request: Request) -> Any:
         receipt = self._courier.receipts[request]
