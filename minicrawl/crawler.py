@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from twisted.internet.defer import Deferred, DeferredList, succeed
 from twisted.internet.error import ReactorNotRunning
 from twisted.internet.interfaces import IReactorTime
+from twisted.python import threadable
 
 from minicrawl.addons import AddonManager
 from minicrawl.core.slots import Slots
@@ -324,6 +325,12 @@ class CrawlerProcessBase(CrawlerRunnerBase):
             gc.set_threshold(max(gc.get_threshold()[0], GC_THRESHOLD))
         # First, since importing an add-on may import the reactor.
         install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
+        if get_reactor().running and not threadable.isInIOThread():
+            raise ConfigurationError(
+                f"{type(self).__name__} has to start Twisted's reactor, but that already runs in "
+                "another thread, as it does after minicrawl.crawl(). Use minicrawl.crawl() for "
+                "this crawl too, or run it in a process of its own."
+            )
         super().__init__(settings)
         self.interrupted_by: int | None = None
         configure_logging(self.settings, install_root_handler)

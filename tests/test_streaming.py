@@ -148,6 +148,19 @@ def test_a_loop_left_open_at_exit_closes_its_feed(script, tmp_path, workers):
     assert script.log == ""
 
 
+def test_a_process_afterwards_is_refused_before_it_crawls(script):
+    [[message]] = script("""
+        from minicrawl.crawler import CrawlerProcess
+
+        list(minicrawl.crawl(Pages))
+        try:
+            CrawlerProcess()
+        except ValueError as error:
+            say(str(error))
+    """)
+    assert "Use minicrawl.crawl() for this crawl too" in message
+
+
 def test_a_timeout_stops_the_crawl(script):
     said = script("""
         class Silent(Pages):
