@@ -34,8 +34,9 @@ def load_component(path: Any, setting: str) -> Any:
     try:
         return load_object(path)
     except Exception as error:
+        cause = f"{type(error).__name__}: {error}".removesuffix(".")
         raise ConfigurationError(
-            f"Cannot load {path!r}, named in {setting}: {type(error).__name__}: {error}. "
+            f"Cannot load {path!r}, named in {setting}: {cause}. "
             "Correct the path or the module, or install the package that provides it."
         ) from error
 

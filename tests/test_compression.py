@@ -3,6 +3,7 @@ import io
 import random
 import sys
 import zlib
+from itertools import count
 
 import brotli
 import pytest
@@ -67,6 +68,7 @@ def test_data_that_stops_short_gives_what_it_holds(coding):
         ("deflate", GZIP),
         ("zstd", zstd.compress(b"hel") + zstd.compress(b"lo")),
     ],
+    ids=count(),  # gzip holds the time, which must not be in a test's name.
 )
 def test_forms_that_servers_send(coding, data):
     assert decompress(data, coding) == b"hello"

@@ -6,7 +6,7 @@ CLOSESPIDER_ITEMCOUNT is not here: to be exact, it is kept at the pipelines' doo
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from twisted.internet.task import LoopingCall
 
@@ -14,9 +14,12 @@ from minicrawl import signals
 from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
+    from twisted.python.failure import Failure
     from typing_extensions import Self
 
     from minicrawl.crawler import Crawler
+    from minicrawl.http import Request, Response
+    from minicrawl.spiders import Spider
 
 __all__ = ["CloseSpider"]
 
@@ -44,7 +47,7 @@ class CloseSpider:
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
 
-    def spider_opened(self) -> None:
+    def spider_opened(self, spider: Spider) -> None:
         checks = {"timeout": lambda: self._close("timeout"), "timeout_no_item": self._check_items}
         for name, check in checks.items():
             if self.close_on[name] > 0:
@@ -52,18 +55,18 @@ class CloseSpider:
                 timer.clock = self.crawler.clock
                 timer.start(self.close_on[name], now=False)
 
-    def spider_closed(self) -> None:
+    def spider_closed(self, spider: Spider) -> None:
         while self._timers:
             self._timers.pop().stop()
 
-    def error_count(self) -> None:
+    def error_count(self, failure: Failure, response: Response, spider: Spider) -> None:
         self._count("errorcount")
 
-    def page_count(self) -> None:
+    def page_count(self, response: Response, request: Request, spider: Spider) -> None:
         self._count("pagecount")
         self._count("pagecount_no_item")
 
-    def item_scraped(self) -> None:
+    def item_scraped(self, item: Any, spider: Spider) -> None:
         self.counter["pagecount_no_item"] = 0
         self.counter["recent_items"] += 1
 

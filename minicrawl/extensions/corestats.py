@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from datetime import datetime, timezone
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
+    from minicrawl.spiders import Spider
     from minicrawl.statscollectors import StatsCollector
 
 __all__ = ["CoreStats"]
@@ -32,22 +33,22 @@ class CoreStats:
             crawler.signals.connect(getattr(extension, name), getattr(signals, name))
         return extension
 
-    def spider_opened(self) -> None:
+    def spider_opened(self, spider: Spider) -> None:
         self.start_time = datetime.now(timezone.utc)
         self.stats.set_value("start_time", self.start_time)
 
-    def spider_closed(self, reason: str) -> None:
+    def spider_closed(self, spider: Spider, reason: str) -> None:
         now = datetime.now(timezone.utc)
         self.stats.set_value("elapsed_time_seconds", (now - self.start_time).total_seconds())
         self.stats.set_value("finish_time", now)
         self.stats.set_value("finish_reason", reason)
 
-    def item_scraped(self) -> None:
+    def item_scraped(self, item: Any, spider: Spider) -> None:
         self.stats.inc_value("item_scraped_count")
 
-    def item_dropped(self, exception: Exception) -> None:
+    def item_dropped(self, item: Any, spider: Spider, exception: Exception) -> None:
         self.stats.inc_value("item_dropped_count")
         self.stats.inc_value(f"item_dropped_reasons_count/{type(exception).__name__}")
 
-    def response_received(self) -> None:
+    def response_received(self, spider: Spider) -> None:
         self.stats.inc_value("response_received_count")

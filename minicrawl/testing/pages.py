@@ -71,6 +71,6 @@ def response_from_file(
 def _respond(page: Page, request: Request) -> Response:
     headers, body = page.render()
     cls = responsetypes.from_args(headers=headers, url=request.url, body=body)
-    if cls is TextResponse and "Content-Type" not in headers:
+    if cls is TextResponse and b"Content-Type" not in headers:
         cls = HtmlResponse  # Rules and forms would pass over any other kind.
     return cls(request.url, status=page.status, headers=headers, body=body, request=request)

@@ -5,6 +5,7 @@ from twisted.internet.task import deferLater
 
 from minicrawl import Request
 from minicrawl.exceptions import DropItem
+from minicrawl.extensions.closespider import CloseSpider
 from tests.support.crawling import spider
 from tests.support.simulation import Simulation
 
@@ -50,4 +51,15 @@ def test_the_item_count_is_exact_with_an_endless_callback_and_a_slow_pipeline_th
     run = Simulation(numbers, {"CLOSESPIDER_ITEMCOUNT": 5, "ITEM_PIPELINES": {Slow: 1}}).run()
     assert len(run.items) == len(passed) == 5
     assert run.stats["finish_reason"] == "closespider_itemcount"
+    assert not run.crawler.failed
+
+
+def test_a_subclass_passes_on_what_its_signals_send():
+    class Own(CloseSpider):
+        def page_count(self, response, request, spider):
+            super().page_count(response, request, spider)
+
+    settings = {"EXTENSIONS": {CloseSpider: None, Own: 0}, "CLOSESPIDER_PAGECOUNT": 3}
+    run = Simulation(endless(lambda *_: {}), settings).run()
+    assert run.stats["finish_reason"] == "closespider_pagecount"
     assert not run.crawler.failed
