@@ -11,7 +11,7 @@ import sys
 import warnings
 from collections.abc import Mapping
 from copy import copy
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import Any
 
 from twisted.logger import STDLibLogObserver, globalLogBeginner
@@ -93,7 +93,7 @@ class _Formatter(logging.Formatter):
 
 class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        time = datetime.fromtimestamp(record.created, timezone.utc)
+        time = datetime.fromtimestamp(record.created, UTC)
         line = {
             "time": time.isoformat(timespec="milliseconds"),
             "level": record.levelname,

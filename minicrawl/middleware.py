@@ -13,7 +13,7 @@ from minicrawl.exceptions import ConfigurationError, InvalidOutput, NotConfigure
 from minicrawl.loading import build_from_crawler, load_component, qualified_name
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from minicrawl import signals
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request

@@ -12,7 +12,7 @@ from minicrawl.exceptions import ConfigurationError
 from minicrawl.urls import split_url, url_is_from_any_domain
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request

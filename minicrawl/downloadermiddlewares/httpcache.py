@@ -23,7 +23,7 @@ from minicrawl.exceptions import (
 from minicrawl.loading import load_component
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response

@@ -14,7 +14,7 @@ from minicrawl.responsetypes import responsetypes
 from minicrawl.settings import default_settings
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response

@@ -16,7 +16,7 @@ from minicrawl.exceptions import InvalidRequestError, NotConfigured
 from minicrawl.http.rawheaders import has_header
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request

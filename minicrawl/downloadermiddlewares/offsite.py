@@ -13,7 +13,7 @@ from minicrawl.log import hide_passwords
 from minicrawl.urls import INVALID_LINK, host_of
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request

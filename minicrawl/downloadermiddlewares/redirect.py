@@ -19,7 +19,7 @@ from minicrawl.spidermiddlewares.referer import RefererMiddleware
 from minicrawl.urls import join_url
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response

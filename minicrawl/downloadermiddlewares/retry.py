@@ -11,7 +11,7 @@ from minicrawl.loading import load_component, qualified_name
 from minicrawl.log import hide_passwords, log_level
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response

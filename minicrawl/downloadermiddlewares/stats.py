@@ -9,7 +9,7 @@ from minicrawl.http.rawheaders import lists_of
 from minicrawl.loading import qualified_name
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response

@@ -10,7 +10,7 @@ from minicrawl import signals
 from minicrawl.http.rawheaders import has_header, set_if_missing
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request

@@ -14,8 +14,9 @@ from minicrawl import signals
 from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
+    from typing import Self
+
     from twisted.python.failure import Failure
-    from typing_extensions import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
@@ -18,7 +18,7 @@ __all__ = ["CoreStats"]
 class CoreStats:
     def __init__(self, stats: StatsCollector) -> None:
         self.stats = stats
-        self.start_time = datetime.now(timezone.utc)
+        self.start_time = datetime.now(UTC)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> CoreStats:
@@ -34,11 +34,11 @@ class CoreStats:
         return extension
 
     def spider_opened(self, spider: Spider) -> None:
-        self.start_time = datetime.now(timezone.utc)
+        self.start_time = datetime.now(UTC)
         self.stats.set_value("start_time", self.start_time)
 
     def spider_closed(self, spider: Spider, reason: str) -> None:
-        now = datetime.now(timezone.utc)
+        now = datetime.now(UTC)
         self.stats.set_value("elapsed_time_seconds", (now - self.start_time).total_seconds())
         self.stats.set_value("finish_time", now)
         self.stats.set_value("finish_reason", reason)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.task import LoopingCall
@@ -79,7 +79,7 @@ class PeriodicLog:
         }
 
     def _now(self) -> datetime:
-        return datetime.fromtimestamp(self.task.clock.seconds(), timezone.utc)
+        return datetime.fromtimestamp(self.task.clock.seconds(), UTC)
 
 
 def _selection(settings: BaseSettings, name: str) -> Callable[[str], bool] | None:

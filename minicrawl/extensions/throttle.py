@@ -9,7 +9,7 @@ from minicrawl import signals
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.core.slots import Slot
     from minicrawl.crawler import Crawler

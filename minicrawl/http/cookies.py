@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Callable, Iterator
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -248,7 +248,7 @@ def _parse_date(text: str) -> float | None:
     year += 2000 if year < 70 else 1900 if year < 100 else 0
     hour, minute, second = map(int, found["time"].groups())
     try:
-        return datetime(year, month, int(day), hour, minute, second, 0, timezone.utc).timestamp()
+        return datetime(year, month, int(day), hour, minute, second, 0, UTC).timestamp()
     except ValueError:
         return None
 

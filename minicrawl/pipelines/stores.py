@@ -7,7 +7,7 @@ import hashlib
 import os
 import posixpath
 from collections.abc import Mapping
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from io import BytesIO
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Protocol, TypedDict
@@ -180,5 +180,5 @@ class FTPFilesStore:
                 ftp.retrbinary(f"RETR {path}", checksum.update)
         except error_perm:
             return {}
-        modified = datetime.strptime(stamp, "%Y%m%d%H%M%S").replace(tzinfo=timezone.utc)
+        modified = datetime.strptime(stamp, "%Y%m%d%H%M%S").replace(tzinfo=UTC)
         return {"checksum": checksum.hexdigest(), "last_modified": modified.timestamp()}

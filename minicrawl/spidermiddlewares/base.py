@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from minicrawl.http import Request
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Response

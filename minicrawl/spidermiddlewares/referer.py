@@ -25,7 +25,7 @@ from minicrawl.spidermiddlewares.referrerpolicies import (
 )
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request

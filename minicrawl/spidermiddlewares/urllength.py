@@ -8,7 +8,7 @@ from minicrawl.exceptions import NotConfigured
 from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response

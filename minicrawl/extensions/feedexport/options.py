@@ -9,7 +9,7 @@ import json
 import logging
 import re
 from collections.abc import Mapping
-from datetime import datetime, timezone
+from datetime import UTC, datetime
 from typing import IO, TYPE_CHECKING, Any
 
 from minicrawl.exceptions import ConfigurationError, NotConfigured
@@ -64,7 +64,7 @@ def configured_feeds(settings: BaseSettings) -> dict[str, Any]:
 
 
 def timestamp(precision: str) -> str:
-    return datetime.now(timezone.utc).isoformat(timespec=precision).replace(":", "-")
+    return datetime.now(UTC).isoformat(timespec=precision).replace(":", "-")
 
 
 class FeedConfig:

@@ -11,7 +11,7 @@ from minicrawl.remote.ftp import FtpLocation
 from minicrawl.remote.s3 import S3Location, aws_options
 
 if TYPE_CHECKING:
-    from typing_extensions import Self
+    from typing import Self
 
     from minicrawl.crawler import Crawler
 
