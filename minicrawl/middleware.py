@@ -6,15 +6,13 @@ import inspect
 import logging
 from collections.abc import Callable, Mapping
 from numbers import Real
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from minicrawl.coroutines import bind_spider
 from minicrawl.exceptions import ConfigurationError, InvalidOutput, NotConfigured
 from minicrawl.loading import build_from_crawler, load_component, qualified_name
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
 
 __all__ = ["MiddlewareManager"]

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl.downloadermiddlewares.origins import SECRET_HEADERS, stayed_home
 from minicrawl.http import Headers
 from minicrawl.http.rawheaders import set_if_missing
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request
     from minicrawl.spiders import Spider

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from base64 import b64encode
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import unquote_to_bytes
 
 from minicrawl import signals
@@ -12,8 +12,6 @@ from minicrawl.exceptions import ConfigurationError
 from minicrawl.urls import split_url, url_is_from_any_domain
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request
     from minicrawl.spiders import Spider

@@ -6,7 +6,7 @@ import logging
 from collections.abc import Callable
 from email.utils import formatdate
 from functools import wraps
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from twisted.internet.error import ConnectError, ConnectionClosed
 
@@ -23,8 +23,6 @@ from minicrawl.exceptions import (
 from minicrawl.loading import load_component
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
     from minicrawl.settings import BaseSettings

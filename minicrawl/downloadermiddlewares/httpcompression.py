@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl import signals
 from minicrawl.compression import CODINGS, DecompressionError, NotCompressedError, decompress
@@ -14,8 +14,6 @@ from minicrawl.responsetypes import responsetypes
 from minicrawl.settings import default_settings
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
     from minicrawl.spiders import Spider

@@ -6,7 +6,7 @@ import os
 from contextlib import suppress
 from functools import lru_cache
 from ipaddress import ip_address, ip_network
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote
 from zlib import crc32
 
@@ -16,8 +16,6 @@ from minicrawl.exceptions import InvalidRequestError, NotConfigured
 from minicrawl.http.rawheaders import has_header
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request
     from minicrawl.spiders import Spider

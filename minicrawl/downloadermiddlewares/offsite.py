@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import re
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl import signals
 from minicrawl.exceptions import IgnoreRequest
@@ -13,8 +13,6 @@ from minicrawl.log import hide_passwords
 from minicrawl.urls import INVALID_LINK, host_of
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request
     from minicrawl.spiders import Spider

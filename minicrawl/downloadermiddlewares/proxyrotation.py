@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ConnectError, ConnectionClosed
@@ -23,8 +23,6 @@ from minicrawl.exceptions import (
 from minicrawl.loading import build_from_crawler, load_component
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
     from minicrawl.spiders import Spider

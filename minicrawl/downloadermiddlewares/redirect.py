@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import string
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from minicrawl.downloadermiddlewares.dialects import spider_for
@@ -19,8 +19,6 @@ from minicrawl.spidermiddlewares.referer import RefererMiddleware
 from minicrawl.urls import join_url
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
     from minicrawl.settings import BaseSettings

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl.downloadermiddlewares.dialects import spider_for
 from minicrawl.exceptions import NotConfigured
@@ -11,8 +11,6 @@ from minicrawl.loading import load_component, qualified_name
 from minicrawl.log import hide_passwords, log_level
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
     from minicrawl.settings import BaseSettings

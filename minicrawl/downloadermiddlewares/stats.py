@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http.rawheaders import lists_of
 from minicrawl.loading import qualified_name
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
     from minicrawl.spiders import Spider

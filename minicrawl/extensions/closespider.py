@@ -6,7 +6,7 @@ CLOSESPIDER_ITEMCOUNT is not here: to be exact, it is kept at the pipelines' doo
 from __future__ import annotations
 
 from collections import Counter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from twisted.internet.task import LoopingCall
 
@@ -14,8 +14,6 @@ from minicrawl import signals
 from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from twisted.python.failure import Failure
 
     from minicrawl.crawler import Crawler
@@ -61,24 +59,25 @@ class CloseSpider:
             self._timers.pop().stop()
 
     def error_count(self, failure: Failure, response: Response, spider: Spider) -> None:
-        self._count("errorcount")
+        self.count("errorcount")
 
     def page_count(self, response: Response, request: Request, spider: Spider) -> None:
-        self._count("pagecount")
-        self._count("pagecount_no_item")
+        self.count("pagecount")
 
     def item_scraped(self, item: Any, spider: Spider) -> None:
         self.counter["pagecount_no_item"] = 0
         self.counter["recent_items"] += 1
 
+    def count(self, kind: str) -> None:
+        """One more page or error, here or in a worker."""
+        for name in (kind, f"{kind}_no_item"):
+            self.counter[name] += 1
+            if 0 < self.close_on.get(name, 0) <= self.counter[name]:
+                self._close(name)
+
     def _check_items(self) -> None:
         if not self.counter.pop("recent_items", 0):
             self._close("timeout_no_item")
-
-    def _count(self, name: str) -> None:
-        self.counter[name] += 1
-        if 0 < self.close_on[name] <= self.counter[name]:
-            self._close(name)
 
     def _close(self, name: str) -> None:
         self.crawler.engine.close_spider(reason=f"closespider_{name}")

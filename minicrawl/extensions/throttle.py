@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from minicrawl import signals
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.core.slots import Slot
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep, keep
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
     from minicrawl.statscollectors import StatsCollector

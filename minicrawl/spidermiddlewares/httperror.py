@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl.exceptions import IgnoreRequest
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Response
     from minicrawl.settings import BaseSettings

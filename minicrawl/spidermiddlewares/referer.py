@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http import HtmlResponse, Response
@@ -25,8 +25,6 @@ from minicrawl.spidermiddlewares.referrerpolicies import (
 )
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request
     from minicrawl.settings import BaseSettings

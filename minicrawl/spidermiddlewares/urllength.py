@@ -2,14 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Self
 
 from minicrawl.exceptions import NotConfigured
 from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
 

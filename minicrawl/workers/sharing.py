@@ -92,8 +92,9 @@ class Sharing:
         if self._jars is not None:
             self._jars.apply(unpack(parcel))
 
-    def on_count(self, method: str) -> None:
-        getattr(self._limits, method)()
+    def on_count(self, kind: str) -> None:
+        if self._limits is not None:
+            self._limits.count(kind)
 
     def on_robots(self, url: str, request: bytes) -> Deferred[Answer]:
         return self._robots_file(url, unpack(request))
@@ -190,8 +191,8 @@ class Following:
             robots.fetch = lambda url, request: channel.ask("robots", url, packer.pack(request))
         if orders.counts_pages:
             connect = crawler.signals.connect
-            connect(lambda: channel.tell("count", "page_count"), signals.response_received)
-            connect(lambda: channel.tell("count", "error_count"), signals.spider_error)
+            connect(lambda: channel.tell("count", "pagecount"), signals.response_received)
+            connect(lambda: channel.tell("count", "errorcount"), signals.spider_error)
         if (state := orders.state) is not None:
             self.on_attributes({"state": state})
             crawler.signals.connect(lambda: self._check_state(state), signals.spider_closed)

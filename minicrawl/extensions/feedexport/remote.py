@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import IO, TYPE_CHECKING, Any
+from typing import IO, TYPE_CHECKING, Any, Self
 
 from minicrawl.exceptions import NotConfigured
 from minicrawl.extensions.feedexport.storages import BlockingFeedStorage
@@ -11,8 +11,6 @@ from minicrawl.remote.ftp import FtpLocation
 from minicrawl.remote.s3 import S3Location, aws_options
 
 if TYPE_CHECKING:
-    from typing import Self
-
     from minicrawl.crawler import Crawler
 
 logger = logging.getLogger(__name__)
