@@ -24,6 +24,7 @@ ROW = "{:<12} {:<10} {:>7} {:>8} {:>8} {:>8} {:>8}  {}"
 class Measure(NamedTuple):
     seconds: float
     cpu_seconds: float
+    parent_cpu_seconds: float
     megabytes: float
     items: int
     digest: int
@@ -53,13 +54,21 @@ def crawl(python, framework, workload, site, settings, folder):
     with log.open("w") as stderr:
         began = time.perf_counter()
         process = subprocess.Popen(command, cwd=folder, env=environment, stderr=stderr)
-        _, status, usage = os.wait4(process.pid, 0)
+        os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         seconds = time.perf_counter() - began
+    parent_cpu = cpu_without_children(process.pid)
+    _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
     items, digest = summarise(feed) if process.returncode == 0 else (0, 0)
     if items != site["items"]:
         sys.exit(f"{log.read_text()[-4000:]}\n{framework} gave {items} of {site['items']} items")
-    return Measure(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, items, digest)
+    cpu = usage.ru_utime + usage.ru_stime
+    return Measure(seconds, cpu, parent_cpu, usage.ru_maxrss / 1024, items, digest)
+
+
+def cpu_without_children(pid):
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def summarise(feed):
