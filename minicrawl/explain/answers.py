@@ -60,7 +60,7 @@ class Answers:
 
     # What became of it
 
-    def _story(self, url: str, told: set[str]) -> Iterator[str]:
+    def _story(self, url: str, told: set[str], before: str | None = None) -> Iterator[str]:
         """The latest event of each sort, and then the fate of the pages that they point to."""
         latest = "SELECT max(id) FROM events WHERE url = ? GROUP BY kind, facts"
         condition = f"id IN ({latest}) AND kind NOT IN ('reached', 'rules') ORDER BY id DESC"
@@ -79,13 +79,13 @@ class Answers:
                 was_sent = True
                 yield self._sentence(event)
                 sequels.append(event.other if event.kind == "redirected" else None)
-            elif not was_sent or len(told) == 1:
+            elif not was_sent or before in (None, self._redirector(event)):
                 yield self._refusal(event, first := originals.get(event.id), was_sent)
                 sequels.append(first and first.url)
         for sequel in sequels:
             if sequel and sequel not in told and len(told) < MAX_SEQUELS:
                 told.add(sequel)
-                yield from ("", f"As for {sequel}", *self._story(sequel, told))
+                yield from ("", f"As for {sequel}", *self._story(sequel, told, url))
 
     def _sentence(self, event: _Event) -> str:
         facts = event.facts
@@ -128,9 +128,12 @@ class Answers:
     def _origin(self, event: _Event) -> str:
         if event.other:
             return f" from {event.other}"
+        return f" by a redirect from {url}" if (url := self._redirector(event)) else ""
+
+    def _redirector(self, event: _Event) -> str | None:
         earlier = "url = ? AND kind = 'reached' AND id < ? ORDER BY id DESC"
-        redirect = self._first(earlier, event.url, event.id)
-        return f" by a redirect from {redirect.other}" if redirect else ""
+        redirect = None if event.other else self._first(earlier, event.url, event.id)
+        return redirect.other if redirect else None
 
     def _forbidden(self, event: _Event) -> str:
         earlier = "url = ? AND kind = 'rules' AND id < ? ORDER BY id DESC"
@@ -178,8 +181,14 @@ class Answers:
         return (url for [url] in self._query(query, [start, start + "\U0010ffff"]))
 
     def _other_spelling(self, url: str) -> str | None:
-        canonical, page = canonical_url(url), url.partition("#")[0].partition("?")[0]
-        near = (other for other in self._starting_with(page) if other[len(page) :][:1] in "?#")
+        canonical, whole = canonical_url(url), url.partition("#")[0]
+        # One that differs only in its fragment comes before one with the query in another order.
+        near = (
+            other
+            for start in dict.fromkeys([whole, whole.partition("?")[0]])
+            for other in self._starting_with(start)
+            if other[len(start) :][:1] in "?#"
+        )
         return next((other for other in near if canonical_url(other) == canonical), None)
 
     def _never_seen(self, url: str) -> Iterator[str]:

@@ -117,6 +117,7 @@ def answer(request, tmp_path_factory):
             *("/private/a", offsite(site), "/q?a=1&b=2", "/q?b=2&a=1", "/items"),
             *("/ignored", "/sifted", "/vetoed", "/old", "/breaks-middleware", "/breaks-callback"),
             *("/down", "/hangs-up", "/deep/1", "/alias", LONG),
+            *("/q?c=3&d=4", "/q?d=4&c=3#top"),
             other_site.url("/in").replace("//", "//me:hunter2@"),
         )
         site["/home"] = site.pages["/home"] + '<link href="/items">'
@@ -142,7 +143,7 @@ def answer(request, tmp_path_factory):
 @pytest.mark.parametrize(
     ("url", "beginning"),
     [
-        ("/home", "Fetched with status 200: 0 items, 16 requests.\n"),
+        ("/home", "Fetched with status 200: 0 items, 18 requests.\n"),
         ("/", "Redirected (302) to /home\n\nAs for /home\nFetched"),
         ("/old", "Replaced by a downloader middleware with /new\n\nAs for /new\nFetched"),
         ("/ignored", "Dropped by Doorman: not today.\n"),
@@ -206,6 +207,19 @@ def test_lost_items_and_a_duplicate_for_another_callback(answer):
 
 def test_a_duplicate_that_came_by_a_redirect(answer):
     assert "request for parse() by a redirect from /alias was dropped as a dup" in answer("/items")
+
+
+def test_a_redirect_that_was_dropped_as_a_duplicate_says_so(answer):
+    text = answer("/alias")
+    assert "request for parse() by a redirect from /alias was dropped as a duplicate" in text
+    assert "for other()" not in text
+
+
+def test_a_link_that_had_a_fragment_is_not_taken_for_its_original(answer):
+    assert answer("/q?d=4&c=3").splitlines()[:2] == [
+        "The crawl knows it as /q?d=4&c=3#top",
+        "The request for parse() from /home was dropped as a duplicate",
+    ]
 
 
 def test_the_record_and_the_url_the_wrong_way_round(answer):
