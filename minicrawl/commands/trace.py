@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import sys
 from argparse import ArgumentParser, Namespace
 from contextlib import redirect_stdout
@@ -58,6 +59,7 @@ class Command(CallbackCommand):
 
     def _crawler_for(self, url: str, opts: Namespace) -> Crawler:
         from minicrawl.embedding import NO_TRACES, add_built_in
+        from minicrawl.explain.snapshots import mask_record
         from minicrawl.explain.tracer import NoPipelines, NoSpider
         from minicrawl.http import Request
 
@@ -73,9 +75,14 @@ class Command(CallbackCommand):
             callback = callback_of(spider, opts.callback)
             spider.start = lambda: [Request(url, callback, meta=opts.meta, cb_kwargs=opts.cbkwargs)]
 
+        def mask_log() -> None:  # Not sooner, since a spider's settings may replace the handler.
+            for handler in logging.root.handlers:
+                handler.addFilter(mask_record)
+
         def close() -> None:  # Even if a component would keep the crawl open.
             crawler.engine.close_spider(reason="finished")
 
+        crawler.signals.connect(mask_log, signals.spider_opened)
         crawler.signals.connect(replace_start, signals.spider_opened)
         crawler.signals.connect(close, signals.spider_idle)
         return crawler

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 import reprlib
 from collections.abc import Mapping
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 from itemadapter import ItemAdapter
 
 from minicrawl.http import Request, Response
-from minicrawl.log import hide_passwords
+from minicrawl.log import hide_passwords, traceback_of
 from minicrawl.robotstxt import forbidding_rule
 
 MASK = "***"
@@ -56,6 +57,18 @@ def masked(text: str) -> str:
     """Without the logins of URLs, or query values whose names sound secret."""
     text = _BARE_LOGIN.sub(f"{MASK}@", hide_passwords(text))
     return _QUERY_VALUE.sub(lambda at: f"{at[1]}={MASK}" if _is_secret(at[1]) else at[0], text)
+
+
+def mask_record(record: logging.LogRecord) -> bool:
+    """A filter for a log handler."""
+    try:
+        message = record.getMessage()
+    except Exception:
+        return True  # The handler reports a bad format, where a filter would raise at the caller.
+    traceback = traceback_of(record)
+    record.msg, record.args = masked(message), ()
+    record.exc_text, record.exc_info = traceback and masked(traceback), None
+    return True
 
 
 def brief(thing: Any) -> str:

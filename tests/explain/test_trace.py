@@ -166,6 +166,18 @@ def test_the_text_names_the_header_and_gives_nothing_away(project, site):
         assert unwanted not in result.stdout
 
 
+@pytest.mark.parametrize("as_json", [0, 1])
+def test_the_log_of_a_trace_gives_nothing_away(project, site, as_json):
+    url = site.url("/?token=hunter2&page=1")
+    words = "-c", "broken", "--cbkwargs", json.dumps({"field": url})
+    off = json.dumps({"shop.parts.Tidy": None})
+    result = project.run(
+        "trace", url, *words, f"-sSPIDER_MIDDLEWARES={off}", f"-sLOG_JSON={as_json}"
+    )
+    assert f"KeyError: '{site.url('/?token=***&page=1')}'" in result.stderr
+    assert "hunter2" not in result.stdout + result.stderr
+
+
 def test_pipelines_run_only_when_asked(project, site):
     steps = trace(project, site.url(), "--pipelines")
     assert changes(step_of(steps, "Shout"))["field name"][1].startswith("'TEA")
