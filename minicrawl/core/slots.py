@@ -7,6 +7,8 @@ a scheduler of the user's own, or a request that was lent before its host fell a
 
 from __future__ import annotations
 
+import logging
+import math
 import random
 from collections import deque
 from collections.abc import Callable
@@ -23,11 +25,14 @@ if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
     from minicrawl.http import Request
 
+logger = logging.getLogger(__name__)
+
 _FORGET_AFTER_SECONDS = 60
+_OPTIONS = ("concurrency", "delay", "randomize_delay", "jitter")
 
 
 class Recalled(Exception):
-    """The crawl is closing, so a lent request that still waits for its host is not sent."""
+    """The crawl is closing, so a request that still waits for its host is not sent."""
 
 
 class HostKey(str):
@@ -87,7 +92,7 @@ class Slots(dict[str, Slot]):
         self.parked = 0  # waiting requests that do not count against the total
         self._transferring = 0
         self._claims: dict[Request, Slot] = {}
-        self._recallable: set[Deferred[Any]] = set()
+        self._waits: dict[Deferred[Any], bool] = {}  # parked, and whether for a lent request
         self._recalling = False
         self._crowded_out: dict[Slot, None] = {}  # in order; ready but for the total
         self._tidy_at = 1000
@@ -175,30 +180,35 @@ class Slots(dict[str, Slot]):
 
         def unpark(result: Any) -> Any:
             self.parked -= 1
-            self._recallable.discard(wait)
+            self._waits.pop(wait, None)
             return result
 
         self.parked += 1
+        self._waits[wait] = is_lent = request in self._claims
         wait.addBoth(unpark)
-        if request in self._claims:
-            self._recallable.add(wait)
-            if self._recalling:
-                wait.errback(Recalled())
+        if is_lent and self._recalling:
+            wait.errback(Recalled())
         self._tell_watchers(self.slot(self.key_of(request)))
         return wait
 
     def recall(self) -> None:
         """Fail lent requests that wait, now or later, so that closing need not wait for a host."""
         self._recalling = True
-        for wait in list(self._recallable):
+        for wait in [wait for wait, is_lent in self._waits.items() if is_lent]:
             wait.errback(Recalled())
 
     def close(self) -> None:
+        """Fail what still waits, or the caller of ``engine.download`` would wait for ever."""
+        waits = list(self._waits)
         for slot in self.values():
+            waits += slot.waiting
             slot.waiting.clear()
             if slot.timer is not None:
                 slot.timer.cancel()
                 slot.timer = None
+        for wait in waits:
+            if not wait.called:
+                wait.errback(Recalled("The crawl closed while this download waited for its host."))
 
     def _has_room(self, slot: Slot) -> bool:
         if slot.transferring >= slot.width or not self._is_awake(slot):
@@ -253,11 +263,20 @@ class Slots(dict[str, Slot]):
             slot = self._make_slot(key)
         except (AttributeError, TypeError, ValueError):
             slot = None
-        if slot is None or min(slot.concurrency, self.total_concurrency) < 1 or slot.delay < 0:
+        where = f"DOWNLOAD_SLOTS[{key!r}]"
+        if (
+            slot is None
+            or min(slot.concurrency, self.total_concurrency) < 1
+            or not all(0 <= number < math.inf for number in (slot.delay, slot.jitter))
+        ):
             names = "CONCURRENT_REQUESTS, CONCURRENT_REQUESTS_PER_DOMAIN and DOWNLOAD_DELAY"
             raise ConfigurationError(
-                f"Check {f'DOWNLOAD_SLOTS[{key!r}]' if key else names}: "
-                "a concurrency must be 1 or more, and a delay 0 or more."
+                f"Check {where if key else names}: a concurrency must be 1 or more, "
+                "and a delay and its jitter (DOWNLOAD_DELAY_JITTER) 0 or more."
+            )
+        for name in self._custom.get(key, {}).keys() - _OPTIONS:
+            logger.warning(
+                "%s has %r, which is not read. Use %s.", where, name, ", ".join(_OPTIONS)
             )
 
     def _forget_idle_slots(self) -> None:

@@ -12,6 +12,7 @@ from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
 from minicrawl import signals
+from minicrawl.core.slots import Recalled
 from minicrawl.coroutines import bind_spider, to_deferred
 from minicrawl.exceptions import IgnoreRequest, NotConfigured
 from minicrawl.http import Request, Response
@@ -158,7 +159,9 @@ class RobotsTxtMiddleware:
             stats.inc_value(f"robotstxt/response_status_count/{response.status}")
             return response.status, response.body
 
-        def failed(failure: Failure) -> Answer:
+        def failed(failure: Failure) -> Answer | Deferred[Answer]:
+            if failure.check(Recalled):  # The crawl has closed, which says nothing of the site.
+                return Deferred()
             if failure.check(IgnoreRequest):  # Such as endless redirects: there is no file.
                 return 404, b""
             stats.inc_value(f"robotstxt/exception_count/{failure.type}")

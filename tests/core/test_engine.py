@@ -3,7 +3,7 @@ from itertools import count
 
 import pytest
 from pytest_twisted import ensureDeferred
-from twisted.internet.defer import Deferred, succeed
+from twisted.internet.defer import Deferred, gatherResults, succeed
 
 from minicrawl import Request, signals
 from minicrawl.crawler import Crawler, CrawlerRunner
@@ -127,6 +127,28 @@ def test_download_goes_past_the_scheduler_and_the_callback():
     run = Simulation(spider(start_urls=urls(1), parse=parse)).run()
     assert run.items == [{"status": 200}]
     assert run.urls == urls(1) * 2
+
+
+@pytest.mark.parametrize("obeys_robots", [False, True])
+@pytest.mark.parametrize("count", [1, 30])
+def test_a_download_that_still_waits_at_the_close_fails(count, obeys_robots, caplog):
+    downloads, outcomes = [], []
+
+    def parse(self, response):
+        self.crawler.slots.sleep("b.test", 600)
+        for _ in range(count):
+            side = self.crawler.engine.download(Request("http://b.test/"))
+            downloads.append(side.addErrback(lambda failure: outcomes.append(str(failure.value))))
+        raise CloseSpider("enough")
+
+    def closed(self, reason):
+        return gatherResults(downloads)
+
+    waiting = spider(start_urls=urls(1), parse=parse, closed=closed)
+    run = Simulation(waiting, {"ROBOTSTXT_OBEY": obeys_robots}).run(until=10)
+    assert run.outcome == [None]
+    assert outcomes == ["The crawl closed while this download waited for its host."] * count
+    assert "Cannot read" not in caplog.text
 
 
 async def coroutine(self, response):

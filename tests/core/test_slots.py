@@ -51,3 +51,15 @@ def test_requests_can_share_a_slot_across_hosts():
 def test_impossible_limits_are_refused():
     with pytest.raises(ConfigurationError, match=r"DOWNLOAD_SLOTS\['a.test'\]"):
         Simulation(fetching(a=1), {"DOWNLOAD_SLOTS": {"a.test": {"concurrency": 0}}}).run()
+
+
+@pytest.mark.parametrize("name", ["DOWNLOAD_DELAY", "DOWNLOAD_DELAY_JITTER"])
+@pytest.mark.parametrize("value", ["nan", "inf", "-7"])
+def test_a_delay_that_cannot_be_waited_is_refused(name, value):
+    with pytest.raises(ConfigurationError, match=name):
+        Simulation(fetching(a=1), {name: value}).run()
+
+
+def test_a_misspelt_option_of_a_slot_is_pointed_out(caplog):
+    Simulation(fetching(a=1), {"DOWNLOAD_SLOTS": {"a.test": {"dealy": 5}}}).run()
+    assert "DOWNLOAD_SLOTS['a.test'] has 'dealy', which is not read" in caplog.text
