@@ -42,16 +42,11 @@ class SpiderMiddlewareManager(MiddlewareManager):
         super().__init__(*middlewares, crawler=crawler)
         self._input_hooks = self._hooks("process_spider_input", "response")
         self._stages = [self._stage(middleware) for middleware in reversed(middlewares)]
+        self._start_hooks = [self._own_start_hooks(each) for each in reversed(middlewares)]
 
     def process_start(self, start: Stream) -> Stream:
-        for middleware in reversed(self.middlewares):
-            names = ["process_start_requests", "process_start"]
-            if is_async(start):
-                names.reverse()
-            for name in names:
-                if hook := self._hook(middleware, name, name.removeprefix("process_")):
-                    start = self._stream_hook(middleware, name, hook)(start)
-                    break
+        for hooks in filter(None, self._start_hooks):
+            start = hooks[-1 if is_async(start) else 0](start)
         return start
 
     def scrape_response(
@@ -71,6 +66,14 @@ class SpiderMiddlewareManager(MiddlewareManager):
             if (result := hook.call(response)) is not None:
                 raise hook.wrong_result(result, "None, or raise an exception")
         return response
+
+    def _own_start_hooks(self, middleware: Any) -> list[Callable[..., Stream]]:
+        """The classic hook before the async one, as far as the middleware has them."""
+        return [
+            self._stream_hook(middleware, name, hook)
+            for name in ("process_start_requests", "process_start")
+            if (hook := self._hook(middleware, name, name.removeprefix("process_")))
+        ]
 
     def _stage(self, middleware: Any) -> _Stage:
         for name in ("process_spider_input", "process_spider_exception"):

@@ -12,6 +12,7 @@ from twisted.internet.defer import Deferred
 from minicrawl import Request
 from minicrawl.exceptions import CloseSpider, ConfigurationError
 from tests.support.crawling import crawl, spider
+from tests.support.simulation import Simulation
 
 
 def tagging(label, is_async, **hooks):
@@ -219,3 +220,10 @@ async def test_start_hooks_of_both_dialects_take_an_endless_start(site, entry, o
     assert site.targets == ["/1x"]
     assert run.crawler.spider.calls == 1
     assert not run.crawler.failed
+
+
+@pytest.mark.parametrize("name", ["process_start_requests", "process_start"])
+def test_a_start_hook_with_wrong_parameters_is_refused_at_once(name):
+    wrong = type("Wrong", (), {name: lambda self: []})
+    with pytest.raises(ConfigurationError, match=f"Wrong.{name} has the wrong parameters"):
+        Simulation(spider(), {"SPIDER_MIDDLEWARES": {wrong: 1}}).run()
