@@ -6,13 +6,15 @@ import argparse
 import re
 import shlex
 import warnings
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 from urllib.parse import quote_plus
 
 from w3lib.http import basic_auth_header
 
-from minicrawl.http.request import Request
 from minicrawl.urls import add_http_if_no_scheme
+
+if TYPE_CHECKING:
+    from minicrawl.http.request import Request
 
 __all__ = ["curl_to_request_kwargs", "request_to_curl"]
 

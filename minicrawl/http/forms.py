@@ -10,9 +10,9 @@ from urllib.parse import urlsplit
 
 from w3lib.encoding import resolve_encoding
 
+from minicrawl.http.enctypes import MULTIPART, PLAIN, URLENCODED
 from minicrawl.http.formowners import CONTROLS, find_owners
 from minicrawl.http.formvalues import SPACE, input_value
-from minicrawl.http.request.form import MULTIPART, PLAIN, URLENCODED
 from minicrawl.http.response.text import TextResponse
 from minicrawl.selector import Selector
 from minicrawl.urls import is_fetchable, output_encoding, safe_url

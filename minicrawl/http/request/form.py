@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote_plus, urlsplit
 
+from minicrawl.http.enctypes import MULTIPART, PLAIN, URLENCODED
 from minicrawl.http.request import Request
 from minicrawl.urls import output_encoding
 
@@ -15,10 +16,6 @@ if TYPE_CHECKING:
 __all__ = ["FormRequest"]
 
 FormT = TypeVar("FormT", bound="FormRequest")
-
-URLENCODED = "application/x-www-form-urlencoded"
-MULTIPART = "multipart/form-data"
-PLAIN = "text/plain"
 
 
 class FormRequest(Request):
