@@ -94,7 +94,7 @@ class Run:
         failures = self.crawler.failures
         causes = sorted(failures.causes.values(), key=lambda c: (c.kind == "drop", -c.count))
         lines = [
-            f"{cause.count} of: {cause.text}{f', such as {cause.example}' if cause.example else ''}"
+            f"{cause.count} x {cause.text}{f', such as {cause.example}' if cause.example else ''}"
             for cause in causes[:MAX_CAUSES_SHOWN]
         ] or ["No response reached a callback. Check the start requests."]
         reason = "" if failures.close_reason == "finished" else f" ({failures.close_reason})"

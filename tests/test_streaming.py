@@ -196,7 +196,7 @@ def test_a_failed_crawl_raises_after_its_items(script, workers):
             say(str(error))
     """)
     assert said[0][0] == [3, 6]
-    assert "failed.\n  1 of: ZeroDivisionError in Broken.parse, such as http" in said[0][1]
+    assert "failed.\n  1 x ZeroDivisionError in Broken.parse, such as http" in said[0][1]
     assert "2 items" in script.log
     assert "went to no feed" not in script.log
     assert "DOWNLOAD_DELAY must be a number" in said[1][0]
