@@ -44,8 +44,6 @@ def test_the_shell_from_a_callback(examples, shop_url):
 
 def test_the_commands(examples, shop_url):
     text = (DOCS / "shell.md").read_text("utf-8").replace(SHOP, shop_url)
-    cli.write(examples / "minicrawl.cfg", "[settings]\ndefault = config")
-    cli.write(examples / "config.py", "SPIDER_MODULES = ['by_origin']")
     shell, fetch, parse = (
         cli.run(*shlex.split(line), cwd=examples).stdout
         for line in re.findall(r"^(?:\$ )?minicrawl (.*)", text, re.MULTILINE)
