@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from minicrawl._version import __version__ as __version__
+
 if TYPE_CHECKING:
     from minicrawl import signals
     from minicrawl.http import FormRequest, Request
@@ -24,8 +26,6 @@ __all__ = [
     "crawl",
     "signals",
 ]
-
-__version__ = "0.1.0"
 
 # Loaded on first use, so that commands that do not crawl start quickly.
 _HOMES = {

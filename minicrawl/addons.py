@@ -6,12 +6,12 @@ import logging
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from minicrawl._components.loading import build_from_crawler, load_component, qualified_name
 from minicrawl.exceptions import NotConfigured
-from minicrawl.loading import build_from_crawler, load_component, qualified_name
 from minicrawl.middleware import in_priority_order
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
 
 __all__ = ["AddonManager"]
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 
 class AddonManager:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
         self.addons: list[Any] = []
         self._asked: set[Any] = set()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import TYPE_CHECKING, NoReturn
 
-from minicrawl import __version__
+from minicrawl._version import __version__
 
 if TYPE_CHECKING:
     from minicrawl.settings import Settings

@@ -16,27 +16,32 @@ from twisted.internet.error import ReactorNotRunning
 from twisted.internet.interfaces import IReactorTime
 from twisted.python import threadable
 
+from minicrawl._async.coroutines import returns_deferred, to_awaitable, to_deferred
+from minicrawl._async.disk import flush_files
+from minicrawl._async.reactor import (
+    get_reactor,
+    install_reactor,
+    join_asyncio,
+    verify_installed_reactor,
+)
+from minicrawl._components.loading import build_from_crawler, load_component
+from minicrawl._log import configure_logging, follow_spider_settings
+from minicrawl._log.failures import Failures
+from minicrawl._workers import worker_count
 from minicrawl.addons import AddonManager
 from minicrawl.core.slots import Slots
-from minicrawl.coroutines import returns_deferred, to_awaitable, to_deferred
-from minicrawl.disk import flush_files
 from minicrawl.exceptions import ConfigurationError, JobFinished
 from minicrawl.extensions import ExtensionManager
-from minicrawl.failures import Failures
 from minicrawl.interfaces import IEngine, ISpider, verify
-from minicrawl.loading import build_from_crawler, load_component
-from minicrawl.log import configure_logging, follow_spider_settings
-from minicrawl.reactor import get_reactor, install_reactor, join_asyncio, verify_installed_reactor
 from minicrawl.settings import BaseSettings, Settings
 from minicrawl.signalmanager import SignalManager
 from minicrawl.spiderloader import get_spider_loader
 from minicrawl.spiders import Spider
-from minicrawl.workers import worker_count
 
 if TYPE_CHECKING:
+    from minicrawl._explain.observer import Observer
+    from minicrawl._explain.recorder import Recorder
     from minicrawl.core.engine import ExecutionEngine
-    from minicrawl.explain.observer import Observer
-    from minicrawl.explain.recorder import Recorder
     from minicrawl.logformatter import LogFormatter
     from minicrawl.statscollectors import StatsCollector
 
@@ -79,6 +84,7 @@ class Crawler:
         self.extensions: ExtensionManager = None  # type: ignore[assignment]
         self.observer: Observer | None = None
         self.record: Recorder | None = None
+        self.start_from: Callable[[], Any] | None = None
         self._is_worker = False
         self._clock = clock
         self._started = False
@@ -178,9 +184,9 @@ class Crawler:
 
     @returns_deferred
     async def _run_with_workers(self, count: int, args: Any, kwargs: Any) -> None:
-        from minicrawl.workers.parent import ParentEngine, preload
-        from minicrawl.workers.worker import work
-        from minicrawl.workers.zygote import Zygote
+        from minicrawl._workers.parent import ParentEngine, preload
+        from minicrawl._workers.worker import work
+        from minicrawl._workers.zygote import Zygote
 
         preload()
         zygote = Zygote(lambda line: work(self._twin(), args, kwargs, line))
@@ -197,7 +203,7 @@ class Crawler:
     def _keep_record(self) -> None:
         settings = self.settings
         if settings["RECORD_FILE"] or (settings["JOBDIR"] and settings.getbool("JOB_RECORD")):
-            from minicrawl.explain.recorder import Recorder
+            from minicrawl._explain.recorder import Recorder
 
             self.observer = self.record = Recorder(self, self._is_worker)
 

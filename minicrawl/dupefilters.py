@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+from minicrawl._components.hooks import accepts
 from minicrawl.fingerprints import RequestFingerprinter
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
 
@@ -26,7 +26,7 @@ class BaseDupeFilter:
     """Lets every request through."""
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: ICrawler) -> Any:
         return cls.from_settings(crawler.settings)
 
     @classmethod
@@ -60,7 +60,7 @@ class RFPDupeFilter(BaseDupeFilter):
         self.logdupes = True
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: ICrawler) -> Any:
         return _with_fingerprinter(
             cls.from_settings, crawler.request_fingerprinter, crawler.settings
         )
@@ -93,8 +93,7 @@ class RFPDupeFilter(BaseDupeFilter):
 
 def _with_fingerprinter(build: Callable[..., Any], fingerprinter: Any, *arguments: Any) -> Any:
     """A subclass from before there were fingerprinters takes none, and is given it afterwards."""
-    parameters = inspect.signature(build).parameters.values()
-    if any(each.name == "fingerprinter" or each.kind is each.VAR_KEYWORD for each in parameters):
+    if accepts(build, "fingerprinter"):
         return build(*arguments, fingerprinter=fingerprinter)
     dupefilter = build(*arguments)
     dupefilter.fingerprinter = fingerprinter or RequestFingerprinter()

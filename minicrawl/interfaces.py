@@ -9,16 +9,64 @@ from __future__ import annotations
 
 from functools import partial
 from types import SimpleNamespace
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from zope.interface import Attribute, Interface
 from zope.interface.exceptions import Invalid
 from zope.interface.interface import InterfaceClass
 from zope.interface.verify import verifyObject
 
+from minicrawl._components.loading import qualified_name
 from minicrawl.exceptions import ConfigurationError
-from minicrawl.loading import qualified_name
+
+if TYPE_CHECKING:
+    from twisted.internet.defer import Deferred
+    from twisted.internet.interfaces import IReactorTime
+
+    from minicrawl._log.failures import Failures
+    from minicrawl.settings import BaseSettings
+    from minicrawl.signalmanager import SignalManager
+
+T = TypeVar("T")
 
 __all__ = ["IDownloader", "IEngine", "ILendingScheduler", "IPipeline", "IScheduler", "ISpider"]
+
+
+class ICrawler(Protocol):
+    """A crawler as its components see it. What a setting can replace has no type of ours."""
+
+    settings: BaseSettings
+    signals: SignalManager
+    failures: Failures
+    spidercls: Any
+    spider: Any
+    engine: Any
+    extensions: Any
+    addons: Any
+    crawling: bool
+    observer: Any
+    record: Any
+    start_from: Any  # what a command has called in place of the spider's start
+
+    @property
+    def clock(self) -> IReactorTime: ...
+    @property
+    def stats(self) -> Any: ...
+    @property
+    def slots(self) -> Any: ...
+    @property
+    def request_fingerprinter(self) -> Any: ...
+    @property
+    def logformatter(self) -> Any: ...
+    @property
+    def failed(self) -> bool: ...
+
+    def stop(self) -> Deferred[None]: ...
+    def get_addon(self, cls: type[T]) -> T | None: ...
+    def get_extension(self, cls: type[T]) -> T | None: ...
+    def get_downloader_middleware(self, cls: type[T]) -> T | None: ...
+    def get_spider_middleware(self, cls: type[T]) -> T | None: ...
+    def get_item_pipeline(self, cls: type[T]) -> T | None: ...
 
 
 class IEngine(Interface):

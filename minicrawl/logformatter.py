@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from twisted.python.failure import Failure
 
-from minicrawl import failures
+from minicrawl._log import failures, log_level
 from minicrawl.http.inspection import referer_str
-from minicrawl.log import log_level
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["LogFormatter", "LogFormatterResult"]
 
@@ -43,7 +42,7 @@ class LogFormatter:
     """Each method describes one line of the log, or returns None to leave it out."""
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> LogFormatter:
+    def from_crawler(cls, crawler: ICrawler) -> LogFormatter:
         return cls()
 
     def crawled(self, request: Any, response: Any, spider: Any) -> Entry:
@@ -90,7 +89,7 @@ def logformatter_adapter(logkws: Mapping[str, Any]) -> tuple[Any, ...]:
 class EventLog:
     """The core's side of a formatter: it is asked only when its answer can matter."""
 
-    def __init__(self, crawler: Crawler, logger: logging.Logger) -> None:
+    def __init__(self, crawler: ICrawler, logger: logging.Logger) -> None:
         self._crawler, self._logger, self._formatter = crawler, logger, crawler.logformatter
         self._overridden = {
             event

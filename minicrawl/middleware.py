@@ -5,15 +5,16 @@ from __future__ import annotations
 import inspect
 import logging
 from collections.abc import Callable, Mapping
+from functools import wraps
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
-from minicrawl.coroutines import bind_spider
+from minicrawl._components.hooks import bind_spider, can_call, in_order
+from minicrawl._components.loading import build_from_crawler, load_component, qualified_name
 from minicrawl.exceptions import ConfigurationError, InvalidOutput, NotConfigured
-from minicrawl.loading import build_from_crawler, load_component, qualified_name
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["MiddlewareManager"]
 
@@ -33,17 +34,27 @@ class Hook(NamedTuple):
         return InvalidOutput(f"{self.name} returned {returned}. It must return {allowed}.")
 
 
+class WaitsInHooks:
+    """A component whose plain hooks may wait for a thread, when a crawl calls them."""
+
+    @staticmethod
+    def able_to_wait(call: Callable[..., Any]) -> Callable[..., Any]:
+        from minicrawl._async.blocking import suspendably
+
+        return wraps(call)(lambda *args, **kwargs: suspendably(call, *args, **kwargs))
+
+
 class MiddlewareManager:
     """Holds the components that a priority dict names, lowest number first."""
 
     setting: ClassVar[str]
 
-    def __init__(self, *middlewares: Any, crawler: Crawler) -> None:
+    def __init__(self, *middlewares: Any, crawler: ICrawler) -> None:
         self.crawler = crawler
         self.middlewares = middlewares
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         priorities = crawler.settings.get_component_priority_dict_with_base(cls.setting)
         components = []
         for key in in_priority_order(priorities, cls.setting):
@@ -70,21 +81,18 @@ class MiddlewareManager:
         if method is None:
             return None
         label = f"{type(component).__name__}.{name}"
-        own = list(inspect.signature(method).parameters)
         # The built-in middlewares do without the spider, and passing it doubles the cost of a call.
         is_ours = is_built_in(component)
         call = method if is_ours else bind_spider(method, self.crawler, len(parameters))
-        if set(own) - {"spider"} == set(parameters) and own[: len(parameters)] != list(parameters):
-            # The right names in another order, which works in Scrapy since it passes keywords.
-            call = _by_keyword(call, parameters)
-        try:
-            inspect.signature(call).bind(*parameters)
-        except (TypeError, ValueError):
+        call = in_order(call, list(inspect.signature(method).parameters), parameters)
+        if not can_call(call, *parameters):
             wanted = ", ".join(["self", *parameters])
             raise ConfigurationError(
                 f"{label} has the wrong parameters. Define it as {name}({wanted}), "
                 "with or without a last one called spider."
-            ) from None
+            )
+        if isinstance(component, WaitsInHooks):
+            call = component.able_to_wait(call)
         if self.crawler.observer is not None:
             call = self.crawler.observer.wrap_hook(component, name, call)
         return Hook(call, label)
@@ -92,10 +100,6 @@ class MiddlewareManager:
 
 def is_built_in(component: object) -> bool:
     return type(component).__module__.startswith(_BUILT_IN)
-
-
-def _by_keyword(call: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:
-    return lambda *args: call(**dict(zip(names, args, strict=True)))
 
 
 def in_priority_order(priorities: Mapping[Any, Any], setting: str) -> list[Any]:

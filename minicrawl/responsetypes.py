@@ -6,8 +6,8 @@ import re
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from minicrawl._components.loading import load_object
 from minicrawl.http import Headers, HtmlResponse, JsonResponse, Response, TextResponse, XmlResponse
-from minicrawl.loading import load_object
 
 if TYPE_CHECKING:
     from mimetypes import MimeTypes

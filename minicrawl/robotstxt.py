@@ -8,7 +8,7 @@ from bisect import bisect_left
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["ProtegoRobotParser", "RobotParser"]
 
@@ -21,7 +21,7 @@ _RULE = re.compile(r"(?:dis)?allow *: *[/*]", re.IGNORECASE)
 class RobotParser(ABC):
     @classmethod
     @abstractmethod
-    def from_crawler(cls, crawler: Crawler, robotstxt_body: bytes) -> RobotParser: ...
+    def from_crawler(cls, crawler: ICrawler, robotstxt_body: bytes) -> RobotParser: ...
 
     @abstractmethod
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool: ...
@@ -40,7 +40,7 @@ class ProtegoRobotParser(RobotParser):
         self.rp = Protego.parse(self.text)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler, robotstxt_body: bytes) -> ProtegoRobotParser:
+    def from_crawler(cls, crawler: ICrawler, robotstxt_body: bytes) -> ProtegoRobotParser:
         return cls(robotstxt_body)
 
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:

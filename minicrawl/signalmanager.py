@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 import logging
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -10,7 +9,8 @@ from typing import Any
 from twisted.internet.defer import Deferred, gatherResults, succeed
 from twisted.python.failure import Failure
 
-from minicrawl.coroutines import is_pending, to_awaitable, to_deferred
+from minicrawl._async.coroutines import is_pending, to_awaitable, to_deferred
+from minicrawl._components.hooks import keywords_of
 from minicrawl.exceptions import StopDownload
 
 __all__ = ["SignalManager"]
@@ -37,9 +37,7 @@ class SignalManager:
 
     def connect(self, receiver: Receiver, signal: Any, **kwargs: Any) -> None:
         self.disconnect(receiver, signal)
-        parameters = inspect.signature(receiver).parameters
-        takes_all = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-        entry = (receiver, None if takes_all else tuple(parameters))
+        entry = (receiver, keywords_of(receiver))
         self._receivers[signal] = (*self._receivers.get(signal, ()), entry)
 
     def disconnect(self, receiver: Receiver, signal: Any, **kwargs: Any) -> None:

@@ -12,8 +12,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING, Any, Protocol
 
+from minicrawl._components.loading import load_component, qualified_name
 from minicrawl.exceptions import ConfigurationError
-from minicrawl.loading import load_component, qualified_name
 from minicrawl.spiders import Spider
 
 if TYPE_CHECKING:

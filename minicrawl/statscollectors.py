@@ -8,7 +8,7 @@ from pprint import pformat
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["DummyStatsCollector", "MemoryStatsCollector", "StatsCollector"]
 
@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 class StatsCollector:
     """Named values. A crawler has one spider, so the ``spider`` arguments change nothing."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self._crawler = crawler
         self._stats: dict[str, Any] = {}
 
@@ -61,7 +61,7 @@ class StatsCollector:
 class MemoryStatsCollector(StatsCollector):
     """Also keeps the final values in ``spider_stats``, under the spider's name."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         super().__init__(crawler)
         self.spider_stats: dict[str, dict[str, Any]] = {}
 

@@ -14,9 +14,10 @@ from typing import Any
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from minicrawl import background, signals
-from minicrawl.embedding import CrawlFailed, Run, layered_settings
-from minicrawl.log import configure_logging
+from minicrawl import signals
+from minicrawl._log import configure_logging
+from minicrawl._run import background
+from minicrawl._run.embedding import CrawlFailed, Run, layered_settings
 from minicrawl.settings import SETTINGS_PRIORITIES, BaseSettings
 from minicrawl.spiders import Spider
 
@@ -25,7 +26,7 @@ __all__ = ["CrawlFailed", "ItemStream", "crawl"]
 BUFFERED_ITEMS = 100
 _QUIET = {"LOG_LEVEL": "WARNING", "LIVE_DISPLAY_ENABLED": False}  # The terminal is the caller's.
 
-_unfinished: set[_Buffer] = set()
+_unfinished: set[_ItemQueue] = set()
 
 
 def crawl(
@@ -46,7 +47,7 @@ class ItemStream:
 
     def __init__(self, run: Run, arguments: Mapping[str, Any]) -> None:
         self.crawler = run.crawler
-        self._buffer = _Buffer(run)
+        self._buffer = _ItemQueue(run)
         self._arguments = arguments
         self._has_started = False
 
@@ -98,7 +99,7 @@ class ItemStream:
         return is_running
 
 
-class _Buffer:
+class _ItemQueue:
     """The reactor's side. Items cross in batches, so they need no lock and few wake-ups."""
 
     def __init__(self, run: Run) -> None:

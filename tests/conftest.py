@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import settings
 
-from minicrawl.reactor import install_reactor
+from minicrawl._async.reactor import install_reactor
 
 # Before anything imports a reactor: tests run on the one that users get.
 install_reactor("twisted.internet.asyncioreactor.AsyncioSelectorReactor")

@@ -51,7 +51,7 @@ def test_settings_can_be_changed_before_there_is_a_crawler():
     class Early:
         @classmethod
         def update_pre_crawler_settings(cls, settings):
-            settings.add_to_list("SPIDER_MODULES", "minicrawl.demo.spider")
+            settings.add_to_list("SPIDER_MODULES", "minicrawl._demo.spider")
 
     assert len(CrawlerRunner({"ADDONS": {Early: 0}}).spider_loader.list()) == 1
 

@@ -3,7 +3,7 @@ import sys
 
 FORKS_AFTER_USE = """
 import os
-from minicrawl.blocking import LOCAL, REMOTE
+from minicrawl._async.blocking import LOCAL, REMOTE
 
 for pool in (LOCAL, REMOTE):
     pool.submit(int).result()

@@ -12,15 +12,9 @@ from twisted.internet.defer import CancelledError, Deferred, fail, succeed
 from twisted.internet.task import deferLater
 from twisted.python.failure import Failure
 
-from minicrawl.coroutines import (
-    as_async,
-    bind_spider,
-    consume,
-    filter_plainly,
-    to_awaitable,
-    to_deferred,
-)
-from minicrawl.reactor import get_reactor
+from minicrawl._async.coroutines import as_async, consume, filter_plainly, to_awaitable, to_deferred
+from minicrawl._async.reactor import get_reactor
+from minicrawl._components.hooks import bind_spider
 
 
 def later(value=None):

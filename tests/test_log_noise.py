@@ -6,8 +6,8 @@ import re
 
 import pytest
 
-from minicrawl.logrepeats import Repeats
-from minicrawl.tracebacks import short_traceback
+from minicrawl._log.repeats import Repeats
+from minicrawl._log.tracebacks import short_traceback
 from tests.support import cli
 
 SPIDER = """
@@ -100,5 +100,5 @@ def test_a_lasting_warning_comes_back_each_minute(caplog):
 def test_a_traceback_with_no_frame_of_the_users_stays_whole():
     with pytest.raises(AttributeError) as raised:
         Repeats(1).filter(None)
-    assert "logrepeats.py" in short_traceback(raised.value, raised.tb.tb_next)
-    assert "logrepeats.py" not in short_traceback(raised.value, raised.tb)
+    assert "repeats.py" in short_traceback(raised.value, raised.tb.tb_next)
+    assert "repeats.py" not in short_traceback(raised.value, raised.tb)

@@ -4,7 +4,7 @@ import pytest
 from pytest_twisted import ensureDeferred
 from twisted.internet.defer import CancelledError
 
-from minicrawl.coroutines import to_deferred
+from minicrawl._async.coroutines import to_deferred
 from minicrawl.signalmanager import SignalManager
 
 SIGNAL = object()

@@ -11,7 +11,7 @@ import pytest_twisted
 from jupyter_client.manager import start_new_kernel
 
 import minicrawl
-from minicrawl.coroutines import to_deferred
+from minicrawl._async.coroutines import to_deferred
 from tests.support import cli
 
 PRELUDE = """
@@ -261,7 +261,7 @@ def test_in_a_notebook(prelude, tmp_path, monkeypatch):
         monkeypatch.setenv(name, str(tmp_path))
     cells = [
         prelude,
-        "from minicrawl.reactor import get_reactor; get_reactor()",  # on the kernel's loop
+        "from minicrawl._async.reactor import get_reactor; get_reactor()",  # on the kernel's loop
         "say(numbers(minicrawl.crawl(Pages)))",
         "say(numbers([item async for item in minicrawl.crawl(Pages, count=2)]))",
         "say(numbers(minicrawl.crawl(Pages, settings={'WORKERS': 2})))",

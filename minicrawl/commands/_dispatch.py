@@ -12,16 +12,16 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import NoReturn
 
-from minicrawl import __version__
+from minicrawl._async.disk import flush_files
+from minicrawl._log import configure_logging, printable
+from minicrawl._version import __version__
 from minicrawl.commands import ScrapyCommand
 from minicrawl.commands._arguments import did_you_mean
 from minicrawl.commands._errors import describe
 from minicrawl.commands._registry import command_names, find_command
-from minicrawl.disk import flush_files
 from minicrawl.exceptions import ConfigurationError, UsageError
-from minicrawl.log import configure_logging, printable
-from minicrawl.project import get_project_settings, inside_project
 from minicrawl.settings import SETTINGS_PRIORITIES, Settings
+from minicrawl.settings._project import get_project_settings, inside_project
 
 
 class _Parser(ArgumentParser):

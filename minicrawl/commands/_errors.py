@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import traceback
 
+from minicrawl._log import printable
+from minicrawl._log.tracebacks import without_machinery
 from minicrawl.exceptions import ConfigurationError, UsageError
-from minicrawl.log import printable
-from minicrawl.tracebacks import without_machinery
 
 
 def user_frames(error: BaseException) -> list[traceback.FrameSummary]:

@@ -11,10 +11,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from minicrawl._log import configure_logging, printable
 from minicrawl.commands import BaseRunSpiderCommand, ScrapyCommand, _pairs
 from minicrawl.commands._arguments import did_you_mean
 from minicrawl.exceptions import ConfigurationError, UsageError
-from minicrawl.log import configure_logging, printable
 from minicrawl.settings import SETTINGS_PRIORITIES
 
 if TYPE_CHECKING:
@@ -74,7 +74,7 @@ class SessionCommand(TrialCommand):
 
     @contextmanager
     def session(self, typed: str | None, opts: Namespace) -> Iterator[Session]:
-        from minicrawl import background
+        from minicrawl._run import background
         from minicrawl.addons import AddonManager
         from minicrawl.shell.session import Session
         from minicrawl.spiderloader import DefaultSpider

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from argparse import ArgumentParser, Namespace
 
+from minicrawl._log import printable
 from minicrawl.commands._arguments import expect
 from minicrawl.commands._trial import TrialCommand
-from minicrawl.log import printable
 
 
 class Command(TrialCommand):
@@ -19,7 +19,7 @@ class Command(TrialCommand):
         parser.add_argument("--pipelines", action="store_true", help=text)
 
     def run(self, args: list[str], opts: Namespace) -> None:
-        from minicrawl.explain.chains import Chains
+        from minicrawl._explain.chains import Chains
         from minicrawl.spiderloader import DefaultSpider
 
         expect(args)

@@ -7,10 +7,10 @@ from typing import Any
 from twisted.internet.error import CannotListenError
 
 from minicrawl import signals
+from minicrawl._demo.shop import serve
+from minicrawl._demo.spider import TeaSpider
 from minicrawl.commands import BaseRunSpiderCommand
 from minicrawl.commands._arguments import expect
-from minicrawl.demo.shop import serve
-from minicrawl.demo.spider import TeaSpider
 from minicrawl.exceptions import UsageError
 
 _STORY = """\

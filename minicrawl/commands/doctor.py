@@ -10,17 +10,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from minicrawl._components.loading import load_component, load_object, qualified_name
+from minicrawl._log import printable
 from minicrawl.commands import ScrapyCommand
 from minicrawl.commands._arguments import expect
 from minicrawl.commands._errors import describe
 from minicrawl.commands._registry import command_names, find_command
 from minicrawl.extensions import typos
 from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds
-from minicrawl.loading import load_component, load_object, qualified_name
-from minicrawl.log import printable
 from minicrawl.middleware import in_priority_order
-from minicrawl.project import closest_config
 from minicrawl.settings import BaseSettings, iter_default_settings
+from minicrawl.settings._project import closest_config
 
 _DOTTED = re.compile(r"scrapy(\.\w+)+")
 _CHAINS = {

@@ -10,14 +10,14 @@ from contextlib import closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from minicrawl._jobs.database import JobDatabase, inspect, read_notes
+from minicrawl._log import printable
 from minicrawl.commands import BaseRunSpiderCommand, ScrapyCommand
 from minicrawl.commands._arguments import feed_process_params_from_cli
 from minicrawl.exceptions import ConfigurationError, UsageError
-from minicrawl.jobs.database import JobDatabase, inspect, read_notes
-from minicrawl.log import printable
 
 if TYPE_CHECKING:
-    from minicrawl.jobs.redis.server import Server
+    from minicrawl._jobs.redis.server import Server
 
 T = TypeVar("T")
 
@@ -77,8 +77,8 @@ class Command(BaseRunSpiderCommand):
 
     def _export(self, url: str, name: str, target: str) -> None:
         """Through a crawl of no pages, which gives it all that feeds can do."""
+        from minicrawl._jobs.redis.server import Server
         from minicrawl.crawler import CrawlerProcess
-        from minicrawl.jobs.redis.server import Server
         from minicrawl.spiders import Spider
 
         if not _ask(url, name, lambda server: server.redis.llen(server.prefix + "items")):
@@ -97,7 +97,7 @@ class Command(BaseRunSpiderCommand):
 
 
 def _ask(url: str, name: str, question: Callable[[Server], Awaitable[T]]) -> T:
-    from minicrawl.jobs.redis.server import TROUBLE, Server
+    from minicrawl._jobs.redis.server import TROUBLE, Server
 
     async def ask() -> T:
         server = Server(url, name)

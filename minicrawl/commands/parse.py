@@ -11,11 +11,11 @@ from pprint import pformat
 from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
+from minicrawl._log import printable
 from minicrawl.commands._arguments import expect
 from minicrawl.commands._trial import CallbackCommand, callback_of, url_argument
 from minicrawl.exceptions import ConfigurationError, UsageError
 from minicrawl.http import Request, Response
-from minicrawl.log import printable
 
 if TYPE_CHECKING:
     from minicrawl.crawler import Crawler
@@ -41,7 +41,7 @@ class Command(CallbackCommand):
         add("--nocolour", action="store_true", help="print without colours")
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
-        from minicrawl.embedding import NO_TRACES, TRIAL_PRIORITY
+        from minicrawl._run.embedding import NO_TRACES, TRIAL_PRIORITY
 
         self.settings.update(NO_TRACES, TRIAL_PRIORITY)
         if not opts.pipelines:
@@ -53,7 +53,7 @@ class Command(CallbackCommand):
             raise UsageError("`parse` runs in one process. Leave out the workers.")
 
     def run(self, args: list[str], opts: Namespace) -> None:
-        from minicrawl.embedding import add_built_in
+        from minicrawl._run.embedding import add_built_in
 
         expect(args, "the URL")
         url = url_argument(args[0])
@@ -71,7 +71,7 @@ class Command(CallbackCommand):
 
         def replace_start(spider: Any) -> None:
             request = _first_request(spider, url, opts)
-            spider.start = lambda: [request]
+            crawler.start_from = lambda: [request]
 
         crawler.signals.connect(replace_start, signals.spider_opened)
         crawler.signals.connect(levels.note_item, signals.item_scraped)

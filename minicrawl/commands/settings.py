@@ -4,10 +4,10 @@ import json
 from argparse import ArgumentParser, Namespace
 from typing import Any
 
+from minicrawl._components.loading import qualified_name
 from minicrawl.commands import ScrapyCommand
 from minicrawl.commands._arguments import expect
 from minicrawl.exceptions import UsageError
-from minicrawl.loading import qualified_name
 from minicrawl.settings import BaseSettings
 
 _GETTERS = {

@@ -11,7 +11,7 @@ from minicrawl.commands import ScrapyCommand
 from minicrawl.commands._arguments import expect
 from minicrawl.commands._templates import SUFFIX, render, string_camelcase, templates_folder
 from minicrawl.exceptions import UsageError
-from minicrawl.project import CONFIG_NAMES
+from minicrawl.settings._project import CONFIG_NAMES
 
 
 class Command(ScrapyCommand):

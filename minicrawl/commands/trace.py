@@ -41,8 +41,8 @@ class Command(CallbackCommand):
         add("--json", action="store_true", help="print the steps as JSON")
 
     def run(self, args: list[str], opts: Namespace) -> None:
-        from minicrawl.explain.steps import as_lines
-        from minicrawl.explain.tracer import Tracer
+        from minicrawl._explain.steps import as_lines
+        from minicrawl._explain.tracer import Tracer
 
         expect(args, "a URL")
         url = url_argument(args[0])
@@ -58,9 +58,9 @@ class Command(CallbackCommand):
             print("\n".join(as_lines(steps)))
 
     def _crawler_for(self, url: str, opts: Namespace) -> Crawler:
-        from minicrawl.embedding import NO_TRACES, add_built_in
-        from minicrawl.explain.snapshots import mask_record
-        from minicrawl.explain.tracer import NoPipelines, NoSpider
+        from minicrawl._explain.snapshots import mask_record
+        from minicrawl._explain.tracer import NoPipelines, NoSpider
+        from minicrawl._run.embedding import NO_TRACES, add_built_in
         from minicrawl.http import Request
 
         if (spidercls := self.spider_class(opts.spider, url)) is None and opts.callback:
@@ -73,7 +73,8 @@ class Command(CallbackCommand):
 
         def replace_start(spider: Any) -> None:
             callback = callback_of(spider, opts.callback)
-            spider.start = lambda: [Request(url, callback, meta=opts.meta, cb_kwargs=opts.cbkwargs)]
+            request = Request(url, callback, meta=opts.meta, cb_kwargs=opts.cbkwargs)
+            crawler.start_from = lambda: [request]
 
         def mask_log() -> None:  # Not sooner, since a spider's settings may replace the handler.
             for handler in logging.root.handlers:

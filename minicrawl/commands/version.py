@@ -4,7 +4,7 @@ import platform
 from argparse import ArgumentParser, Namespace
 from importlib.metadata import version
 
-from minicrawl import __version__
+from minicrawl._version import __version__
 from minicrawl.commands import ScrapyCommand
 from minicrawl.commands._arguments import expect
 

@@ -5,11 +5,11 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from minicrawl._log import printable
 from minicrawl.commands import ScrapyCommand
 from minicrawl.commands._arguments import expect
 from minicrawl.commands._trial import allow_any_character
 from minicrawl.exceptions import UsageError
-from minicrawl.log import printable
 from minicrawl.urls import add_http_if_no_scheme, is_fetchable, safe_url
 
 
@@ -27,8 +27,8 @@ class Command(ScrapyCommand):
         parser.add_argument("--all", action="store_true", help="show every page of a long chain")
 
     def run(self, args: list[str], opts: Namespace) -> None:
-        from minicrawl.explain.answers import Answers
-        from minicrawl.explain.record import read_record, record_path
+        from minicrawl._explain.answers import Answers
+        from minicrawl._explain.record import read_record, record_path
 
         expect(args, "a URL", optional=1)
         if args[1:] and "://" in args[1]:

@@ -13,11 +13,13 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from minicrawl import signals
+from minicrawl._async.coroutines import returns_deferred, to_awaitable, to_deferred
+from minicrawl._components.hooks import bind_spider
+from minicrawl._components.loading import build_from_crawler, load_component
 from minicrawl.core.scheduler import Lender
 from minicrawl.core.scraper import Harvest, Scraper
 from minicrawl.core.slots import Recalled
 from minicrawl.core.start import StartFeeder
-from minicrawl.coroutines import bind_spider, returns_deferred, to_awaitable, to_deferred
 from minicrawl.exceptions import (
     CloseSpider,
     ConfigurationError,
@@ -27,13 +29,12 @@ from minicrawl.exceptions import (
 )
 from minicrawl.http import Request, Response
 from minicrawl.interfaces import IDownloader, IEngine, IScheduler, verify
-from minicrawl.loading import build_from_crawler, load_component
 from minicrawl.logformatter import EventLog
 from minicrawl.signalmanager import first_raised
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
-    from minicrawl.jobs.loans import Loan
+    from minicrawl._jobs.loans import Loan
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["ExecutionEngine"]
 
@@ -58,7 +59,7 @@ class State(Enum):
 class ExecutionEngine:
     _harvest_class: Callable[..., Harvest] = Harvest
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
         self.spider = crawler.spider
         self.signals = crawler.signals

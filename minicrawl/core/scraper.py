@@ -12,19 +12,20 @@ from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from minicrawl import signals
-from minicrawl.core.outputs import as_stream, is_item
+from minicrawl._async.coroutines import consume, is_pending, to_deferred
+from minicrawl._components.hooks import bind_spider
+from minicrawl._components.loading import build_from_crawler, load_component
+from minicrawl._log import log_level
 from minicrawl.core.quota import ItemQuota, OverQuota
 from minicrawl.core.spidermw import SpiderMiddlewareManager
-from minicrawl.coroutines import bind_spider, consume, is_pending, to_deferred
 from minicrawl.exceptions import CloseSpider, DownloadError, DropItem, IgnoreRequest, InvalidOutput
 from minicrawl.http import Request, Response
-from minicrawl.loading import build_from_crawler, load_component
-from minicrawl.log import log_level
 from minicrawl.logformatter import EventLog
+from minicrawl.spiders._output import as_stream, is_item
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
-    from minicrawl.jobs.loans import Loan
+    from minicrawl._jobs.loans import Loan
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["Scraper"]
 
@@ -42,7 +43,7 @@ _LIKELY_MISTAKES = (
 
 
 class Scraper:
-    def __init__(self, crawler: Crawler, schedule: Schedule) -> None:
+    def __init__(self, crawler: ICrawler, schedule: Schedule) -> None:
         settings = crawler.settings
         self.crawler = crawler
         self.schedule = schedule

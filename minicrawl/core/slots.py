@@ -22,8 +22,8 @@ from minicrawl.exceptions import ConfigurationError
 from minicrawl.urls import host_of
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
 
 logger = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class Referee(Protocol):
 class Slots(dict[str, Slot]):
     """The slots in use, by key: the host's name, or ``meta["download_slot"]``."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         super().__init__()
         settings, spider = crawler.settings, crawler.spider
         self._clock = crawler.clock

@@ -9,15 +9,16 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
-from minicrawl.core.outputs import StreamHook, as_stream, is_item
-from minicrawl.coroutines import Stream, Taker, consume, is_async, is_pending
+from minicrawl._async.coroutines import Stream, Taker, consume, is_async, is_pending
+from minicrawl.core.streamhooks import StreamHook
 from minicrawl.exceptions import ConfigurationError, InvalidOutput
 from minicrawl.http import Request, Response
 from minicrawl.middleware import Hook, MiddlewareManager
 from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware
+from minicrawl.spiders._output import as_stream, is_item
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["SpiderMiddlewareManager"]
 
@@ -38,7 +39,7 @@ class SpiderMiddlewareManager(MiddlewareManager):
 
     setting = "SPIDER_MIDDLEWARES"
 
-    def __init__(self, *middlewares: Any, crawler: Crawler) -> None:
+    def __init__(self, *middlewares: Any, crawler: ICrawler) -> None:
         super().__init__(*middlewares, crawler=crawler)
         self._input_hooks = self._hooks("process_spider_input", "response")
         self._stages = [self._stage(middleware) for middleware in reversed(middlewares)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from asyncio import CancelledError as TaskCancelledError
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
@@ -11,16 +10,17 @@ from twisted.internet.defer import CancelledError, Deferred, succeed
 from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 
-from minicrawl.core.outputs import as_stream
+from minicrawl._async.coroutines import consume, to_deferred
+from minicrawl._components.hooks import can_call
 from minicrawl.core.scraper import Harvest, Scraper
 from minicrawl.core.slots import Recalled
-from minicrawl.coroutines import consume, to_deferred
 from minicrawl.http import Request
 from minicrawl.spiders import Spider
+from minicrawl.spiders._output import as_stream
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
-    from minicrawl.jobs.loans import Loan
+    from minicrawl._jobs.loans import Loan
+    from minicrawl.interfaces import ICrawler
 
 FIRST_LOOKAHEAD = 32
 MAX_LOOKAHEAD = 10_000
@@ -35,7 +35,9 @@ class StartFeeder:
     requests, and would pile up for as long as the start runs.
     """
 
-    def __init__(self, crawler: Crawler, scraper: Scraper, wake_engine: Callable[[], None]) -> None:
+    def __init__(
+        self, crawler: ICrawler, scraper: Scraper, wake_engine: Callable[[], None]
+    ) -> None:
         self._crawler = crawler
         self._scraper = scraper
         self._wake_engine = wake_engine
@@ -52,13 +54,17 @@ class StartFeeder:
         self._room = None
         self._harvest = Harvest(self._scraper, None, None, loan)
         reading = self._reading = succeed(self._crawler.spider)
-        reading.addCallback(lambda spider: to_deferred(_call_start(spider)))
+        reading.addCallback(lambda spider: to_deferred(self._call_start(spider)))
         reading.addCallback(as_stream)
         reading.addCallback(self._scraper.spidermw.process_start)
         reading.addCallback(consume, self._take)
         reading.addErrback(self._failed)
         reading.addCallback(self._harvest.finish)
         reading.addCallback(self._finish)
+
+    def _call_start(self, spider: Spider) -> Any:
+        start_from = self._crawler.start_from
+        return _own_start(spider) if start_from is None else start_from()
 
     def stop(self) -> None:
         self._stopped = True
@@ -134,14 +140,9 @@ def _is_counted(request: Request) -> bool:
     return request.meta.get("is_start_request") or "retry_times" in request.meta
 
 
-def _call_start(spider: Spider) -> Any:
+def _own_start(spider: Spider) -> Any:
     """Use the spider's own ``start()``, unless that name is an argument or a callback of its."""
     start = getattr(spider, "start", None)
-    if callable(start) and getattr(start, "__func__", None) is not Spider.start:
-        parameters = inspect.signature(start).parameters.values()
-        if all(
-            p.default is not p.empty or p.kind in (p.VAR_POSITIONAL, p.VAR_KEYWORD)
-            for p in parameters
-        ):
-            return start()
+    if getattr(start, "__func__", None) is not Spider.start and can_call(start):
+        return spider.start()
     return spider.start_requests()

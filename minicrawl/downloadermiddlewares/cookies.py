@@ -16,8 +16,8 @@ from minicrawl.http.rawheaders import has_header
 from minicrawl.urls import host_of
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["CookiesMiddleware"]
@@ -46,7 +46,7 @@ class _Jars(dict[Any, CookieJar]):
 class CookiesMiddleware:
     """Each of ``listeners`` gets a ``Change`` for each cookie that is set or removed."""
 
-    crawler: Crawler
+    crawler: ICrawler
     _source: object = None
 
     def __init__(self, debug: bool = False) -> None:
@@ -55,7 +55,7 @@ class CookiesMiddleware:
         self.listeners: list[Callable[[Change], None]] = []
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         if not crawler.settings.getbool("COOKIES_ENABLED"):
             raise NotConfigured
         middleware = cls(crawler.settings.getbool("COOKIES_DEBUG"))

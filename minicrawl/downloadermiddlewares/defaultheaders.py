@@ -10,8 +10,8 @@ from minicrawl.http import Headers
 from minicrawl.http.rawheaders import set_if_missing
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["DefaultHeadersMiddleware"]
@@ -24,7 +24,7 @@ class DefaultHeadersMiddleware:
         self._is_plain = names == set(self._lists) and names.isdisjoint(SECRET_HEADERS)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         return cls(crawler.settings.getdict("DEFAULT_REQUEST_HEADERS").items())
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:

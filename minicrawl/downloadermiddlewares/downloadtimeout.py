@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 from minicrawl import signals
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["DownloadTimeoutMiddleware"]
@@ -19,7 +19,7 @@ class DownloadTimeoutMiddleware:
         self._timeout = timeout
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         middleware = cls(crawler.settings.getfloat("DOWNLOAD_TIMEOUT"))
         crawler.signals.connect(middleware.spider_opened, signals.spider_opened)
         return middleware

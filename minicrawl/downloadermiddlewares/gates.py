@@ -14,8 +14,8 @@ from minicrawl import signals
 from minicrawl.downloadermiddlewares.origins import keep_secrets_home
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
 
 MAX_GATES = 10_000
 MAX_HELD = 1_000
@@ -25,14 +25,14 @@ EXEMPT = "_came_back"
 
 
 class Gates:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.urls: dict[str, None] = {}
         self._crawler = crawler
         self._held: deque[Request] = deque(maxlen=MAX_HELD)
         crawler.signals.connect(self._dropped, signals.request_dropped)
 
     @classmethod
-    def of(cls, crawler: Crawler) -> Gates:
+    def of(cls, crawler: ICrawler) -> Gates:
         """One for both redirect middlewares. Every duplicate link pays for it, so it comes late."""
         gates: Gates = vars(crawler).get("_gates") or cls(crawler)
         vars(crawler)["_gates"] = gates

@@ -12,8 +12,8 @@ from minicrawl.exceptions import ConfigurationError
 from minicrawl.urls import split_url, url_is_from_any_domain
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["HttpAuthMiddleware"]
@@ -44,7 +44,7 @@ class HttpAuthMiddleware:
     _configured: tuple[Any, Any, Any] = (None, None, None)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         middleware, get = cls(), crawler.settings.get
         middleware._configured = get("HTTPAUTH_USER"), get("HTTPAUTH_PASS"), get("HTTPAUTH_DOMAIN")
         middleware._read_credentials(crawler.spider or crawler.spidercls)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
 from email.utils import formatdate
-from functools import wraps
 from typing import TYPE_CHECKING, Any, Self
 
 from twisted.internet.error import ConnectError, ConnectionClosed
 
 from minicrawl import signals
-from minicrawl.blocking import suspendably, wait_for
-from minicrawl.coroutines import is_pending, to_deferred
+from minicrawl._async.blocking import wait_for
+from minicrawl._async.coroutines import is_pending, to_deferred
+from minicrawl._components.loading import load_component
 from minicrawl.exceptions import (
     ConfigurationError,
     DownloadFailedError,
@@ -20,11 +19,11 @@ from minicrawl.exceptions import (
     NotConfigured,
     ResponseDataLossError,
 )
-from minicrawl.loading import load_component
+from minicrawl.middleware import WaitsInHooks
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
     from minicrawl.statscollectors import StatsCollector
@@ -40,12 +39,12 @@ _CUT_SHORT = frozenset(["dataloss", "download_stopped"])
 _RETRY_COUNTERS = ("retry_times", "proxy_retry_times", "_proxies_tried")
 
 
-class HttpCacheMiddleware:
+class HttpCacheMiddleware(WaitsInHooks):
     DOWNLOAD_EXCEPTIONS: tuple[type[Exception], ...] = (
         *(ConnectError, ConnectionClosed, OSError),
         *(DownloadFailedError, ResponseDataLossError),
     )
-    crawler: Crawler
+    crawler: ICrawler
 
     def __init__(self, settings: BaseSettings, stats: StatsCollector) -> None:
         if not settings.getbool("HTTPCACHE_ENABLED"):
@@ -58,14 +57,12 @@ class HttpCacheMiddleware:
         self._spider: Spider | None = None
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         middleware = cls(crawler.settings, crawler.stats)
         middleware.crawler = crawler
-        if crawler.crawling:  # A unit test that calls a hook gets its result at once.
-            for name in ("process_request", "process_response", "spider_opened", "spider_closed"):
-                setattr(middleware, name, _able_to_wait(getattr(middleware, name)))
-        crawler.signals.connect(middleware.spider_opened, signals.spider_opened)
-        crawler.signals.connect(middleware.spider_closed, signals.spider_closed)
+        for name in ("spider_opened", "spider_closed"):
+            receiver = cls.able_to_wait(getattr(middleware, name))
+            crawler.signals.connect(receiver, getattr(signals, name))
         return middleware
 
     def spider_opened(self, spider: Spider) -> None:
@@ -175,10 +172,6 @@ def _take_back_question(request: Request) -> Response | None:
         request.headers.pop(name, None)
     stored: Response | None = request.meta.pop("cached_response", None)
     return stored
-
-
-def _able_to_wait(hook: Callable[..., Any]) -> Callable[..., Any]:
-    return wraps(hook)(lambda *args, **kwargs: suspendably(hook, *args, **kwargs))
 
 
 def _settled(result: Any) -> Any:

@@ -14,8 +14,8 @@ from minicrawl.responsetypes import responsetypes
 from minicrawl.settings import default_settings
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
     from minicrawl.statscollectors import StatsCollector
 
@@ -29,7 +29,7 @@ MAX_LAYERS = 5  # Each layer may cost DOWNLOAD_MAXSIZE of work.
 
 class HttpCompressionMiddleware:
     def __init__(
-        self, stats: StatsCollector | None = None, *, crawler: Crawler | None = None
+        self, stats: StatsCollector | None = None, *, crawler: ICrawler | None = None
     ) -> None:
         self.stats = crawler.stats if crawler else stats
         self._accepted = b", ".join(ACCEPTED_ENCODINGS)
@@ -41,7 +41,7 @@ class HttpCompressionMiddleware:
             crawler.signals.connect(self.open_spider, signals.spider_opened)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         if not crawler.settings.getbool("COMPRESSION_ENABLED"):
             raise NotConfigured
         return cls(crawler=crawler)

@@ -16,8 +16,8 @@ from minicrawl.exceptions import InvalidRequestError, NotConfigured
 from minicrawl.http.rawheaders import has_header
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["HttpProxyMiddleware"]
@@ -48,7 +48,7 @@ class HttpProxyMiddleware:
         self._no_proxy = self.proxies.pop("no", "")
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         if not crawler.settings.getbool("HTTPPROXY_ENABLED"):
             raise NotConfigured
         return cls(crawler.settings["HTTPPROXY_AUTH_ENCODING"])

@@ -8,13 +8,13 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl import signals
+from minicrawl._log import hide_passwords
 from minicrawl.exceptions import IgnoreRequest
-from minicrawl.log import hide_passwords
 from minicrawl.urls import INVALID_LINK, host_of
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
     from minicrawl.statscollectors import StatsCollector
 
@@ -26,7 +26,7 @@ MAX_HOSTS = 100_000  # How many verdicts, and how many refused hosts, are rememb
 
 
 class OffsiteMiddleware:
-    crawler: Crawler
+    crawler: ICrawler
 
     def __init__(self, stats: StatsCollector) -> None:
         self.stats = stats
@@ -39,7 +39,7 @@ class OffsiteMiddleware:
         self._has_own_regex = type(self).get_host_regex is not OffsiteMiddleware.get_host_regex
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         middleware = cls(crawler.stats)
         middleware.crawler = crawler
         crawler.signals.connect(middleware.spider_opened, signals.spider_opened)

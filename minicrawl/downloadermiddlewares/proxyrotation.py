@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from twisted.internet.defer import Deferred
 from twisted.internet.error import ConnectError, ConnectionClosed
 
+from minicrawl._components.loading import build_from_crawler, load_component
 from minicrawl.downloadermiddlewares.httpcompression import HttpCompressionMiddleware
 from minicrawl.downloadermiddlewares.httpproxy import split_proxy
 from minicrawl.downloadermiddlewares.proxylist import read_proxies
@@ -20,11 +21,10 @@ from minicrawl.exceptions import (
     NotConfigured,
     ResponseDataLossError,
 )
-from minicrawl.loading import build_from_crawler, load_component
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["NoProxyError", "ProxyRotationMiddleware"]
@@ -49,7 +49,7 @@ class NoProxyError(DownloadError):
 
 
 class ProxyRotationMiddleware:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         settings = crawler.settings
         if not (urls := read_proxies(settings)):
             raise NotConfigured
@@ -71,7 +71,7 @@ class ProxyRotationMiddleware:
         self._has_stopped = False
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         return cls(crawler)
 
     def process_request(
@@ -186,7 +186,7 @@ def _has_given(request: Request) -> bool:
     return bool(given and proxy and split_proxy(proxy)[0] == given[1])
 
 
-def _load_policy(crawler: Crawler) -> tuple[Any, Any]:
+def _load_policy(crawler: ICrawler) -> tuple[Any, Any]:
     """The user's tests for a response and for an exception; either may be None."""
     if not (path := crawler.settings["PROXY_BAN_POLICY"]):
         return None, None

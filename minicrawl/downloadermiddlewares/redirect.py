@@ -7,7 +7,7 @@ import string
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
-from minicrawl.downloadermiddlewares.dialects import spider_for
+from minicrawl._components.hooks import spider_for
 from minicrawl.downloadermiddlewares.gates import EXEMPT, Gates
 from minicrawl.downloadermiddlewares.origins import keep_secrets_home, origin_of
 from minicrawl.exceptions import IgnoreRequest, NotConfigured
@@ -19,8 +19,8 @@ from minicrawl.spidermiddlewares.referer import RefererMiddleware
 from minicrawl.urls import join_url
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
 
@@ -37,7 +37,7 @@ _WEB = ("http://", "https://")
 
 class BaseRedirectMiddleware:
     enabled_setting = "REDIRECT_ENABLED"
-    crawler: Crawler
+    crawler: ICrawler
 
     def __init__(self, settings: BaseSettings) -> None:
         if not settings.getbool(self.enabled_setting):
@@ -47,7 +47,7 @@ class BaseRedirectMiddleware:
         self._referer = RefererMiddleware(settings) if settings.getbool("REFERER_ENABLED") else None
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         middleware = cls(crawler.settings)
         middleware.crawler = crawler
         return middleware

@@ -5,14 +5,14 @@ from __future__ import annotations
 import logging
 from typing import TYPE_CHECKING, Any, Self
 
-from minicrawl.downloadermiddlewares.dialects import spider_for
+from minicrawl._components.hooks import spider_for
+from minicrawl._components.loading import load_component, qualified_name
+from minicrawl._log import hide_passwords, log_level
 from minicrawl.exceptions import NotConfigured
-from minicrawl.loading import load_component, qualified_name
-from minicrawl.log import hide_passwords, log_level
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
 
@@ -59,7 +59,7 @@ def get_retry_request(
 
 
 class RetryMiddleware:
-    crawler: Crawler
+    crawler: ICrawler
 
     def __init__(self, settings: BaseSettings) -> None:
         if not settings.getbool("RETRY_ENABLED"):
@@ -76,7 +76,7 @@ class RetryMiddleware:
         )
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         middleware = cls(crawler.settings)
         middleware.crawler = crawler
         return middleware

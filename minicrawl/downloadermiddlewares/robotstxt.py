@@ -12,16 +12,17 @@ from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
 from minicrawl import signals
+from minicrawl._async.coroutines import to_deferred
+from minicrawl._components.hooks import bind_spider
+from minicrawl._components.loading import load_component
 from minicrawl.core.slots import Recalled
-from minicrawl.coroutines import bind_spider, to_deferred
 from minicrawl.exceptions import IgnoreRequest, NotConfigured
 from minicrawl.http import Request, Response
 from minicrawl.http.request import NO_CALLBACK
-from minicrawl.loading import load_component
 from minicrawl.urls import strip_url
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.robotstxt import RobotParser
 
 __all__ = ["RobotsTxtMiddleware"]
@@ -53,7 +54,7 @@ class _Origin:
 class RobotsTxtMiddleware:
     DOWNLOAD_PRIORITY = 1000
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         settings = crawler.settings
         if not settings.getbool("ROBOTSTXT_OBEY"):
             raise NotConfigured
@@ -67,7 +68,7 @@ class RobotsTxtMiddleware:
         self._check = bind_spider(self.process_request_2, crawler, 2)
 
     @classmethod
-    def from_crawler(cls: type[MiddlewareT], crawler: Crawler) -> MiddlewareT:
+    def from_crawler(cls: type[MiddlewareT], crawler: ICrawler) -> MiddlewareT:
         return cls(crawler)
 
     def process_request(self, request: Request, spider: Any = None) -> Deferred[None] | None:

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self
 
+from minicrawl._components.loading import qualified_name
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http.rawheaders import lists_of
-from minicrawl.loading import qualified_name
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
     from minicrawl.statscollectors import StatsCollector
 
@@ -29,7 +29,7 @@ class DownloaderStats:
         self.stats = stats
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         if not crawler.settings.getbool("DOWNLOADER_STATS"):
             raise NotConfigured
         return cls(crawler.stats)

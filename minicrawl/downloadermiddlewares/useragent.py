@@ -10,8 +10,8 @@ from minicrawl import signals
 from minicrawl.http.rawheaders import has_header, set_if_missing
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["UserAgentMiddleware"]
@@ -24,7 +24,7 @@ class UserAgentMiddleware:
         self.user_agent = user_agent
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         middleware = cls(crawler.settings["USER_AGENT"])
         agents = crawler.settings["USER_AGENTS"] or ()
         # Not getlist(): user agents hold commas.

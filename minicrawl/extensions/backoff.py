@@ -11,8 +11,8 @@ from minicrawl import signals
 from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["Backoff"]
 
@@ -22,7 +22,7 @@ OVERLOADED = (429, 503)
 
 
 class Backoff:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         settings = crawler.settings
         if not settings.getbool("BACKOFF_ENABLED"):
             raise NotConfigured
@@ -34,7 +34,7 @@ class Backoff:
         self._pauses: dict[str, tuple[float, float]] = {}
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Backoff:
+    def from_crawler(cls, crawler: ICrawler) -> Backoff:
         extension = cls(crawler)
         crawler.signals.connect(extension.response_downloaded, signals.response_downloaded)
         return extension

@@ -16,8 +16,8 @@ from minicrawl.exceptions import NotConfigured
 if TYPE_CHECKING:
     from twisted.python.failure import Failure
 
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["CloseSpider"]
@@ -26,7 +26,7 @@ __all__ = ["CloseSpider"]
 class CloseSpider:
     run_once = True
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
         names = ("errorcount", "pagecount", "pagecount_no_item", "timeout", "timeout_no_item")
         self.close_on = {
@@ -43,7 +43,7 @@ class CloseSpider:
         crawler.signals.connect(self.item_scraped, signals.item_scraped)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         return cls(crawler)
 
     def spider_opened(self, spider: Spider) -> None:

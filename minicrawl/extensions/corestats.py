@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from minicrawl import signals
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
     from minicrawl.statscollectors import StatsCollector
 
@@ -21,7 +21,7 @@ class CoreStats:
         self.start_time = datetime.now(UTC)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> CoreStats:
+    def from_crawler(cls, crawler: ICrawler) -> CoreStats:
         extension = cls(crawler.stats)
         for name in (
             "spider_opened",

@@ -6,10 +6,10 @@ import logging
 from typing import TYPE_CHECKING
 
 from minicrawl import signals
-from minicrawl.log import log_level, log_repeats
+from minicrawl._log import log_level, log_repeats
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["LogCount"]
 
@@ -17,12 +17,12 @@ __all__ = ["LogCount"]
 class LogCount(logging.Handler):
     run_once = True
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         super().__init__(log_level(crawler.settings["LOG_LEVEL"]))
         self.crawler = crawler
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> LogCount:
+    def from_crawler(cls, crawler: ICrawler) -> LogCount:
         counter = cls(crawler)
         crawler.signals.connect(lambda: logging.root.addHandler(counter), signals.spider_opened)
         crawler.signals.connect(lambda: logging.root.removeHandler(counter), signals.engine_stopped)

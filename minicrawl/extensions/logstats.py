@@ -13,7 +13,7 @@ from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
     from minicrawl.core.slots import Slot
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
     from minicrawl.statscollectors import StatsCollector
 
@@ -22,18 +22,18 @@ __all__ = ["LogStats"]
 logger = logging.getLogger(__name__)
 
 
-def queue_length(crawler: Crawler) -> int | None:
+def queue_length(crawler: ICrawler) -> int | None:
     """None if the scheduler, being the user's own, does not tell."""
     scheduler = getattr(crawler.engine, "scheduler", None)
     return len(scheduler) if isinstance(scheduler, Sized) else None
 
 
-def failure_count(crawler: Crawler) -> int:
+def failure_count(crawler: ICrawler) -> int:
     counts = crawler.failures.counts
     return counts.total() - counts["drop"]
 
 
-def sleeping_hosts(crawler: Crawler) -> list[Slot]:
+def sleeping_hosts(crawler: ICrawler) -> list[Slot]:
     now = crawler.clock.seconds()
     return [slot for slot in crawler.slots.values() if slot.ready_at > now]
 
@@ -46,12 +46,12 @@ class LogStats:
         self.interval = interval
         self.multiplier = 60 / interval
         self.task = LoopingCall(self.log)
-        self._crawler: Crawler | None = None
+        self._crawler: ICrawler | None = None
         self.pagesprev = self.itemsprev = 0
         self._opened_at = 0.0
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> LogStats:
+    def from_crawler(cls, crawler: ICrawler) -> LogStats:
         interval = crawler.settings.getfloat("LOGSTATS_INTERVAL")
         if interval <= 0:
             raise NotConfigured

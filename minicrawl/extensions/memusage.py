@@ -12,7 +12,7 @@ from minicrawl import signals
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["MemoryUsage"]
 
@@ -22,7 +22,7 @@ MIB = 1024 * 1024
 
 
 class MemoryUsage:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         settings = crawler.settings
         if not settings.getbool("MEMUSAGE_ENABLED") or sys.platform == "win32":
             raise NotConfigured
@@ -39,7 +39,7 @@ class MemoryUsage:
         crawler.signals.connect(self.engine_stopped, signals.engine_stopped)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> MemoryUsage:
+    def from_crawler(cls, crawler: ICrawler) -> MemoryUsage:
         return cls(crawler)
 
     def get_virtual_size(self) -> int:

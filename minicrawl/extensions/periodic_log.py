@@ -14,7 +14,7 @@ from minicrawl.exceptions import NotConfigured
 from minicrawl.exporters.values import ScrapyJSONEncoder
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
 
@@ -26,7 +26,7 @@ logger = logging.getLogger(__name__)
 class PeriodicLog:
     run_once = True
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.stats, settings = crawler.stats, crawler.settings
         self.interval = settings.getfloat("LOGSTATS_INTERVAL")
         self._in_stats = _selection(settings, "PERIODIC_LOG_STATS")
@@ -41,7 +41,7 @@ class PeriodicLog:
         crawler.signals.connect(self.spider_closed, signals.spider_closed)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> PeriodicLog:
+    def from_crawler(cls, crawler: ICrawler) -> PeriodicLog:
         return cls(crawler)
 
     def spider_opened(self, spider: Spider) -> None:

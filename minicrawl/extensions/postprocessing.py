@@ -6,7 +6,7 @@ import io
 from importlib import import_module
 from typing import IO, Any
 
-from minicrawl.loading import load_object
+from minicrawl._components.loading import load_object
 
 __all__ = ["Bz2Plugin", "GzipPlugin", "LZMAPlugin", "PostProcessingManager"]
 

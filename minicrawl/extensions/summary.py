@@ -6,12 +6,12 @@ import logging
 from typing import TYPE_CHECKING
 
 from minicrawl import signals
+from minicrawl._log import counted
 from minicrawl.extensions.feedexport import FeedExporter
-from minicrawl.log import counted
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
-    from minicrawl.failures import Cause
+    from minicrawl._log.failures import Cause
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["Summary"]
 
@@ -23,12 +23,12 @@ MAX_CAUSES_SHOWN = 8
 class Summary:
     run_once = True
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
         self.has_reader = False  # whether a program takes the items as they come
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Summary:
+    def from_crawler(cls, crawler: ICrawler) -> Summary:
         summary = cls(crawler)
         crawler.signals.connect(summary.log, signals.engine_stopped)
         return summary

@@ -10,8 +10,8 @@ from minicrawl.exceptions import ConfigurationError, NotConfigured
 
 if TYPE_CHECKING:
     from minicrawl.core.slots import Slot
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["AutoThrottle"]
 
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 
 class AutoThrottle:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         settings = crawler.settings
         if not settings.getbool("AUTOTHROTTLE_ENABLED"):
             raise NotConfigured
@@ -35,7 +35,7 @@ class AutoThrottle:
         crawler.signals.connect(self._response_downloaded, signals.response_downloaded)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         return cls(crawler)
 
     def _spider_opened(self) -> None:

@@ -11,7 +11,7 @@ from minicrawl.settings import BaseSettings, default_settings
 from minicrawl.settings.unsupported import note_on
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["Typos"]
 
@@ -29,11 +29,11 @@ PIPELINE_HOOKS = ("process_item", "open_spider", "close_spider")
 class Typos:
     run_once = True
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Typos:
+    def from_crawler(cls, crawler: ICrawler) -> Typos:
         extension = cls(crawler)
         crawler.signals.connect(extension.warn, signals.engine_started)
         return extension

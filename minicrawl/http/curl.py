@@ -40,7 +40,7 @@ class _Skip(argparse.Action):
         options.skipped.append(option_string)
 
 
-class _Parser(argparse.ArgumentParser):
+class _CurlParser(argparse.ArgumentParser):
     def __init__(self) -> None:
         super().__init__(add_help=False, allow_abbrev=False)
         add = self.add_argument
@@ -94,7 +94,7 @@ def curl_to_request_kwargs(
     curl_command: str, ignore_unknown_options: bool = True
 ) -> dict[str, Any]:
     """The arguments of the ``Request`` that does what the command does."""
-    options, unknown = _Parser().parse_known_intermixed_args(_arguments(curl_command))
+    options, unknown = _CurlParser().parse_known_intermixed_args(_arguments(curl_command))
     # The value of an unknown option looks like an address too.
     addresses = [options.url] if options.url else options.address + unknown
     addresses = [word for word in addresses if not word.startswith("-")]

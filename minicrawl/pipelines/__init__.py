@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING, Any
 
 from zope.interface import implementer
 
-from minicrawl.coroutines import is_pending, returns_deferred, to_deferred
+from minicrawl._async.coroutines import is_pending, returns_deferred, to_deferred
 from minicrawl.interfaces import IPipeline, verify
 from minicrawl.middleware import Hook, MiddlewareManager
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["ItemPipelineManager"]
 
@@ -27,7 +27,7 @@ _ALLOWED = "the item, or raise DropItem"
 class ItemPipelineManager(MiddlewareManager):
     setting = "ITEM_PIPELINES"
 
-    def __init__(self, *pipelines: Any, crawler: Crawler) -> None:
+    def __init__(self, *pipelines: Any, crawler: ICrawler) -> None:
         super().__init__(*pipelines, crawler=crawler)
         for pipeline in pipelines:
             # One that only opens and closes something is of use too.

@@ -22,14 +22,14 @@ from itemadapter import ItemAdapter
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
-from minicrawl.blocking import LOCAL, can_wait, in_thread, wait_for
-from minicrawl.coroutines import returns_deferred
-from minicrawl.downloadermiddlewares.dialects import spider_for
+from minicrawl._async.blocking import LOCAL, can_wait, in_thread, wait_for
+from minicrawl._async.coroutines import returns_deferred
+from minicrawl._components.hooks import spider_for, with_item
+from minicrawl._log import hide_passwords
 from minicrawl.exceptions import ConfigurationError, IgnoreRequest, NotConfigured
 from minicrawl.http import Request, Response
 from minicrawl.http.request import NO_CALLBACK
-from minicrawl.log import hide_passwords
-from minicrawl.pipelines.media import FileException, FileInfo, MediaPipeline, call_hook, with_item
+from minicrawl.pipelines.media import FileException, FileInfo, MediaPipeline, call_hook
 from minicrawl.pipelines.stores import (
     FilesStoreProtocol,
     FSFilesStore,
@@ -41,7 +41,7 @@ from minicrawl.pipelines.stores import (
 )
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
 
 __all__ = [
@@ -100,7 +100,7 @@ class FilesPipeline(MediaPipeline):
         download_func: Any = None,
         settings: Any = None,
         *,
-        crawler: Crawler | None = None,
+        crawler: ICrawler | None = None,
     ) -> None:
         if not store_uri:
             raise NotConfigured(f"set {self._kind}_STORE to the folder or URI for its files.")
@@ -113,7 +113,7 @@ class FilesPipeline(MediaPipeline):
             setattr(self, attribute.lower(), self._option(name, default))
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: ICrawler) -> Any:
         settings = crawler.settings
         if cls._overrides("from_settings"):
             pipeline = cls.from_settings(settings)

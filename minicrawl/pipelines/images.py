@@ -6,14 +6,14 @@ import json
 from collections.abc import Iterator
 from importlib import import_module
 from importlib.util import find_spec
-from inspect import signature
 from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
-from minicrawl.blocking import LOCAL, aside
+from minicrawl._async.blocking import LOCAL, aside
+from minicrawl._components.hooks import names, with_item
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.pipelines.files import FilesPipeline, Info, step, url_digest
-from minicrawl.pipelines.media import FileException, call_hook, with_item
+from minicrawl.pipelines.media import FileException, call_hook
 from minicrawl.pipelines.stores import new_checksum
 
 if TYPE_CHECKING:
@@ -138,7 +138,7 @@ class ImagesPipeline(FilesPipeline):
                 f"It is {picture.width}x{picture.height}, and IMAGES_MIN_WIDTH and "
                 f"IMAGES_MIN_HEIGHT ask for {self.min_width}x{self.min_height}."
             )
-        takes_body = "response_body" in signature(self.convert_image).parameters
+        takes_body = names(self.convert_image, "response_body")
 
         def convert(image: Image, size: Any, data: bytes) -> tuple[Image, BytesIO]:
             more = {"response_body": BytesIO(data)} if takes_body else {}

@@ -5,22 +5,21 @@ from __future__ import annotations
 import logging
 from collections import defaultdict
 from collections.abc import Callable
-from functools import lru_cache, partial
-from inspect import signature
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from twisted.internet.defer import Deferred, DeferredList
 from twisted.python.failure import Failure
 
-from minicrawl.blocking import suspendably
-from minicrawl.core.outputs import as_stream
-from minicrawl.coroutines import is_async, returns_deferred, to_deferred
+from minicrawl._async.blocking import suspendably
+from minicrawl._async.coroutines import is_async, returns_deferred, to_deferred
+from minicrawl._components.hooks import accepts, names, with_item
 from minicrawl.http.request import NO_CALLBACK
 from minicrawl.settings import BaseSettings, Settings
+from minicrawl.spiders._output import as_stream
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["FileException", "FileInfo", "MediaPipeline"]
@@ -41,7 +40,7 @@ class FileException(Exception):
 
 class MediaPipeline:
     LOG_FAILED_RESULTS = True
-    crawler: Crawler
+    crawler: ICrawler
 
     class SpiderInfo:
         """The state of the downloads, by request fingerprint."""
@@ -53,7 +52,7 @@ class MediaPipeline:
             self.waiting: defaultdict[bytes, list[Deferred[Any]]] = defaultdict(list)
 
     def __init__(
-        self, download_func: Any = None, settings: Any = None, *, crawler: Crawler | None = None
+        self, download_func: Any = None, settings: Any = None, *, crawler: ICrawler | None = None
     ) -> None:
         if crawler is not None:
             self.crawler, settings = crawler, crawler.settings
@@ -63,19 +62,18 @@ class MediaPipeline:
         self._denied_schemes = self._settings.getlist(self._key_for_pipe("MEDIA_DENY_SCHEMES"))
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: ICrawler) -> Any:
         pipeline = cls._build(crawler.settings, crawler)
         pipeline.crawler = crawler
         return pipeline
 
     @classmethod
-    def _build(cls, settings: BaseSettings, crawler: Crawler | None, *args: Any) -> Any:
+    def _build(cls, settings: BaseSettings, crawler: ICrawler | None, *args: Any) -> Any:
         """Give a constructor of any dialect the crawler or the settings."""
-        taken = signature(cls).parameters
-        is_open = any(each.kind is each.VAR_KEYWORD for each in taken.values())
-        if crawler and ("crawler" in taken or (is_open and "settings" not in taken)):
+        prefers_settings = names(cls, "settings") and not names(cls, "crawler")
+        if crawler and accepts(cls, "crawler") and not prefers_settings:
             return cls(*args, crawler=crawler)
-        more: dict[str, Any] = {"settings": settings} if "settings" in taken or is_open else {}
+        more: dict[str, Any] = {"settings": settings} if accepts(cls, "settings") else {}
         return cls(*args, **more)
 
     def _key_for_pipe(self, key: str, base_class_name: Any = None, settings: Any = None) -> str:
@@ -138,6 +136,7 @@ class MediaPipeline:
             raise FileException(f"To fetch it, take {scheme!r} out of MEDIA_DENY_SCHEMES.")
         if not self.allow_redirects:
             request.meta["handle_httpstatus_all"] = True
+        transfer: Deferred[Response]
         if self.download_func is None:
             transfer = self.crawler.engine.download(request)
         else:
@@ -184,19 +183,6 @@ async def call_hook(method: Callable[..., Any], *args: Any, **kwargs: Any) -> An
     """Call a method that a user may have written, and that may wait for a disk or an upload."""
     outcome = await to_deferred(suspendably(method, *args, **kwargs))
     return await to_deferred(outcome)  # It may have waited, and then returned a coroutine.
-
-
-def with_item(method: Callable[..., Any], item: Any) -> Callable[..., Any]:
-    """Supply ``item`` to a method, unless it was written before there was such a parameter."""
-    return (
-        partial(method, item=item) if _takes_item(getattr(method, "__func__", method)) else method
-    )
-
-
-@lru_cache(64)
-def _takes_item(function: Callable[..., Any]) -> bool:
-    parameters = signature(function).parameters.values()
-    return any(each.name == "item" or each.kind is each.VAR_KEYWORD for each in parameters)
 
 
 def _own_copy(result: Any) -> Any:

@@ -15,11 +15,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypedDict
 from twisted.internet.defer import Deferred
 from w3lib.url import file_uri_to_path
 
-from minicrawl.blocking import LOCAL, REMOTE, aside, in_thread
-from minicrawl.disk import replace_file
+from minicrawl._async.blocking import LOCAL, REMOTE, aside, in_thread
+from minicrawl._async.disk import replace_file
+from minicrawl._remote.ftp import FtpLocation
+from minicrawl._remote.s3 import AWS_SETTINGS, S3Location, aws_options
 from minicrawl.pipelines.media import FileException
-from minicrawl.remote.ftp import FtpLocation
-from minicrawl.remote.s3 import AWS_SETTINGS, S3Location, aws_options
 
 if TYPE_CHECKING:
     from minicrawl.settings import BaseSettings

@@ -11,8 +11,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any, TypeVar
 
+from minicrawl._components.loading import load_object
 from minicrawl.exceptions import ConfigurationError
-from minicrawl.loading import load_object
 from minicrawl.settings import default_settings
 
 __all__ = [

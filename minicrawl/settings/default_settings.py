@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from minicrawl import __version__
+from minicrawl._version import __version__
 
 # The project
 BOT_NAME = "minicrawl"

@@ -12,7 +12,7 @@ from importlib.util import find_spec
 from typing import Any
 
 from minicrawl.exceptions import ConfigurationError
-from minicrawl.project import get_config
+from minicrawl.settings._project import get_config
 
 
 def run_console(names: dict[str, Any]) -> None:

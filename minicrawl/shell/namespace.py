@@ -8,10 +8,10 @@ import webbrowser
 from typing import TYPE_CHECKING, Any
 
 import minicrawl
+from minicrawl._log import printable
 from minicrawl.exceptions import DownloadError, IgnoreRequest
 from minicrawl.http import Request, Response
 from minicrawl.http.inspection import open_in_browser
-from minicrawl.log import printable
 from minicrawl.shell.consoles import run_console
 
 if TYPE_CHECKING:

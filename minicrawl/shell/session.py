@@ -10,9 +10,10 @@ from typing import Any
 
 from twisted.internet.defer import Deferred
 
-from minicrawl import background, signals
+from minicrawl import signals
+from minicrawl._run import background
+from minicrawl._run.embedding import NO_TRACES, TRIAL_PRIORITY, add_built_in
 from minicrawl.crawler import Crawler
-from minicrawl.embedding import NO_TRACES, TRIAL_PRIORITY, add_built_in
 from minicrawl.http import Request, Response
 from minicrawl.settings import BaseSettings
 from minicrawl.spiders import Spider
@@ -53,7 +54,7 @@ class Session:
 
     def __enter__(self) -> Session:
         started: Future[None] = Future()
-        self.crawler.signals.connect(self._replace_start, signals.spider_opened)
+        self.crawler.start_from = _never
         self.crawler.signals.connect(lambda: started.set_result(None), signals.engine_started)
         background.start(self.crawler.settings)
         self._ended = background.submit(self.crawler.crawl, **self._arguments)
@@ -74,9 +75,6 @@ class Session:
             request.meta["dont_redirect"] = True
         response: Response = background.submit(self.crawler.engine.download, request).result()
         return response
-
-    def _replace_start(self, spider: Any) -> None:
-        spider.start = _never
 
 
 async def _never() -> AsyncIterator[Any]:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 from minicrawl.http import Request
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 __all__ = ["BaseSpiderMiddleware"]
@@ -32,7 +32,7 @@ class BaseSpiderMiddleware:
 
     _sees_requests = _sees_items = False
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
 
     def __init_subclass__(cls, **kwargs: Any) -> None:
@@ -47,7 +47,7 @@ class BaseSpiderMiddleware:
                 setattr(cls, inherited[0], None)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         return cls(crawler)
 
     def get_processed_request(self, request: Request, response: Response | None) -> Request | None:

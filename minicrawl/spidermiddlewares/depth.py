@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Self
 from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep, keep
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.statscollectors import StatsCollector
 
 __all__ = ["DepthMiddleware"]
@@ -24,7 +24,7 @@ class DepthMiddleware(BaseSpiderMiddleware):
         self.prio = prio
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         settings = crawler.settings
         middleware = cls(
             settings.getint("DEPTH_LIMIT"),

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Self
 from minicrawl.exceptions import IgnoreRequest
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Response
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
 
@@ -28,7 +28,7 @@ class HttpError(IgnoreRequest):
 
 
 class HttpErrorMiddleware:
-    crawler: Crawler
+    crawler: ICrawler
 
     def __init__(self, settings: BaseSettings) -> None:
         self.handle_httpstatus_all = settings.getbool("HTTPERROR_ALLOW_ALL")
@@ -36,7 +36,7 @@ class HttpErrorMiddleware:
         self.handle_httpstatus_list = [int(code) for code in codes]
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         middleware = cls(crawler.settings)
         middleware.crawler = crawler
         return middleware

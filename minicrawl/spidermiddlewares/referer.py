@@ -5,10 +5,10 @@ from __future__ import annotations
 import re
 from typing import TYPE_CHECKING, Any, Self
 
+from minicrawl._components.loading import load_component
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http import HtmlResponse, Response
 from minicrawl.http.rawheaders import has_header, set_if_missing
-from minicrawl.loading import load_component
 from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep, keep
 from minicrawl.spidermiddlewares.referrerpolicies import (
     MAX_REFERRER_LENGTH,
@@ -25,8 +25,8 @@ from minicrawl.spidermiddlewares.referrerpolicies import (
 )
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
 
 __all__ = [
@@ -75,7 +75,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
             self.default_policy = self._chosen_by_user(chosen, "REFERRER_POLICY")
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         if not crawler.settings.getbool("REFERER_ENABLED"):
             raise NotConfigured
         middleware = cls(crawler.settings)

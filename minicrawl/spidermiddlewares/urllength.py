@@ -8,8 +8,8 @@ from minicrawl.exceptions import NotConfigured
 from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["UrlLengthMiddleware"]
 
@@ -19,7 +19,7 @@ class UrlLengthMiddleware(BaseSpiderMiddleware):
         self.maxlength = maxlength
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
+    def from_crawler(cls, crawler: ICrawler) -> Self:
         if not (maxlength := crawler.settings.getint("URLLENGTH_LIMIT")):
             raise NotConfigured
         middleware = cls(maxlength)

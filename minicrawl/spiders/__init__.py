@@ -16,7 +16,7 @@ from minicrawl.interfaces import ISpider
 from minicrawl.urls import url_is_from_any_domain
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
     from minicrawl.spiders.crawl import CrawlSpider, Rule
     from minicrawl.spiders.feed import CSVFeedSpider, XMLFeedSpider
@@ -49,7 +49,7 @@ class Spider:
     name: str
     start_urls: list[str]
     custom_settings: dict[Any, Any] | None = None
-    crawler: Crawler
+    crawler: ICrawler
     settings: BaseSettings
 
     def __init__(self, name: str | None = None, **kwargs: Any) -> None:
@@ -64,12 +64,12 @@ class Spider:
             self.start_urls = []
 
     @classmethod
-    def from_crawler(cls: type[SpiderT], crawler: Crawler, *args: Any, **kwargs: Any) -> SpiderT:
+    def from_crawler(cls: type[SpiderT], crawler: ICrawler, *args: Any, **kwargs: Any) -> SpiderT:
         spider = cls(*args, **kwargs)
         spider._set_crawler(crawler)
         return spider
 
-    def _set_crawler(self, crawler: Crawler) -> None:
+    def _set_crawler(self, crawler: ICrawler) -> None:
         self.crawler = crawler
         self.settings = crawler.settings
         crawler.signals.connect(self.close, signals.spider_closed)

@@ -6,16 +6,16 @@ from collections.abc import AsyncIterator, Iterator, Sequence
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
-from minicrawl.core.outputs import as_stream
-from minicrawl.coroutines import as_async, is_async, is_pending, to_awaitable, to_deferred
+from minicrawl._async.coroutines import as_async, is_async, is_pending, to_awaitable, to_deferred
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.http import HtmlResponse, Request, Response
 from minicrawl.link import Link
 from minicrawl.linkextractors import LinkExtractor
 from minicrawl.spiders import Spider
+from minicrawl.spiders._output import as_stream
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["CrawlSpider", "Rule"]
 
@@ -71,7 +71,7 @@ class CrawlSpider(Spider):
         for rule in self._rules:
             rule._compile(self)
 
-    def _set_crawler(self, crawler: Crawler) -> None:
+    def _set_crawler(self, crawler: ICrawler) -> None:
         super()._set_crawler(crawler)
         self._follow_links = crawler.settings.getbool("CRAWLSPIDER_FOLLOW_LINKS")
 

@@ -10,13 +10,13 @@ from typing import Any
 from twisted.python.failure import Failure
 
 from minicrawl import signals
-from minicrawl.core.outputs import as_stream
-from minicrawl.coroutines import as_async, is_pending
+from minicrawl._async.coroutines import as_async, is_pending
+from minicrawl._parsing.records import csviter, text_of, xmliter_lxml
 from minicrawl.exceptions import CloseSpider, NotSupported
 from minicrawl.http import Response
-from minicrawl.records import csviter, text_of, xmliter_lxml
 from minicrawl.selector import Selector
 from minicrawl.spiders import Spider
+from minicrawl.spiders._output import as_stream
 
 __all__ = ["CSVFeedSpider", "XMLFeedSpider"]
 

@@ -10,17 +10,17 @@ from typing import TYPE_CHECKING, Any
 
 from twisted.internet.threads import deferToThreadPool
 
+from minicrawl._async.reactor import get_reactor
+from minicrawl._parsing.sitemaps import Sitemap, sitemap_urls_from_robots
 from minicrawl.compression import GZIP_MAGIC, DecompressionError, decompress
 from minicrawl.exceptions import ConfigurationError, DownloadCancelledError
 from minicrawl.http import Request, Response
-from minicrawl.reactor import get_reactor
 from minicrawl.settings import default_settings
-from minicrawl.sitemaps import Sitemap, sitemap_urls_from_robots
 from minicrawl.spiders import Spider
 from minicrawl.urls import LinkResolver, split_url
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["SitemapSpider", "iterloc"]
 
@@ -57,7 +57,7 @@ class SitemapSpider(Spider):
             )
         return getattr(self, name) if isinstance(name, str) else name
 
-    def _set_crawler(self, crawler: Crawler) -> None:
+    def _set_crawler(self, crawler: ICrawler) -> None:
         super()._set_crawler(crawler)
         settings = crawler.settings
         self._max_size = getattr(self, "download_maxsize", settings.getint("DOWNLOAD_MAXSIZE"))

@@ -8,14 +8,14 @@ from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred
 
-from minicrawl import background
-from minicrawl.core.outputs import as_stream, is_item
-from minicrawl.coroutines import consume, is_async, is_pending, to_deferred
-from minicrawl.embedding import Run, layered_settings
+from minicrawl._async.coroutines import consume, is_async, is_pending, to_deferred
+from minicrawl._run import background
+from minicrawl._run.embedding import Run, layered_settings
 from minicrawl.exceptions import InvalidOutput
 from minicrawl.http import Request, Response
 from minicrawl.settings import Settings
 from minicrawl.spiders import Spider
+from minicrawl.spiders._output import as_stream, is_item
 
 SpiderT = TypeVar("SpiderT", bound=Spider)
 

@@ -9,11 +9,12 @@ from typing import Any
 
 from twisted.internet.task import Clock
 
-from minicrawl import background, signals
+from minicrawl import signals
+from minicrawl._async.reactor import get_reactor
+from minicrawl._run import background
+from minicrawl._run.embedding import NO_TRACES, TRIAL_PRIORITY, Run, layered_settings
 from minicrawl.core.engine import State
 from minicrawl.crawler import Crawler
-from minicrawl.embedding import NO_TRACES, TRIAL_PRIORITY, Run, layered_settings
-from minicrawl.reactor import get_reactor
 from minicrawl.settings import Settings
 from minicrawl.spiders import Spider
 from minicrawl.testing.callbacks import Output

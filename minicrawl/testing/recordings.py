@@ -17,12 +17,13 @@ from typing import Any
 
 from w3lib.encoding import html_to_unicode
 
-from minicrawl import background, exceptions, signals
-from minicrawl.disk import replace_file
-from minicrawl.embedding import Run, add_built_in
+from minicrawl import exceptions, signals
+from minicrawl._async.disk import replace_file
+from minicrawl._log import hide_passwords
+from minicrawl._run import background
+from minicrawl._run.embedding import Run, add_built_in
 from minicrawl.fingerprints import fingerprint
 from minicrawl.http import Headers, Request, Response
-from minicrawl.log import hide_passwords
 from minicrawl.spiders import Spider
 from minicrawl.testing.crawls import Result, run_to_the_end, trial_settings
 from minicrawl.testing.pages import Page

@@ -13,11 +13,11 @@ from twisted.web.resource import IResource, Resource
 from twisted.web.server import NOT_DONE_YET
 from zope.interface import implementer
 
+from minicrawl._transport.routes import locate
+from minicrawl._transport.transfer import Transfer
 from minicrawl.core.downloader.handlers.treq import TreqDownloadHandler
 from minicrawl.http import Request
 from minicrawl.testing.pages import Page
-from minicrawl.transport.routes import locate
-from minicrawl.transport.transfer import Transfer
 from minicrawl.urls import canonical_url, split_url
 
 _FRAMING = (b"content-length", b"transfer-encoding", b"connection")

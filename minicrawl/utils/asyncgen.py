@@ -1,7 +1,7 @@
 from collections.abc import AsyncIterable
 from typing import Any
 
-from minicrawl.coroutines import as_async as as_async_generator
+from minicrawl._async.coroutines import as_async as as_async_generator
 
 __all__ = ["as_async_generator", "collect_asyncgen"]
 

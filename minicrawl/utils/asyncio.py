@@ -8,9 +8,9 @@ from typing import Any, TypeVar
 from twisted.internet.task import LoopingCall, deferLater
 from twisted.internet.threads import deferToThreadPool
 
-from minicrawl.coroutines import to_awaitable, to_deferred
-from minicrawl.reactor import get_reactor
-from minicrawl.reactor import is_asyncio_reactor_installed as is_asyncio_available
+from minicrawl._async.coroutines import to_awaitable, to_deferred
+from minicrawl._async.reactor import get_reactor
+from minicrawl._async.reactor import is_asyncio_reactor_installed as is_asyncio_available
 
 __all__ = [
     "AsyncioLoopingCall",

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 from twisted.internet.defer import Deferred, maybeDeferred
 
-from minicrawl.coroutines import is_pending, to_awaitable, to_deferred
-from minicrawl.coroutines import to_awaitable as maybe_deferred_to_future
-from minicrawl.coroutines import to_deferred as defer_result
-from minicrawl.reactor import join_asyncio
+from minicrawl._async.coroutines import is_pending, to_awaitable, to_deferred
+from minicrawl._async.coroutines import to_awaitable as maybe_deferred_to_future
+from minicrawl._async.coroutines import to_deferred as defer_result
+from minicrawl._async.reactor import join_asyncio
 
 __all__ = [
     "defer_result",

@@ -1,3 +1,3 @@
-from minicrawl.records import csviter, xmliter_lxml
+from minicrawl._parsing.records import csviter, xmliter_lxml
 
 __all__ = ["csviter", "xmliter_lxml"]

@@ -1,3 +1,3 @@
-from minicrawl.project import job_dir
+from minicrawl.settings._project import job_dir
 
 __all__ = ["job_dir"]

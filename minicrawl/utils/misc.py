@@ -1,8 +1,13 @@
 from collections.abc import Iterable
 from typing import Any
 
-from minicrawl.core.outputs import is_item
-from minicrawl.loading import build_from_crawler, load_object, walk_modules, walk_modules_iter
+from minicrawl._components.loading import (
+    build_from_crawler,
+    load_object,
+    walk_modules,
+    walk_modules_iter,
+)
+from minicrawl.spiders._output import is_item
 
 __all__ = ["arg_to_iter", "build_from_crawler", "load_object", "walk_modules", "walk_modules_iter"]
 

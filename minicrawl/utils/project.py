@@ -1,4 +1,4 @@
-from minicrawl.project import (
+from minicrawl.settings._project import (
     ENVVAR,
     data_path,
     get_project_settings,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
-from minicrawl.loading import qualified_name as global_object_name
+from minicrawl._components.loading import qualified_name as global_object_name
 
 __all__ = [
     "global_object_name",

@@ -1,4 +1,4 @@
-from minicrawl.reactor import (
+from minicrawl._async.reactor import (
     install_reactor,
     is_asyncio_reactor_installed,
     is_reactor_installed,

@@ -1,5 +1,5 @@
 """Helpers for sitemaps."""
 
-from minicrawl.sitemaps import Sitemap, sitemap_urls_from_robots
+from minicrawl._parsing.sitemaps import Sitemap, sitemap_urls_from_robots
 
 __all__ = ["Sitemap", "sitemap_urls_from_robots"]

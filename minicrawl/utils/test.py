@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
+from minicrawl._async.reactor import get_reactor
+from minicrawl._components.loading import qualified_name
 from minicrawl.crawler import Crawler
-from minicrawl.loading import qualified_name
-from minicrawl.reactor import get_reactor
 from minicrawl.spiderloader import DefaultSpider
 from minicrawl.spiders import Spider
 

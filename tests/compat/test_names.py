@@ -118,7 +118,7 @@ def test_each_removed_name_is_in_its_old_place(module):
 
 @pytest.mark.parametrize(("statement", "advice"), LEFT_OUT.items())
 def test_what_is_left_out_says_what_to_use(statement, advice):
-    import_module("minicrawl.log")
+    import_module("minicrawl._log")
     with pytest.raises(ImportError, match=f"minicrawl does not support scrapy.*{advice}"):
         exec(statement)
 

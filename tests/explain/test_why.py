@@ -342,4 +342,4 @@ def test_a_crawl_without_a_record_loads_none_of_this(site, tmp_path):
     site["/"] = "page"
     result = cli.run(*crawl_words(tmp_path, site), cwd=tmp_path, env={"PYTHONVERBOSE": "1"})
     assert "'minicrawl.crawler'" in result.stderr
-    assert "minicrawl.explain" not in result.stderr
+    assert "minicrawl._explain" not in result.stderr

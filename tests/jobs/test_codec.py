@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from minicrawl import Field, FormRequest, Item, Request, Spider
+from minicrawl._jobs.codec import Codec, Unstorable
 from minicrawl.http import JsonRequest
-from minicrawl.jobs.codec import Codec, Unstorable
 
 
 class Shop(Spider):

@@ -14,8 +14,8 @@ import pytest
 import redis
 import trustme
 
+from minicrawl._jobs.redis.server import Server
 from minicrawl.exceptions import ConfigurationError
-from minicrawl.jobs.redis.server import Server
 from tests.support import cli, consent
 from tests.support.maze import Maze
 from tests.support.redis import RedisServer

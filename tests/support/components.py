@@ -3,8 +3,8 @@
 from twisted.internet.task import Clock
 
 from minicrawl import signals
+from minicrawl._components.loading import build_from_crawler
 from minicrawl.crawler import Crawler
-from minicrawl.loading import build_from_crawler
 from tests.support.crawling import spider
 
 

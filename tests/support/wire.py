@@ -11,9 +11,9 @@ from twisted.internet.address import IPv4Address, IPv6Address
 from twisted.internet.defer import Deferred
 
 from minicrawl import Request, Spider
+from minicrawl._async.reactor import get_reactor
 from minicrawl.core.downloader.handlers import DownloadHandlers
 from minicrawl.crawler import Crawler
-from minicrawl.reactor import get_reactor
 
 DEFAULT = "minicrawl.core.downloader.handlers.http11.HTTP11DownloadHandler"
 TREQ = "minicrawl.core.downloader.handlers.treq.TreqDownloadHandler"

@@ -7,10 +7,10 @@ import pytest_twisted
 from twisted.internet.task import deferLater
 
 from minicrawl import CrawlFailed, FormRequest, Request, Spider
-from minicrawl.demo.shop import Shop
-from minicrawl.demo.spider import TeaSpider
+from minicrawl._async.reactor import get_reactor
+from minicrawl._demo.shop import Shop
+from minicrawl._demo.spider import TeaSpider
 from minicrawl.exceptions import DownloadFailedError
-from minicrawl.reactor import get_reactor
 from minicrawl.spiders import SitemapSpider
 from minicrawl.testing import Page, run_spider
 

@@ -7,8 +7,8 @@ from hypothesis import given
 from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
+from minicrawl._transport.parser import MAX_HEAD_SIZE, MAX_HEADER_LINES, ReplyParser
 from minicrawl.exceptions import DownloadCancelledError, DownloadFailedError
-from minicrawl.transport.parser import MAX_HEAD_SIZE, MAX_HEADER_LINES, ReplyParser
 
 OK = b"HTTP/1.1 200 OK\r\n"
 HELLO = b"Content-Length: 5\r\n\r\nhello"

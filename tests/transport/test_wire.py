@@ -1,8 +1,8 @@
 import pytest
 
+from minicrawl._transport.routes import locate
+from minicrawl._transport.wire import encode_request
 from minicrawl.exceptions import InvalidRequestError
-from minicrawl.transport.routes import locate
-from minicrawl.transport.wire import encode_request
 
 
 def encode(url, method="GET", headers=(), body=b""):

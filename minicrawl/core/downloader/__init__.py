@@ -11,12 +11,12 @@ from zope.interface import implementer
 from minicrawl import signals
 from minicrawl.core.downloader.handlers import DownloadHandlers
 from minicrawl.core.downloader.middleware import DownloaderMiddlewareManager
-from minicrawl.core.slots import Slot
+from minicrawl.core.slots import Slot, Slots
 from minicrawl.http import Request, Response
 from minicrawl.interfaces import IDownloader
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["Downloader", "Slot"]
 
@@ -25,10 +25,10 @@ __all__ = ["Downloader", "Slot"]
 class Downloader:
     DOWNLOAD_SLOT = "download_slot"
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
         self.signals = crawler.signals
-        self.slots = crawler.slots
+        self.slots: Slots = crawler.slots
         self.handlers = DownloadHandlers(crawler)
         self.middleware = DownloaderMiddlewareManager.from_crawler(crawler)
         self.active: set[Request] = set()

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.defer import Deferred, fail, succeed
 from twisted.python.failure import Failure
 
+from minicrawl._async.coroutines import is_pending, to_deferred
 from minicrawl.core.slots import Recalled
-from minicrawl.coroutines import is_pending, to_deferred
 from minicrawl.exceptions import IgnoreRequest, RescheduleLimitError
 from minicrawl.http import Request, Response
 from minicrawl.middleware import Hook, MiddlewareManager
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["DownloaderMiddlewareManager"]
 
@@ -32,7 +32,7 @@ class DownloaderMiddlewareManager(MiddlewareManager):
 
     setting = "DOWNLOADER_MIDDLEWARES"
 
-    def __init__(self, *middlewares: Any, crawler: Crawler) -> None:
+    def __init__(self, *middlewares: Any, crawler: ICrawler) -> None:
         super().__init__(*middlewares, crawler=crawler)
         self._request_hooks = self._hooks("process_request", "request")
         self._response_hooks = self._hooks("process_response", "request", "response")[::-1]

@@ -9,24 +9,30 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from zope.interface import implementer
 
+from minicrawl._async.coroutines import returns_deferred, to_deferred
+from minicrawl._components.loading import build_from_crawler, load_component, load_object
 from minicrawl.core.scheduler.memory import MemoryStore
-from minicrawl.coroutines import returns_deferred, to_deferred
 from minicrawl.interfaces import ILendingScheduler
-from minicrawl.loading import build_from_crawler, load_component
 
 if TYPE_CHECKING:
     from twisted.python.failure import Failure
 
-    from minicrawl.crawler import Crawler
+    from minicrawl._jobs.loans import Loan
     from minicrawl.dupefilters import BaseDupeFilter
     from minicrawl.http import Request
-    from minicrawl.jobs.loans import Loan
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
 
 __all__ = ["BaseScheduler", "Scheduler"]
 
 logger = logging.getLogger(__name__)
+
+# By the setting that chooses each. Paths, since the stores are built on the core.
+JOB_STORES = {
+    "JOB_STORE_URL": "minicrawl._jobs.redis.store.RedisStore",
+    "JOBDIR": "minicrawl._jobs.sqlite.SqliteStore",
+}
 
 SchedulerT = TypeVar("SchedulerT", bound="Scheduler")
 
@@ -98,21 +104,17 @@ class Store(Protocol):
     def done(self, request: Request, failure: Failure | None) -> None: ...
 
 
-def _build_store(crawler: Crawler, dupefilter: BaseDupeFilter) -> Store:
-    if crawler.settings["JOB_STORE_URL"]:
-        from minicrawl.jobs.redis.store import RedisStore
-
-        return RedisStore(crawler, dupefilter)
-    if crawler.settings["JOBDIR"]:
-        from minicrawl.jobs.sqlite import SqliteStore
-
-        return SqliteStore(crawler, dupefilter)
+def _build_store(crawler: ICrawler, dupefilter: BaseDupeFilter) -> Store:
+    for setting, path in JOB_STORES.items():
+        if crawler.settings[setting]:
+            store: Store = load_object(path)(crawler, dupefilter)
+            return store
     return MemoryStore(crawler)
 
 
 @implementer(ILendingScheduler)
 class Scheduler(BaseScheduler):
-    def __init__(self, dupefilter: BaseDupeFilter, *, crawler: Crawler) -> None:
+    def __init__(self, dupefilter: BaseDupeFilter, *, crawler: ICrawler) -> None:
         self.df = dupefilter
         self.crawler = crawler
         self.stats = crawler.stats
@@ -121,7 +123,7 @@ class Scheduler(BaseScheduler):
         self._dequeued = f"scheduler/dequeued/{self.store.name}"
 
     @classmethod
-    def from_crawler(cls: type[SchedulerT], crawler: Crawler) -> SchedulerT:
+    def from_crawler(cls: type[SchedulerT], crawler: ICrawler) -> SchedulerT:
         dupefilter = load_component(crawler.settings["DUPEFILTER_CLASS"], "DUPEFILTER_CLASS")
         return cls(build_from_crawler(dupefilter, crawler), crawler=crawler)
 

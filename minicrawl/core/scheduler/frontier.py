@@ -6,13 +6,13 @@ from heapq import heapify, heappop, heappush
 from itertools import count
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from minicrawl._components.loading import load_component
 from minicrawl.core.slots import Slot
-from minicrawl.loading import load_component
 from minicrawl.squeues import FifoMemoryQueue
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
 
 T = TypeVar("T")
 Rank = tuple[int, bool]  # Lower goes first: the negated priority, and whether a start request.
@@ -34,7 +34,7 @@ class Frontier(Generic[T]):
     A host that is not ready has no ticket, and so costs nothing until its slot calls back.
     """
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self._slots = crawler.slots
         setting = "SCHEDULER_MEMORY_QUEUE"
         self._make_lane = load_component(crawler.settings[setting], setting)

@@ -10,14 +10,14 @@ from minicrawl.core.scheduler.frontier import Frontier
 if TYPE_CHECKING:
     from twisted.python.failure import Failure
 
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
 
 
 class MemoryStore:
     name = "memory"
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self._slots = crawler.slots
         self._frontier: Frontier[Request] = Frontier(crawler)
 

@@ -8,21 +8,22 @@ import sys
 import threading
 from typing import TYPE_CHECKING
 
-from minicrawl import log, signals
+from minicrawl import signals
+from minicrawl._log import is_installed
 from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
 
 __all__ = ["LiveDisplay"]
 
 
 class LiveDisplay:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         is_worker = hasattr(crawler.stats, "relay")
         if reason := _why_not(crawler.settings, is_worker):
-            raise _Off(reason)
+            raise _NotShown(reason)
         from minicrawl.extensions.display.panel import Panel
         from minicrawl.extensions.display.screen import Screen, give_way_to_parent
 
@@ -34,11 +35,11 @@ class LiveDisplay:
             crawler.signals.connect(lambda: Screen.hide(panel), signals.spider_closed)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> LiveDisplay:
+    def from_crawler(cls, crawler: ICrawler) -> LiveDisplay:
         return cls(crawler)
 
 
-class _Off(NotConfigured):
+class _NotShown(NotConfigured):
     """Its reason is for ``minicrawl components``. As an argument, each crawl would log it."""
 
     def __init__(self, reason: str) -> None:
@@ -66,5 +67,5 @@ def _why_not(settings: BaseSettings, is_worker: bool) -> str | None:
     elif sys.__stdout__ is not None and stat.S_ISFIFO(os.fstat(1).st_mode):
         return "standard output is a pipe, whose reader may write to the terminal"
     # From another thread, it would be drawn over the program or prompt that has the terminal.
-    has_terminal = log.is_installed() and threading.current_thread() is threading.main_thread()
+    has_terminal = is_installed() and threading.current_thread() is threading.main_thread()
     return None if is_worker or has_terminal else "the terminal is another program's"

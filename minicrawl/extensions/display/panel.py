@@ -7,11 +7,11 @@ from datetime import timedelta
 from heapq import nlargest
 from typing import TYPE_CHECKING
 
+from minicrawl._log import printable
 from minicrawl.extensions.logstats import failure_count, queue_length, sleeping_hosts
-from minicrawl.log import printable
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 Line = list[tuple[str, str]]  # pieces of text, each with its style
 
@@ -20,7 +20,7 @@ MAX_HOSTS = 4
 
 
 class Panel:
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
         self._started = crawler.clock.seconds()
         self._history = deque([(self._started, 0, 0)])

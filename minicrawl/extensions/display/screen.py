@@ -18,7 +18,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from twisted.internet.task import LoopingCall
 
-from minicrawl.reactor import get_reactor
+from minicrawl._async.reactor import get_reactor
 
 if TYPE_CHECKING:
     from minicrawl.extensions.display.panel import Line, Panel

@@ -12,7 +12,7 @@ from twisted.internet.defer import Deferred, DeferredList
 from twisted.internet.interfaces import IDelayedCall
 
 from minicrawl import signals
-from minicrawl.coroutines import returns_deferred
+from minicrawl._async.coroutines import returns_deferred
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.feed import START_ANEW, Feed
@@ -23,7 +23,7 @@ from minicrawl.extensions.feedexport.storages import FileFeedStorage
 from minicrawl.extensions.feedexport.working import WorkingSlot
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
 
 logger = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ class FeedError(OSError):
 class FeedExporter:
     run_once = True
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
         self.settings = crawler.settings
         feeds = configured_feeds(crawler.settings)
@@ -55,7 +55,7 @@ class FeedExporter:
         self._durable: dict[FeedSlot, int] = {}  # Item counts at the last checkpoint to be synced.
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> FeedExporter:
+    def from_crawler(cls, crawler: ICrawler) -> FeedExporter:
         exporter = cls(crawler)
         crawler.signals.connect(exporter.open_spider, signals.spider_opened)
         crawler.signals.connect(exporter.item_scraped, signals.item_scraped)

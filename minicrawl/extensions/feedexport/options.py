@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import inspect
 import io
 import json
 import logging
@@ -12,14 +11,15 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import IO, TYPE_CHECKING, Any
 
+from minicrawl._components.hooks import accepts
+from minicrawl._components.loading import build_from_crawler, load_component, qualified_name
+from minicrawl._log import hide_passwords
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.exporters import CsvItemExporter
 from minicrawl.extensions.postprocessing import CompressionPlugin
-from minicrawl.loading import build_from_crawler, load_component, qualified_name
-from minicrawl.log import hide_passwords
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
     from minicrawl.settings import BaseSettings
 
 logger = logging.getLogger(__name__)
@@ -70,7 +70,7 @@ def timestamp(precision: str) -> str:
 class FeedConfig:
     """One entry of ``FEEDS``, with its defaults filled in and its classes loaded."""
 
-    def __init__(self, crawler: Crawler, template: str, given: Any) -> None:
+    def __init__(self, crawler: ICrawler, template: str, given: Any) -> None:
         self.crawler = crawler
         self.template = template
         self.name = hide_passwords(template)
@@ -133,10 +133,7 @@ class FeedConfig:
 
     def build_storage(self, uri: str) -> Any:
         cls = self.storage_class
-        accepted = inspect.signature(getattr(cls, "from_crawler", cls)).parameters.values()
-        takes_options = any(
-            each.name == "feed_options" or each.kind is each.VAR_KEYWORD for each in accepted
-        )
+        takes_options = accepts(getattr(cls, "from_crawler", cls), "feed_options")
         extra = {"feed_options": self.options} if takes_options else {}
         try:
             return build_from_crawler(cls, self.crawler, uri, **extra)

@@ -5,13 +5,13 @@ from __future__ import annotations
 import logging
 from typing import IO, TYPE_CHECKING, Any, Self
 
+from minicrawl._remote.ftp import FtpLocation
+from minicrawl._remote.s3 import S3Location, aws_options
 from minicrawl.exceptions import NotConfigured
 from minicrawl.extensions.feedexport.storages import BlockingFeedStorage
-from minicrawl.remote.ftp import FtpLocation
-from minicrawl.remote.s3 import S3Location, aws_options
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 logger = logging.getLogger(__name__)
 
@@ -50,7 +50,7 @@ class S3FeedStorage(BlockingFeedStorage):
             logger.warning("S3 cannot append, so %s will be replaced", self.keyname)
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler, uri: str, *, feed_options: Any = None) -> Self:
+    def from_crawler(cls, crawler: ICrawler, uri: str, *, feed_options: Any = None) -> Self:
         options = aws_options(crawler.settings)
         arguments = {name: options[key] for name, key in _S3_ARGUMENTS.items() if key in options}
         acl = crawler.settings["FEED_STORAGE_S3_ACL"] or None
@@ -88,7 +88,7 @@ class FTPFeedStorage(BlockingFeedStorage):
             raise NotConfigured("it names a folder but no file. Write ftp://HOST/FOLDER/NAME")
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler, uri: str, *, feed_options: Any = None) -> Self:
+    def from_crawler(cls, crawler: ICrawler, uri: str, *, feed_options: Any = None) -> Self:
         settings = crawler.settings
         storage = cls(uri, settings.getbool("FEED_STORAGE_FTP_ACTIVE"), feed_options=feed_options)
         storage._location.configure(settings)

@@ -8,12 +8,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from minicrawl.coroutines import to_deferred
+from minicrawl._async.coroutines import to_deferred
+from minicrawl._log import hide_passwords
 from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.options import FeedConfig
 from minicrawl.extensions.feedexport.storages import FileFeedStorage
 from minicrawl.extensions.postprocessing import PostProcessingManager
-from minicrawl.log import hide_passwords
 
 FLUSH_BYTES = 64 * 1024
 _WRITE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EPIPE, errno.EIO)

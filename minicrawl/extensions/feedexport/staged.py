@@ -15,7 +15,7 @@ from typing import IO, Any
 from twisted.internet.threads import deferToThread
 
 from minicrawl import exporters
-from minicrawl.coroutines import to_deferred
+from minicrawl._async.coroutines import to_deferred
 from minicrawl.extensions.feedexport import files, merging
 from minicrawl.extensions.feedexport.csvmerging import CsvMerger
 from minicrawl.extensions.feedexport.merging import CannotAppend

@@ -8,11 +8,11 @@ from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from minicrawl.blocking import LOCAL, aside
-from minicrawl.disk import replace_file
+from minicrawl._async.blocking import LOCAL, aside
+from minicrawl._async.disk import replace_file
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.extensions.httpcache import entries
-from minicrawl.project import data_path
+from minicrawl.settings._project import data_path
 
 if TYPE_CHECKING:
     from minicrawl.http import Request, Response

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["Report"]
 
@@ -19,12 +19,12 @@ class Report:
     """Only a switch, so that a crawl without a report imports none of the rest."""
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: ICrawler) -> Any:
         if not crawler.settings["REPORT_FILE"]:
             raise NotConfigured
-        from minicrawl.extensions.report.recording import Recorder, watch_downloads
+        from minicrawl.extensions.report.recording import Reporter, watch_downloads
 
         if relay := getattr(crawler.stats, "relay", None):
-            watch_downloads(crawler, lambda download: relay(Recorder.signal, download))
+            watch_downloads(crawler, lambda download: relay(Reporter.signal, download))
             return cls()
-        return Recorder(crawler)
+        return Reporter(crawler)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from itertools import groupby
 from xml.etree.ElementTree import Element
 
-from minicrawl.log import printable
+from minicrawl._log import printable
 
 _WIDTH, _HEIGHT, _LEFT, _TOP, _FOOT = 480, 190, 58, 10, 24
 

@@ -11,14 +11,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 from xml.etree.ElementTree import Element, tostring
 
+from minicrawl._log import hide_passwords
 from minicrawl.extensions.logstats import failure_count
 from minicrawl.extensions.report.charts import bar, duration, line_chart, number, strip, tag
 from minicrawl.extensions.report.fields import MAX_FIELDS, ItemKind, percent
 from minicrawl.extensions.report.traffic import Totals, Traffic
-from minicrawl.log import hide_passwords
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 MAX_ROWS = 25
 MAX_VALUE_LENGTH = 300
@@ -26,7 +26,7 @@ _POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _OUTCOMES = {"code": "exception", "download": "download", "export": "export", "drop": "dropped"}
 
 
-def render(crawler: Crawler, traffic: Traffic, kinds: list[ItemKind]) -> str:
+def render(crawler: ICrawler, traffic: Traffic, kinds: list[ItemKind]) -> str:
     name = crawler.spider.name
     style = files("minicrawl").joinpath("templates/report.css").read_text("utf-8")
     head = tag(
@@ -53,7 +53,7 @@ def render(crawler: Crawler, traffic: Traffic, kinds: list[ItemKind]) -> str:
     return "<!DOCTYPE html>\n" + tostring(tag("html", head, body, lang="en"), "unicode", "html")
 
 
-def _headline(crawler: Crawler, traffic: Traffic, kinds: list[ItemKind]) -> Element:
+def _headline(crawler: ICrawler, traffic: Traffic, kinds: list[ItemKind]) -> Element:
     totals = sum(traffic.periods, Totals())
     figures = {
         "duration": duration(traffic.seconds),
@@ -100,7 +100,7 @@ def _fields(kind: ItemKind) -> Element:
     return _section(f"{kind.name}: fields", heads, rows, note, "fields")
 
 
-def _failures(crawler: Crawler) -> Element:
+def _failures(crawler: ICrawler) -> Element:
     causes = sorted(crawler.failures.causes.values(), key=lambda c: (c.kind == "drop", -c.count))
     rows = [[c.count, _OUTCOMES[c.kind], _cut(c.text), _cut(c.example or "")] for c in causes]
     return _section("Failures and drops", ["#count", "kind", "cause", "example"], *_first(rows))

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from itemadapter import ItemAdapter
 
 from minicrawl import signals
-from minicrawl.blocking import LOCAL, in_thread
-from minicrawl.coroutines import returns_deferred
-from minicrawl.disk import replace_file
+from minicrawl._async.blocking import LOCAL, in_thread
+from minicrawl._async.coroutines import returns_deferred
+from minicrawl._async.disk import replace_file
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.extensions.report.fields import ItemKind
 from minicrawl.extensions.report.page import render
@@ -21,8 +21,8 @@ from minicrawl.extensions.report.traffic import Download, Traffic
 from minicrawl.urls import host_of
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
     from minicrawl.http import Request, Response
+    from minicrawl.interfaces import ICrawler
 
 logger = logging.getLogger(__name__)
 
@@ -30,7 +30,7 @@ MAX_ITEM_KINDS = 20
 MAX_FINDINGS_LOGGED = 5
 
 
-def watch_downloads(crawler: Crawler, note: Callable[[Download], None]) -> None:
+def watch_downloads(crawler: ICrawler, note: Callable[[Download], None]) -> None:
     answered: set[Request] = set()
 
     def downloaded(response: Response, request: Request) -> None:
@@ -52,10 +52,10 @@ def watch_downloads(crawler: Crawler, note: Callable[[Download], None]) -> None:
     crawler.signals.connect(received, signals.response_received)
 
 
-class Recorder:
+class Reporter:
     signal = "report/download"  # how a worker's downloads arrive
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self._crawler = crawler
         self.path = _checked_path(crawler)
         self.traffic = Traffic(crawler.clock.seconds)
@@ -115,7 +115,7 @@ def _kind_name(item: Any, request: Request | None) -> str:
     return f"Items from {callback.lstrip('_')}"
 
 
-def _checked_path(crawler: Crawler) -> Path:
+def _checked_path(crawler: ICrawler) -> Path:
     """A wrong path should fail before the crawl, not after it."""
     settings = crawler.settings
     path = Path(str(settings["REPORT_FILE"]).replace("%(name)s", crawler.spider.name)).expanduser()

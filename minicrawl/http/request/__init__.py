@@ -7,8 +7,8 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, NoReturn, TypeVar
 
+from minicrawl._components.loading import load_object
 from minicrawl.http.headers import Headers
-from minicrawl.loading import load_object
 from minicrawl.urls import CACHE_SIZE, LONGEST_CACHED, is_fetchable, safe_url
 
 __all__ = ["NO_CALLBACK", "Request", "request_from_dict"]

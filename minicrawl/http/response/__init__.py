@@ -7,11 +7,11 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any, TypeVar
 from urllib.parse import quote, urljoin
 
+from minicrawl._components.loading import load_object, qualified_name
 from minicrawl.exceptions import NotSupported
 from minicrawl.http.headers import Headers
 from minicrawl.http.request import Callback, Request
 from minicrawl.link import Link
-from minicrawl.loading import load_object, qualified_name
 from minicrawl.urls import INVALID_LINK, LinkResolver
 
 if TYPE_CHECKING:

@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, fail
 
+from minicrawl._async.coroutines import returns_deferred, to_awaitable, to_deferred
+from minicrawl._components.hooks import bind_spider
+from minicrawl._components.loading import build_from_crawler, load_component, qualified_name
 from minicrawl.core.downloader.handlers.base import construct
-from minicrawl.coroutines import bind_spider, returns_deferred, to_awaitable, to_deferred
 from minicrawl.exceptions import InvalidOutput, NotConfigured, UnsupportedURLSchemeError
 from minicrawl.http import Request, Response
-from minicrawl.loading import build_from_crawler, load_component, qualified_name
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["DownloadHandlers"]
 
@@ -22,7 +23,7 @@ __all__ = ["DownloadHandlers"]
 class DownloadHandlers:
     """A handler is built at once if its ``lazy`` is false, and otherwise when first needed."""
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self._crawler = crawler
         self._handlers: dict[str, Any] = {}
         self._methods: dict[str, tuple[Any, Callable[[Request], Any]]] = {}

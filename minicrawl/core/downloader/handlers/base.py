@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.defer import Deferred, succeed
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 __all__ = ["BaseDownloadHandler"]
 
@@ -18,18 +18,18 @@ class BaseDownloadHandler:
 
     lazy = False
 
-    def __init__(self, crawler: Crawler) -> None:
+    def __init__(self, crawler: ICrawler) -> None:
         self.crawler = self._crawler = crawler  # Plug-ins read the second.
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: ICrawler) -> Any:
         return construct(cls, crawler)
 
     def close(self) -> Deferred[None]:
         return succeed(None)
 
 
-def construct(cls: Any, crawler: Crawler) -> Any:
+def construct(cls: Any, crawler: ICrawler) -> Any:
     """Call a constructor of any dialect: (), (crawler), (settings) or (settings, crawler)."""
     names = list(inspect.signature(cls).parameters)
     if "settings" not in names:

@@ -12,21 +12,21 @@ from twisted.internet.defer import Deferred, fail
 from twisted.python.failure import Failure
 
 from minicrawl import signals
+from minicrawl._async.reactor import get_reactor
+from minicrawl._transport.dialer import Dialer
+from minicrawl._transport.dns import Resolver
+from minicrawl._transport.parser import Pairs
+from minicrawl._transport.routes import BindAddress, Proxy, locate, parse_proxy
+from minicrawl._transport.transfer import Transfer, Watch
 from minicrawl.core.downloader.handlers.base import BaseDownloadHandler, construct
 from minicrawl.exceptions import ConfigurationError, InvalidRequestError, StopDownload
 from minicrawl.http import Headers, Request, Response
-from minicrawl.reactor import get_reactor
 from minicrawl.responsetypes import responsetypes
 from minicrawl.settings import BaseSettings
 from minicrawl.signalmanager import first_raised
-from minicrawl.transport.dialer import Dialer
-from minicrawl.transport.dns import Resolver
-from minicrawl.transport.parser import Pairs
-from minicrawl.transport.routes import BindAddress, Proxy, locate, parse_proxy
-from minicrawl.transport.transfer import Transfer, Watch
 
 if TYPE_CHECKING:
-    from minicrawl.crawler import Crawler
+    from minicrawl.interfaces import ICrawler
 
 
 class BaseHttpDownloadHandler(BaseDownloadHandler, ABC):
@@ -47,7 +47,7 @@ class BaseHttpDownloadHandler(BaseDownloadHandler, ABC):
         self._bind = _bind_address(settings["DOWNLOAD_BIND_ADDRESS"])
 
     @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Any:
+    def from_crawler(cls, crawler: ICrawler) -> Any:
         handler = construct(cls, crawler)
         handler.crawler = crawler  # Also for a subclass that takes the settings alone.
         return handler

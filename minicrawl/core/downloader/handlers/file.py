@@ -9,10 +9,10 @@ from twisted.internet.defer import Deferred
 from twisted.internet.threads import deferToThreadPool
 from w3lib.url import file_uri_to_path
 
+from minicrawl._async.reactor import get_reactor
 from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
 from minicrawl.exceptions import DownloadCancelledError
 from minicrawl.http import Request, Response
-from minicrawl.reactor import get_reactor
 from minicrawl.responsetypes import responsetypes
 
 __all__ = ["FileDownloadHandler"]

@@ -10,7 +10,8 @@ from urllib.parse import unquote, urlsplit
 
 from twisted.internet.defer import Deferred
 
-from minicrawl.blocking import REMOTE, in_thread
+from minicrawl._async.blocking import REMOTE, in_thread
+from minicrawl._remote.ftp import FtpLocation
 from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
 from minicrawl.exceptions import (
     CannotResolveHostError,
@@ -21,7 +22,6 @@ from minicrawl.exceptions import (
     InvalidRequestError,
 )
 from minicrawl.http import Request, Response
-from minicrawl.remote.ftp import FtpLocation
 from minicrawl.responsetypes import responsetypes
 
 __all__ = ["FTPDownloadHandler"]

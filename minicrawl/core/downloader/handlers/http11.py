@@ -7,12 +7,12 @@ from weakref import WeakKeyDictionary
 
 from twisted.internet.defer import Deferred
 
+from minicrawl._transport.client import Client
+from minicrawl._transport.pool import Pool
+from minicrawl._transport.transfer import Transfer, Watch
 from minicrawl.core.downloader.handlers.basehttp import BaseHttpDownloadHandler
 from minicrawl.exceptions import TunnelError
 from minicrawl.http import Request
-from minicrawl.transport.client import Client
-from minicrawl.transport.pool import Pool
-from minicrawl.transport.transfer import Transfer, Watch
 
 __all__ = ["HTTP11DownloadHandler", "TunnelError"]
 

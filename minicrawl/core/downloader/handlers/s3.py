@@ -7,9 +7,9 @@ from urllib.parse import quote, unquote, urlsplit
 
 from twisted.internet.defer import Deferred
 
+from minicrawl._remote.s3 import aws_options, require_boto3
 from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
 from minicrawl.http import Request, Response
-from minicrawl.remote.s3 import aws_options, require_boto3
 
 __all__ = ["S3DownloadHandler"]
 

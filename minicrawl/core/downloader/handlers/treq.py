@@ -18,12 +18,12 @@ from twisted.web.iweb import IAgent
 from zope.interface import implementer
 
 from minicrawl import exceptions
+from minicrawl._transport.agents import RouteEndpoint, RoutePool
+from minicrawl._transport.connection import IDEMPOTENT
+from minicrawl._transport.transfer import Transfer
+from minicrawl._transport.wire import check_headers, encode_method
 from minicrawl.core.downloader.handlers.basehttp import BaseHttpDownloadHandler
 from minicrawl.http import Request
-from minicrawl.transport.agents import RouteEndpoint, RoutePool
-from minicrawl.transport.connection import IDEMPOTENT
-from minicrawl.transport.transfer import Transfer
-from minicrawl.transport.wire import check_headers, encode_method
 
 __all__ = ["TreqDownloadHandler"]
 

@@ -8,10 +8,10 @@ from twisted.internet.defer import succeed
 from twisted.web.client import Agent
 
 from minicrawl import exceptions
+from minicrawl._async.reactor import get_reactor
 from minicrawl.core.downloader.handlers.http11 import HTTP11DownloadHandler
 from minicrawl.core.downloader.handlers.treq import TreqDownloadHandler
 from minicrawl.http import HtmlResponse, JsonResponse, Response, TextResponse
-from minicrawl.reactor import get_reactor
 from tests.support.proxies import dead_port
 from tests.support.wire import Downloads, RawServer
 

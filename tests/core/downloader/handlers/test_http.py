@@ -10,8 +10,8 @@ from twisted.internet.task import Clock
 from twisted.web.iweb import UNKNOWN_LENGTH
 
 from minicrawl import Request, exceptions, signals
+from minicrawl._async.reactor import get_reactor
 from minicrawl.http import HtmlResponse
-from minicrawl.reactor import get_reactor
 from tests.support.proxies import dead_port
 from tests.support.wire import CLOSE, DEFAULT, HELLO, OK, TREQ, Downloads, RawServer
 

@@ -10,7 +10,7 @@ from twisted.internet.task import Clock
 from twisted.internet.threads import deferToThread
 
 from minicrawl import exceptions, signals
-from minicrawl.reactor import get_reactor
+from minicrawl._async.reactor import get_reactor
 from tests.support.wire import CLOSE, HELLO, OK, Downloads, RawServer
 
 

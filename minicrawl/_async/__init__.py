@@ -1,0 +1,1 @@
+"""The reactor, coroutines, and work that would block them."""

@@ -1,0 +1,196 @@
+"""The SQLite file of a job directory."""
+
+from __future__ import annotations
+
+import json
+import os
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from minicrawl._jobs.batch import Batch
+from minicrawl.exceptions import ConfigurationError
+
+FORMAT_VERSION = 1
+APPLICATION_ID = int.from_bytes(b"mcrl", "big")
+FILE_NAME = "job.sqlite"
+
+_SCRAPY_FILES = ("requests.queue", "requests.seen", "spider.state")
+_SCHEMA = f"""
+    PRAGMA application_id = {APPLICATION_ID};
+    PRAGMA user_version = {FORMAT_VERSION};
+    PRAGMA journal_mode = WAL;
+    CREATE TABLE requests (
+        id INTEGER PRIMARY KEY, slot TEXT, priority INTEGER, is_start INTEGER,
+        request TEXT, failure TEXT
+    );
+    CREATE TABLE seen (digests BLOB);
+    CREATE TABLE marks (request INTEGER, digests BLOB);
+    CREATE INDEX marks_by_request ON marks (request);
+    CREATE TABLE cookies (identity TEXT PRIMARY KEY, change TEXT);
+    CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
+"""
+# Many rows go in as one JSON value: a thread waits for the interpreter's lock after each step.
+_FIELDS = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(4))
+_ADD = f"INSERT INTO requests SELECT CAST(key AS INTEGER), {_FIELDS}, NULL FROM json_each(?)"
+
+
+class JobDatabase:
+    """Opening it either succeeds, or refuses with a reason and changes nothing."""
+
+    def __init__(self, directory: Path, spider_name: str | None = None) -> None:
+        """Without a spider's name, the job must exist."""
+        self.directory = directory
+        self._path = directory / FILE_NAME
+        if spider_name is None or any((directory / name).exists() for name in _SCRAPY_FILES):
+            _require_job(directory)
+        self._lock = FileLock(directory / "job.lock", thread_local=False)
+        try:
+            directory.mkdir(parents=True, exist_ok=True)
+            self._lock.acquire(blocking=False)
+            if not self._path.exists():
+                self._create(spider_name)
+            self._check(spider_name)
+        except Timeout:
+            raise ConfigurationError(
+                f"Another process is running the job in {directory}. "
+                "Wait for it to end, or give this crawl another JOBDIR."
+            ) from None
+        except (OSError, sqlite3.Error) as error:
+            self._lock.release()
+            raise ConfigurationError(
+                f"Cannot keep a job in {directory}: {error}. Check JOBDIR."
+            ) from None
+        except ConfigurationError:
+            self._lock.release()
+            raise
+        self._writer = sqlite3.connect(self._path, check_same_thread=False)
+        # A power cut may cost the last transactions, but never damages those before them.
+        self._writer.execute("PRAGMA synchronous = NORMAL")
+        self._reader = sqlite3.connect(self._path, check_same_thread=False)
+
+    def _create(self, spider_name: str | None) -> None:
+        draft = self._path.with_suffix(".new")
+        for leftover in self.directory.glob(f"{draft.name}*"):
+            leftover.unlink()
+        draft.touch(0o600)  # It will hold cookies.
+        with closing(sqlite3.connect(draft)) as connection, connection:
+            connection.executescript(_SCHEMA)
+            connection.execute("INSERT INTO notes VALUES ('spider', ?)", [json.dumps(spider_name)])
+        draft.rename(self._path)
+
+    def _check(self, spider_name: str | None) -> None:
+        with inspect(self.directory) as connection:
+            if (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+                raise sqlite3.DatabaseError(" ".join(verdict.split()))
+            owner = json.loads(read_notes(connection)["spider"])
+        if spider_name not in (None, owner):
+            raise ConfigurationError(
+                f"The job in {self.directory} belongs to the spider {owner!r}, "
+                f"not to {spider_name!r}. Give each spider a JOBDIR of its own."
+            )
+
+    def rows(self, query: str, *parameters: Any) -> Iterator[Any]:
+        return self._reader.execute(query, parameters)
+
+    def notes(self) -> dict[str, str]:
+        return read_notes(self._reader)
+
+    def commit(self, batch: Batch, durably: bool = False) -> None:
+        """May be called from any one thread at a time."""
+        run = self._writer.execute
+        with self._writer:
+            if batch.added:
+                run(_ADD, [json.dumps(batch.added)])
+            if batch.seen:
+                run("INSERT INTO seen VALUES (?)", [b"".join(batch.seen)])
+            for account, marks in batch.marks.items():
+                run("INSERT INTO marks VALUES (?, ?)", [account, b"".join(marks)])
+            for old, new in batch.heirs.items():
+                run("UPDATE marks SET request = ? WHERE request = ?", [new, old])
+            if batch.done:
+                done = ",".join(map(str, batch.done))
+                run(f"DELETE FROM requests WHERE id IN ({done})")
+                run(f"DELETE FROM marks WHERE request IN ({done})")
+            for number, reason in batch.failed.items():
+                run("UPDATE requests SET failure = ? WHERE id = ?", [reason, number])
+            for table, values in (("cookies", batch.cookies), ("notes", batch.notes)):
+                if values:
+                    query = f"REPLACE INTO {table} SELECT key, value FROM json_each(?)"
+                    run(query, [json.dumps(values)])
+        if durably:
+            run("PRAGMA wal_checkpoint(FULL)").fetchall()
+
+    def retry_failed(self) -> int:
+        """Queue the failed requests again, each with all its retries, and say how many."""
+        query = "SELECT id, request FROM requests WHERE failure IS NOT NULL"
+        failed = list(self.rows(query))
+        with self._writer:
+            self._writer.executemany(
+                "UPDATE requests SET request = ?, failure = NULL WHERE id = ?",
+                [(without_tries(text), number) for number, text in failed],
+            )
+            if failed:
+                self._writer.execute("DELETE FROM notes WHERE name = 'finished'")
+        return len(failed)
+
+    def close(self) -> None:
+        self._reader.close()
+        self._writer.close()
+        self._lock.release()
+
+
+@contextmanager
+def inspect(directory: Path) -> Iterator[sqlite3.Connection]:
+    """A connection that only reads, for a job that may be running."""
+    _require_job(directory)
+    path = (directory / FILE_NAME).absolute()
+    # Without a log beside it nobody is writing, and then even reading need leave no file behind.
+    mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?{mode}", uri=True)) as connection:
+            if connection.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+                raise sqlite3.DatabaseError("it is not a minicrawl job")
+            check_version(connection.execute("PRAGMA user_version").fetchone()[0], directory)
+            yield connection
+    except (sqlite3.Error, KeyError, json.JSONDecodeError) as error:
+        if not os.access(path, os.R_OK):
+            raise ConfigurationError(f"Cannot read {path}. Run this as its owner.") from None
+        raise ConfigurationError(
+            f"{path} is damaged: {error}. Restore it from a backup, "
+            "or use another JOBDIR to start anew."
+        ) from None
+
+
+def read_notes(connection: sqlite3.Connection) -> dict[str, str]:
+    return dict(connection.execute("SELECT name, value FROM notes"))
+
+
+def check_version(version: int, place: object) -> None:
+    if version > FORMAT_VERSION:
+        raise ConfigurationError(
+            f"The job in {place} has format {version}, and this minicrawl reads "
+            f"only up to {FORMAT_VERSION}. Upgrade minicrawl."
+        )
+
+
+def without_tries(text: str) -> str:
+    request = json.loads(text)
+    for counter in ("retry_times", "reschedule_times"):
+        request["v"].get("meta", {}).pop(counter, None)
+    return json.dumps(request)
+
+
+def _require_job(directory: Path) -> None:
+    if (directory / FILE_NAME).exists():
+        return
+    if any((directory / name).exists() for name in _SCRAPY_FILES):
+        raise ConfigurationError(
+            f"{directory} holds a Scrapy job, which minicrawl does not read, since it is pickled. "
+            "Finish it with Scrapy, or use another JOBDIR to start anew."
+        )
+    raise ConfigurationError(f"There is no job in {directory}. Give the crawl's JOBDIR.")

@@ -1,0 +1,106 @@
+"""The record of what went wrong in a crawl, so that nothing fails in silence."""
+
+from __future__ import annotations
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from twisted.python.failure import Failure
+
+from minicrawl._log import hide_passwords
+from minicrawl.exceptions import InvalidOutput, RescheduleLimitError
+
+logger = logging.getLogger("minicrawl.failures")
+
+Kind = Literal["code", "download", "export", "drop"]
+
+MAX_CAUSES = 500  # A cause may hold scraped text, so there may be no end of them.
+MAX_LOGGED_PER_CAUSE = 10
+_FATAL_REASONS = ("startup_failed", "scheduler_error", "proxies_dead", "worker_error")
+
+
+class WorkerError(Exception):
+    """The message says what a worker could not do, and what the user can do about it."""
+
+
+class DescribedError(Exception):
+    """An error from another process, of which only the description has come."""
+
+
+@dataclass
+class Cause:
+    kind: Kind
+    text: str
+    example: str | None
+    count: int = 0
+
+
+class Failures:
+    """Failures and deliberate drops, grouped by cause."""
+
+    def __init__(self, crawler: Any) -> None:
+        self._crawler = crawler
+        self.causes: dict[tuple[Kind, str], Cause] = {}
+        self.counts: Counter[Kind] = Counter()
+        self.successes = 0  # responses that reached a callback, and items from the spider's start
+        self.close_reason: str | None = None
+        self.tolerated = 0  # errors in the user's code
+
+    @property
+    def are_fatal(self) -> bool:
+        """Whether the crawl went so wrong that a command exits with 1."""
+        counts, reason = self.counts, self.close_reason
+        if counts["export"] or reason in _FATAL_REASONS:
+            return True
+        if counts["code"] > self.tolerated:
+            return True
+        has_tried = reason == "finished" or (reason is not None and counts.total() > 0)
+        return has_tried and not self.successes
+
+    def record(
+        self, kind: Kind, error: Failure | BaseException, url: str | None = None, where: str = ""
+    ) -> None:
+        """Log and count a failure that nobody handled."""
+        exception = error.value if isinstance(error, Failure) else error
+        assert exception is not None
+        name = type(exception).__name__
+        cause = self.count(kind, f"{name} in {where}" if where else name, url)
+        self._crawler.stats.inc_value(f"failures/{kind}")
+        if cause.count > MAX_LOGGED_PER_CAUSE:
+            return
+        explains_itself = kind != "code" or isinstance(
+            exception, InvalidOutput | RescheduleLimitError | WorkerError
+        )
+        logger.error(
+            "%s%s: %s%s",
+            cause.text,
+            f" at {hide_passwords(url)}" if url else "",
+            hide_passwords(str(exception)),
+            " (more of these are only counted)" if cause.count == MAX_LOGGED_PER_CAUSE else "",
+            exc_info=None if explains_itself else exception,
+            extra={"spider": self._crawler.spider},
+        )
+
+    def dropped(self, cause: str, url: str | None = None) -> None:
+        """Count something that was given up on purpose."""
+        self.count("drop", cause, url)
+
+    def count(self, kind: Kind, text: str, url: str | None, times: int = 1) -> Cause:
+        if (kind, text) not in self.causes and len(self.causes) >= MAX_CAUSES:
+            text = "other causes"
+        cause = self.causes.get((kind, text))
+        if cause is None:
+            cause = self.causes[kind, text] = Cause(kind, text, url and hide_passwords(url))
+        cause.count += times
+        self.counts[kind] += times
+        return cause
+
+
+def describe(error: BaseException | None) -> str:
+    """One line on why a request failed, for a job to keep."""
+    if response := getattr(error, "response", None):
+        return f"HTTP status {getattr(response, 'status', response)}"
+    text = str(error) if isinstance(error, DescribedError) else f"{type(error).__name__}: {error}"
+    return hide_passwords(text)[:300].encode(errors="backslashreplace").decode()

@@ -1,0 +1,1 @@
+"""Readers of the formats that spiders are given: sitemaps, XML and CSV."""

@@ -1,0 +1,1 @@
+"""Crawls that run inside another program."""

@@ -1,0 +1,97 @@
+"""Keeps connections for reuse, and the number of open ones under a cap."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from typing import TYPE_CHECKING
+
+from twisted.internet.defer import Deferred, succeed
+from twisted.internet.interfaces import IReactorTime
+
+from minicrawl._transport.routes import Route
+
+if TYPE_CHECKING:
+    from minicrawl._transport.connection import Connection
+
+# Routers forget a silent connection without telling either end.
+IDLE_SECONDS = 120
+
+
+class Pool:
+    """A place is held from before a connection is dialled until its socket has closed."""
+
+    def __init__(self, capacity: int, clock: IReactorTime) -> None:
+        self._capacity = capacity
+        self._seconds = clock.seconds
+        self._held = 0
+        self._idle_since: OrderedDict[Connection, float] = OrderedDict()
+        self._idle: dict[Route, list[Connection]] = {}
+        self._waiting: OrderedDict[Deferred[None], None] = OrderedDict()
+        self._closing: list[Deferred[None]] = []
+        self._granting = False
+
+    def take(self, route: Route) -> Connection | None:
+        """The connection on this route that was used last, if one is idle."""
+        while idle := self._idle.get(route):
+            connection = idle.pop()
+            if not idle:
+                del self._idle[route]
+            if self._seconds() - self._idle_since.pop(connection) < IDLE_SECONDS:
+                return connection
+            connection.close()
+        return None
+
+    def keep(self, connection: Connection) -> None:
+        if self._waiting:
+            connection.close()
+        else:
+            self._idle_since[connection] = self._seconds()
+            self._idle.setdefault(connection.route, []).append(connection)
+
+    def withdraw(self, connection: Connection) -> None:
+        if self._idle_since.pop(connection, None) is not None:
+            idle = self._idle[connection.route]
+            idle.remove(connection)
+            if not idle:
+                del self._idle[connection.route]
+
+    def reserve(self) -> Deferred[None]:
+        """Wait for a place. At the cap, the connection that has been idle longest makes way."""
+        if self._held < self._capacity and not self._waiting:
+            self._held += 1
+            return succeed(None)
+        place: Deferred[None] = Deferred(self._waiting.pop)
+        self._waiting[place] = None
+        if self._idle_since:
+            self._close_oldest()
+        return place
+
+    def release(self) -> None:
+        self._held -= 1
+        if self._granting:
+            return  # A dial that fails at once comes back here; the loop below goes on for it.
+        self._granting = True
+        while self._waiting and self._held < self._capacity:
+            self._held += 1
+            self._waiting.popitem(last=False)[0].callback(None)
+        self._granting = False
+        while self._closing and not self._held:
+            self._closing.pop().callback(None)
+
+    def lost(self, connection: Connection) -> None:
+        self.withdraw(connection)
+        self.release()
+
+    def close(self) -> Deferred[None]:
+        """Close the idle connections. Fires when no socket is left."""
+        while self._idle_since:
+            self._close_oldest()
+        if not self._held:
+            return succeed(None)
+        self._closing.append(Deferred())
+        return self._closing[-1]
+
+    def _close_oldest(self) -> None:
+        connection = next(iter(self._idle_since))
+        self.withdraw(connection)
+        connection.close()

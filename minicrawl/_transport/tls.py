@@ -1,0 +1,129 @@
+"""TLS over a link. Contexts are costly and shared; the name is set and checked per connection."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from OpenSSL import SSL
+from service_identity import CertificateError as UnreadableCertificate
+from service_identity import VerificationError
+from service_identity.cryptography import (
+    verify_certificate_hostname,
+    verify_certificate_ip_address,
+)
+from twisted.internet.abstract import isIPAddress, isIPv6Address
+from twisted.internet.interfaces import IHandshakeListener, IOpenSSLClientConnectionCreator
+from twisted.internet.protocol import Factory
+from twisted.internet.ssl import Certificate
+from twisted.protocols.tls import TLSMemoryBIOFactory, TLSMemoryBIOProtocol
+from zope.interface import implementer
+
+from minicrawl._transport.link import Link
+from minicrawl.exceptions import CertificateError, ConfigurationError
+
+_CODES = SSL.X509VerificationCodes
+_UNKNOWN_ISSUER = "its issuer is not trusted (DOWNLOAD_CA_FILE adds an authority)"
+_FAULTS = {
+    _CODES.ERR_CERT_HAS_EXPIRED: "it has expired",
+    _CODES.ERR_CERT_NOT_YET_VALID: "it is not valid yet",
+    _CODES.ERR_DEPTH_ZERO_SELF_SIGNED_CERT: "it is self-signed (DOWNLOAD_CA_FILE can trust it)",
+    _CODES.ERR_SELF_SIGNED_CERT_IN_CHAIN: _UNKNOWN_ISSUER,
+    _CODES.ERR_UNABLE_TO_GET_ISSUER_CERT: _UNKNOWN_ISSUER,
+    _CODES.ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY: _UNKNOWN_ISSUER,
+    _CODES.ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE: _UNKNOWN_ISSUER,
+}
+# Not in the connection's app data, which Twisted takes for itself.
+_faults_of: WeakKeyDictionary[SSL.Connection, list[str]] = WeakKeyDictionary()
+
+
+def make_context(
+    verify: bool, ca_file: str | None, certificate: str | None, key: str | None
+) -> SSL.Context:
+    context = SSL.Context(SSL.TLS_CLIENT_METHOD)
+    context.set_min_proto_version(SSL.TLS1_2_VERSION)
+    # Like browsers, talk to servers that predate secure renegotiation, but never renegotiate.
+    context.set_options(SSL.OP_LEGACY_SERVER_CONNECT | SSL.OP_NO_RENEGOTIATION)
+    context.set_alpn_protos([b"http/1.1"])
+    setting = "DOWNLOAD_CA_FILE"
+    try:
+        if verify:
+            context.set_verify(SSL.VERIFY_PEER, _note_fault)
+            context.set_default_verify_paths()
+            if ca_file:
+                context.load_verify_locations(ca_file)
+        if certificate:
+            setting = "DOWNLOAD_CLIENT_CERTIFICATE"
+            context.use_certificate_chain_file(certificate)
+            setting = "DOWNLOAD_CLIENT_KEY" if key else setting
+            # Not through OpenSSL, which would ask for a passphrase at the terminal.
+            private_key: Any = load_pem_private_key(Path(key or certificate).read_bytes(), None)
+            context.use_privatekey(private_key)
+            context.check_privatekey()
+    except (SSL.Error, OSError, TypeError, ValueError) as error:
+        raise ConfigurationError(
+            f"The file in {setting} cannot be used: {error}. It must be in PEM format, and a "
+            "client certificate needs its own key, with no passphrase."
+        ) from None
+    return context
+
+
+async def start_tls(link: Link, host: str, context: SSL.Context, reactor: Any) -> Link:
+    """A new link inside ``link``, once the handshake and the checks have passed."""
+    inner = _SecureLink(host.rstrip("."), context)
+    inner.tcp, inner.ip_address = link.tcp, link.ip_address
+    factory = TLSMemoryBIOFactory(inner, True, Factory(), reactor)
+    # Not the factory's own protocol, which would hold each write back for a turn of the reactor.
+    link.hand_over(TLSMemoryBIOProtocol(factory, inner))
+    await inner.shake_hands()
+    return inner
+
+
+def _note_fault(connection: SSL.Connection, _: object, code: int, depth: int, ok: int) -> bool:
+    if not ok:
+        _faults_of[connection].append(_FAULTS.get(code, f"OpenSSL finds fault {code} in it"))
+    return bool(ok)
+
+
+@implementer(IOpenSSLClientConnectionCreator, IHandshakeListener)
+class _SecureLink(Link):
+    def __init__(self, host: str, context: SSL.Context) -> None:
+        super().__init__()
+        self._host = host
+        self._is_address = isIPAddress(host) or isIPv6Address(host)
+        self._context = context
+        self._faults: list[str] = []
+        self._shaken = False
+
+    def clientConnectionForTLS(self, tlsProtocol: Any) -> SSL.Connection:
+        connection = SSL.Connection(self._context, None)
+        _faults_of[connection] = self._faults
+        if not self._is_address:
+            connection.set_tlsext_host_name(self._host.encode())
+        return connection
+
+    def handshakeCompleted(self) -> None:
+        self._shaken = True
+        self._wake()
+
+    async def shake_hands(self) -> None:
+        while not (self._shaken or self._faults):
+            await self._next_event()
+        if not self._faults and self._context.get_verify_mode():
+            self._check_name()
+        if self._faults:
+            raise CertificateError(
+                f"The certificate of {self._host} is refused: {self._faults[0]}. To go on without "
+                "checks, set DOWNLOAD_VERIFY_CERTIFICATES = False, or for one request "
+                "meta['download_verify_certificates'] = False."
+            )
+        self.certificate = Certificate(self.transport.getPeerCertificate())
+
+    def _check_name(self) -> None:
+        check = verify_certificate_ip_address if self._is_address else verify_certificate_hostname
+        try:
+            check(self.transport.getHandle().get_peer_certificate(as_cryptography=True), self._host)
+        except (VerificationError, UnreadableCertificate, ValueError):
+            self._faults.append("it was issued for another name")

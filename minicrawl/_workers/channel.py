@@ -1,0 +1,120 @@
+"""Calls between the parent and a worker, sent in batches over a socket pair.
+
+Pickle is safe here: both ends are copies of one process, and nobody else can reach the sockets.
+"""
+
+from __future__ import annotations
+
+import pickle
+import socket
+import struct
+from collections.abc import Callable
+from itertools import count
+from time import monotonic
+from typing import Any
+
+from twisted.internet.defer import Deferred, maybeDeferred
+from twisted.internet.protocol import Factory
+from twisted.protocols.basic import Int32StringReceiver
+from twisted.python.failure import Failure
+
+from minicrawl._async.reactor import get_reactor
+
+MAX_WAIT_SECONDS = 0.005  # In a long turn of the reactor, the other side must not run out of work.
+
+Message = tuple[str, tuple[Any, ...]]
+
+
+class Channel(Int32StringReceiver):
+    """``tell("x", ...)`` calls ``handlers["x"](...)`` at the other end. Order is kept."""
+
+    MAX_LENGTH = 2**32 - 1
+    transport: Any
+
+    def __init__(self, line: socket.socket, failed: Callable[[Failure], None]) -> None:
+        """``failed`` gets what a handler raises, other than in answer to ``ask``."""
+        self.handlers: dict[str, Callable[..., Any]] = {
+            "ask": self._asked,
+            "answer": self._answered,
+        }
+        self.preface: Callable[[], list[Message]] = list  # what goes first in each batch
+        self.closed: Deferred[None] = Deferred()
+        self._failed = failed
+        self._reactor = get_reactor()
+        self._batch: list[Message] = []
+        self._send_by: float | None = None
+        self._flush_is_due = False
+        self._questions: dict[int, Deferred[Any]] = {}
+        self._numbers = count()
+        with line:
+            line.setblocking(False)
+            factory = Factory.forProtocol(lambda: self)
+            self._reactor.adoptStreamConnection(line.fileno(), line.family, factory)
+
+    def handle(self, *methods: Callable[..., Any]) -> None:
+        """Make each method the handler of the message that it is named for, after ``on_``."""
+        self.handlers |= {method.__name__.removeprefix("on_"): method for method in methods}
+
+    def tell(self, name: str, *arguments: Any) -> None:
+        self._batch.append((name, arguments))
+        if self._send_by is None:
+            self._send_by = monotonic() + MAX_WAIT_SECONDS
+            self.flush_soon()
+        elif monotonic() > self._send_by:
+            self.flush()
+
+    def ask(self, name: str, *arguments: Any) -> Deferred[Any]:
+        """The handler's result; or None, if it raised or the other end has gone."""
+        answer: Deferred[Any] = Deferred()
+        if self.closed.called:
+            answer.callback(None)
+        else:
+            self._questions[number := next(self._numbers)] = answer
+            self.tell("ask", number, name, arguments)
+        return answer
+
+    def flush_soon(self) -> None:
+        if not self._flush_is_due:
+            self._flush_is_due = True
+            self._reactor.callLater(0, self._flush_when_due)
+
+    def flush(self) -> None:
+        batch, self._batch, self._send_by = self.preface() + self._batch, [], None
+        if batch and not self.closed.called:
+            packed = pickle.dumps(batch, pickle.HIGHEST_PROTOCOL)
+            self._write(struct.pack(self.structFormat, len(packed)) + packed)
+
+    def close(self) -> None:
+        self.flush()
+        self.transport.loseConnection()
+
+    def _write(self, data: bytes) -> None:
+        """Now, where write() would wait for the next turn; but never past what it still holds."""
+        if self.transport not in self._reactor.getWriters():
+            sent = self.transport.writeSomeData(data)
+            data = data[sent:] if isinstance(sent, int) else data
+        if data:
+            self.transport.write(data)
+
+    def stringReceived(self, string: bytes) -> None:
+        for name, arguments in pickle.loads(string):
+            try:
+                self.handlers[name](*arguments)
+            except Exception:
+                self._failed(Failure())
+
+    def connectionLost(self, reason: Any = None) -> None:
+        self.closed.callback(None)
+        while self._questions:
+            self._questions.popitem()[1].callback(None)
+
+    def _flush_when_due(self) -> None:
+        self._flush_is_due = False
+        self.flush()
+
+    def _asked(self, number: int, name: str, arguments: tuple[Any, ...]) -> None:
+        result = maybeDeferred(self.handlers[name], *arguments).addErrback(self._failed)
+        result.addCallback(lambda value: self.tell("answer", number, value))
+
+    def _answered(self, number: int, value: Any) -> None:
+        self._questions.pop(number).callback(value)
