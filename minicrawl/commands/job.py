@@ -17,7 +17,7 @@ from minicrawl.commands._arguments import feed_process_params_from_cli
 from minicrawl.exceptions import ConfigurationError, UsageError
 
 if TYPE_CHECKING:
-    from minicrawl._jobs.redis.server import Server
+    from minicrawl._jobs.redis.stored import StoredJob
 
 T = TypeVar("T")
 
@@ -59,7 +59,7 @@ class Command(BaseRunSpiderCommand):
             _show(_describe_directory(Path(args[0])))
 
     def _run_on_redis(self, url: str, opts: Namespace) -> None:
-        names = [opts.name] if opts.name else _ask(url, "", lambda server: server.job_names())
+        names = [opts.name] if opts.name else _ask(url, "", lambda job: job.names_on_server())
         if not names:
             raise ConfigurationError("That Redis database has no job. Check the URL.")
         if not (opts.retry_failed or opts.export or opts.delete):
@@ -69,7 +69,7 @@ class Command(BaseRunSpiderCommand):
             choices = printable(", ".join(names))
             raise UsageError(f"Choose a job with --name: {choices}.", print_help=False)
         elif opts.retry_failed:
-            _say_queued(_ask(url, names[0], lambda server: server.retry_failed()))
+            _say_queued(_ask(url, names[0], lambda job: job.retry_failed()))
         elif opts.delete:
             _show([_ask(url, names[0], _delete)])
         else:
@@ -77,18 +77,25 @@ class Command(BaseRunSpiderCommand):
 
     def _export(self, url: str, name: str, target: str) -> None:
         """Through a crawl of no pages, which gives it all that feeds can do."""
-        from minicrawl._jobs.redis.server import Server
+        from minicrawl._jobs.redis.connection import Connection, JobError
+        from minicrawl._jobs.redis.stored import StoredJob
         from minicrawl.crawler import CrawlerProcess
         from minicrawl.spiders import Spider
 
-        if not _ask(url, name, lambda server: server.redis.llen(server.prefix + "items")):
-            raise ConfigurationError(f"The job {name!r} has no items. JOB_KEEP_ITEMS keeps them.")
+        if not _ask(url, name, lambda job: job.count_items()):
+            raise ConfigurationError(
+                _ask(url, name, lambda job: job.damage())
+                or f"The job {name!r} has no items. JOB_KEEP_ITEMS keeps them."
+            )
 
         async def start(spider: Spider) -> AsyncIterator[Any]:
-            server = Server(url, name)
-            async with server.redis:
-                async for item in server.items():
+            connection = Connection(url, name)
+            job = StoredJob(connection)
+            async with connection.redis:
+                async for item in job.items():
                     yield item
+                if damage := await job.damage():
+                    raise JobError(f"The export may lack items. {damage}")
 
         feeds = feed_process_params_from_cli(self.settings, [], overwrite_output=[target])
         self.settings.set("FEEDS", feeds, "cmdline")
@@ -96,42 +103,49 @@ class Command(BaseRunSpiderCommand):
         self.run_spider(type("Export", (Spider,), {"name": name, "start": start}), {})
 
 
-def _ask(url: str, name: str, question: Callable[[Server], Awaitable[T]]) -> T:
-    from minicrawl._jobs.redis.server import TROUBLE, Server
+def _ask(url: str, name: str, question: Callable[[StoredJob], Awaitable[T]]) -> T:
+    from minicrawl._jobs.redis.connection import TROUBLE, Connection
+    from minicrawl._jobs.redis.stored import StoredJob
 
     async def ask() -> T:
-        server = Server(url, name)
+        connection = Connection(url, name)
+        job = StoredJob(connection)
         try:
-            await server.connect()
+            await connection.connect()
             if name:
-                await server.read()
-            return await question(server)
+                await job.read()
+            return await question(job)
         except TROUBLE as error:
-            raise ConfigurationError(f"Redis at {server.address} refused: {error}") from None
+            raise connection.refused(error) from None
         finally:
-            await server.redis.aclose()
+            await connection.redis.aclose()
 
     return asyncio.run(ask())
 
 
-async def _delete(server: Server) -> str:
-    if members := await server.members():
+async def _delete(job: StoredJob) -> str:
+    # The machines of a job that has lost a key stop without leaving.
+    if "lost" not in await job.read() and (members := await job.members()):
         raise ConfigurationError(f"The job is running. Stop it first, on: {'; '.join(members)}")
-    await server.delete()
-    return f"Deleted the job {server.name!r}."
+    await job.delete()
+    return f"Deleted the job {job.name!r}."
 
 
-async def _describe_redis(server: Server) -> list[str]:
-    job, redis, members = await server.read(), server.redis, await server.members()
-    counts = {name.title(): int(job.get(name, 0)) for name in ("queued", "lent", "done")}
-    if items := await redis.llen(server.prefix + "items"):
+async def _describe_redis(job: StoredJob) -> list[str]:
+    fields = await job.read()
+    members = await job.members()
+    damage = await job.damage()
+    counts = {name.title(): int(fields.get(name, 0)) for name in ("queued", "lent", "done")}
+    if items := await job.count_items():
         counts = {"Items": items, **counts}
-    counts["Failed"] = await redis.hlen(server.prefix + "failed")
+    counts["Failed"] = await job.count_failures()
+    spider = fields.get("spider", "unknown")
     return [
-        f"Job     {server.name}",
-        *_progress(job["spider"], "finished" in job, counts, await server.failures(MAX_REASONS)),
+        f"Job     {job.name}",
+        *_progress(spider, "finished" in fields, counts, await job.failures(MAX_REASONS)),
         f"Workers {len(members)}",
         *(f"           {member}" for member in members),
+        *([damage] if damage else []),
     ]
 
 

@@ -207,6 +207,17 @@ def test_machines_wait_for_a_server_that_refuses_writes(
     assert (cli.finish(process).returncode, len(exported("url"))) == (0, 13)
 
 
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [("ACL SETUSER default -@scripting", "ACL SETUSER"), ("DEL minicrawl:s:seen", "lost its key")],
+)
+def test_trouble_that_will_not_pass_ends_the_crawl(machine, site, redis_server, command, cause):
+    front = site.pages["/"]
+    site["/"] = lambda visit: redis_server.client.execute_command(*command.split()) and front
+    result = cli.finish(machine())
+    assert (result.returncode, cause in result.stderr) == (1, True), result.stderr
+
+
 def test_a_user_needs_no_right_to_channels(machine, site, exported, redis_server):
     rules = ["on", "nopass", "~minicrawl:*", "+@all", "resetchannels"]
     redis.Redis(port=redis_server.port).execute_command("ACL", "SETUSER", "ann", *rules)
@@ -282,10 +293,10 @@ def test_a_running_job_shows_its_workers_and_is_not_deleted(machine, site, job):
 
 
 def test_a_newer_format_is_refused(machine, site, redis_server):
-    redis.Redis(port=redis_server.port).hset("minicrawl:s:job", "version", 2)
+    redis.Redis(port=redis_server.port).hset("minicrawl:s:job", "version", 3)
     result = cli.finish(machine())
     assert (result.returncode, site.targets) == (2, [])
-    assert "has format 2" in result.stderr
+    assert "has format 3" in result.stderr
 
 
 @pytest.mark.parametrize("rest", ["me:12/34@a.test", ":12#34@a.test", ":12?34@a.test", "a.test/x"])

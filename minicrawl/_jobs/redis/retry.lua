@@ -1,13 +1,15 @@
--- Queue the failed requests again. ARGV: the keys' prefix.
-local function call(command, key, ...) return redis.call(command, ARGV[1] .. key, ...) end
-
+-- Queue the failed requests again.
+try_writing()
 local failed = call('HKEYS', 'failed')
 for _, id in ipairs(failed) do
   local priority, host = string.match(call('HGET', 'requests', id), '(%S+) (%S*)')
   call('ZADD', 'queue:' .. host, -priority, id)
   call('ZADD', 'sleeping', 0, host)  -- The next step finds it its place.
-  call('HDEL', 'job', 'finished')
+  plain('HDEL', 'job', 'finished')
 end
-call('HINCRBY', 'job', 'queued', #failed)
+count('queued', #failed)
 call('DEL', 'failed')
+if plain('HGET', 'job', 'version') ~= '1' then
+  save_keys()
+end
 return #failed
