@@ -1,0 +1,1 @@
+"""Each replaceable component (``rows/``), in each mode of crawling (``modes.py``)."""
