@@ -51,7 +51,8 @@ class Crawl:
             for loan in self.client.smembers(f"{PREFIX}loans:{member}")
         ]
         targets = {url.removeprefix(self.maze.site.origin) for url in urls}
-        return targets | {each.replace("/room?", "/gate?x") for each in targets if each[-1] == "5"}
+        rooms = [int(each.removeprefix("/room?")) for each in targets if each.startswith("/room?")]
+        return targets.union(*map(self.maze.unstorable_targets, rooms))
 
     def finish(self):
         """Check the items, and return the requests that were repeated."""

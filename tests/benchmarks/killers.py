@@ -1,0 +1,174 @@
+"""The modes of the kill benchmark. Each ``crawl()`` ends the maze, and names the feeds to judge."""
+
+import itertools
+import json
+import os
+import re
+import signal
+import threading
+import time
+from contextlib import ExitStack, suppress
+from functools import partial
+from pathlib import Path
+
+from tests.support import cli
+from tests.support.feeds import FORMATS
+from tests.support.redis import RedisServer
+
+PIPELINES = {"maze_spider.SlowPipeline": 1, "maze_spider.BatchingPipeline": 2}
+FEEDS = [f"items.{kind}" for kind in FORMATS]
+MOST_REQUESTS = 250  # between two kills
+PATIENCE_SECONDS = 60
+
+
+class Killer:
+    def __init__(self, maze, dice, most_kills, *, workers):
+        self.maze = maze
+        self.dice = dice
+        self.most_kills = most_kills
+        self.kills = 0
+        self.options = [f"--workers={workers}", f"-sITEM_PIPELINES={json.dumps(PIPELINES)}"]
+
+    def wait_for_requests(self, count, processes):
+        """False if the processes end first."""
+        reached = threading.Event()
+        self.maze.after(count, reached.set)
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not reached.wait(0.02):
+            if all(process.poll() is not None for process in processes):
+                return False
+            assert time.monotonic() < deadline, "the crawl has stalled"
+        return True
+
+    def wait_for_log(self, name, pattern, process):
+        """The match, or None if the process ends without it."""
+        path = self.maze.folder / name
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while True:
+            has_ended = process.poll() is not None
+            found = re.search(pattern, path.read_text(errors="replace")) if path.exists() else None
+            if found or has_ended:
+                return found
+            assert time.monotonic() < deadline, f"{name} does not say {pattern!r}"
+            time.sleep(0.02)
+
+
+class JobKiller(Killer):
+    """Kills the process that has the job, and runs the same command again."""
+
+    def crawl(self):
+        options = [*self.options, "-sJOBDIR=job", "-sLOG_FILE=crawl.log"]
+        options += [f"-O{name}" for name in FEEDS]
+        while self.kills < self.most_kills:
+            if not self.maze.kill(self.dice.random(), MOST_REQUESTS, *options):
+                return FEEDS
+            self.kills += 1
+        expect_status(self.maze.finish(*options), 0)
+        return FEEDS
+
+
+class WorkerKiller(Killer):
+    """Kills single workers of a crawl that has no job."""
+
+    # A request that is in three deaths is rightly set aside, so kills are not back to back.
+    FEWEST_REQUESTS = 60
+
+    def crawl(self):
+        options = [*self.options, "-sLOG_FILE=crawl.log", *(f"-O{name}" for name in FEEDS)]
+        with ExitStack() as stack:
+            with self.maze.held():
+                process = stack.enter_context(self.maze.start(*options))
+                stack.callback(process.kill)
+                found = self.wait_for_log("crawl.log", r"workers: processes (.*)\n", process)
+                assert found, cli.finish(process).stderr
+                forker = forker_of(int(found[1].split(", ")[0]), process.pid)
+            while self.kills < self.most_kills:
+                requests = self.dice.randint(self.FEWEST_REQUESTS, MOST_REQUESTS)
+                if not self.wait_for_requests(requests, [process]) or self._is_nearly_over():
+                    break
+                # The oldest, since a pool rightly gives up if newcomers keep dying as they start.
+                for pid in children_of(forker)[:1]:
+                    os.kill(pid, signal.SIGKILL)
+                    self.kills += 1
+            expect_status(cli.finish(process), 0)
+        return FEEDS
+
+    def _is_nearly_over(self):
+        """A worker that dies while the crawl closes rightly fails it."""
+        rooms = {target for target in self.maze.site.targets if target.startswith("/room")}
+        return len(rooms) > 0.9 * self.maze.rooms
+
+
+class MachineKiller(Killer):
+    """Runs two machines on Redis, and kills and replaces one at a time."""
+
+    def crawl(self):
+        self._numbers = itertools.count()
+        with ExitStack() as stack:
+            url = stack.enter_context(RedisServer(self.maze.folder)).url
+            machines = self._join(stack, url, 2)
+            while self.kills < self.most_kills:
+                if not self.wait_for_requests(self.dice.randint(1, MOST_REQUESTS), machines):
+                    break
+                time.sleep(self.dice.uniform(0, 0.03))
+                victim = machines.pop(self.dice.randrange(2))
+                victim.kill()
+                result = cli.finish(victim)
+                expect_status(result, 0, -signal.SIGKILL)
+                self.kills += result.returncode == -signal.SIGKILL
+                machines += self._join(stack, url, 1)
+            for machine in machines:
+                expect_status(cli.finish(machine), 0)
+            expect_status(cli.run("job", url, "--export", "export.jsonl", cwd=self.maze.folder), 0)
+        return ["export.jsonl"]
+
+    def _join(self, stack, url, count):
+        """Start machines. The site waits for them, or one machine would do most of the crawl."""
+        options = [*self.options, f"-sJOB_STORE_URL={url}"]
+        options += ["-sJOB_KEEP_ITEMS=1", "-sJOB_LEASE_SECONDS=1"]
+        machines = {}
+        with self.maze.held():
+            for number in itertools.islice(self._numbers, count):
+                log = f"machine-{number}.log"
+                machines[log] = stack.enter_context(self.maze.start(*options, f"-sLOG_FILE={log}"))
+                stack.callback(machines[log].kill)
+            for log, machine in machines.items():
+                self.wait_for_log(log, "opened", machine)
+        return list(machines.values())
+
+
+# The slowest first, so that modes which run side by side end together.
+MODES = {
+    "redis-workers": partial(MachineKiller, workers=2),
+    "redis": partial(MachineKiller, workers=1),
+    "job-workers": partial(JobKiller, workers=2),
+    "job": partial(JobKiller, workers=1),
+    "workers": partial(WorkerKiller, workers=2),
+}
+
+
+def expect_status(result, *allowed):
+    assert result.returncode in allowed, f"exit status {result.returncode}\n{result.stderr}"
+
+
+def forker_of(worker, crawl):
+    """The process whose children are the workers. It must be a child of the crawl that we began."""
+    forker = int(status_of(worker)[1])
+    assert forker in children_of(crawl), f"worker {worker} is no grandchild of process {crawl}"
+    return forker
+
+
+def children_of(parent):
+    """The live ones, oldest first."""
+    children = []
+    for entry in Path("/proc").glob("[0-9]*"):
+        with suppress(FileNotFoundError, ProcessLookupError):
+            fields = status_of(entry.name)
+            if int(fields[1]) == parent and fields[0] != "Z":
+                children.append((int(fields[19]), int(entry.name)))
+    return [pid for _, pid in sorted(children)]
+
+
+def status_of(pid):
+    """The fields of proc_pid_stat(5) after the name: 0 is the state, 1 the parent, 19 the start."""
+    return Path(f"/proc/{pid}/stat").read_bytes().rpartition(b")")[2].decode().split()
