@@ -6,9 +6,10 @@ import asyncio
 import gc
 import logging
 import signal
+import socket
 from collections.abc import Awaitable, Callable, Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from twisted.internet.defer import Deferred, DeferredList, succeed
@@ -29,6 +30,9 @@ from minicrawl._log import configure_logging, follow_spider_settings
 from minicrawl._log.failures import Failures
 from minicrawl._workers import worker_count
 from minicrawl.addons import AddonManager
+from minicrawl.core.checkpoint import Checkpoints
+from minicrawl.core.lease import Ledger
+from minicrawl.core.shared import SharedState
 from minicrawl.core.slots import Slots
 from minicrawl.exceptions import ConfigurationError, JobFinished
 from minicrawl.extensions import ExtensionManager
@@ -39,9 +43,8 @@ from minicrawl.spiderloader import get_spider_loader
 from minicrawl.spiders import Spider
 
 if TYPE_CHECKING:
-    from minicrawl._explain.observer import Observer
-    from minicrawl._explain.recorder import Recorder
     from minicrawl.core.engine import ExecutionEngine
+    from minicrawl.core.events import Listener
     from minicrawl.logformatter import LogFormatter
     from minicrawl.statscollectors import StatsCollector
 
@@ -82,10 +85,12 @@ class Crawler:
         self.spider: Spider = None  # type: ignore[assignment]
         self.engine: ExecutionEngine = None  # type: ignore[assignment]
         self.extensions: ExtensionManager = None  # type: ignore[assignment]
-        self.observer: Observer | None = None
-        self.record: Recorder | None = None
+        self.ledger = Ledger()
+        self.shared = SharedState()
+        self.checkpoints = Checkpoints(self)
+        self.listener: Listener | None = None
         self.start_from: Callable[[], Any] | None = None
-        self._is_worker = False
+        self.is_worker = False
         self._clock = clock
         self._started = False
 
@@ -125,7 +130,8 @@ class Crawler:
             raise RuntimeError("A crawler runs once. Make a new one for each crawl.")
         self._started = self.crawling = True
         try:
-            if (workers := worker_count(self.settings)) == 1:
+            workers = worker_count(self.settings)
+            if workers == 1:
                 await self._run(
                     lambda: self._load("ENGINE")(self), self._check_workers, args, kwargs
                 )
@@ -177,35 +183,40 @@ class Crawler:
         self._keep_record()
         self.engine = build_engine()
         verify(IEngine, self.engine)
-        if self.observer is not None:
-            self.observer.attach()
         await to_deferred(self.engine.open_spider())
         await to_deferred(self.engine.start())
 
     @returns_deferred
     async def _run_with_workers(self, count: int, args: Any, kwargs: Any) -> None:
-        from minicrawl._workers.parent import ParentEngine, preload
+        from minicrawl._workers.placement import preload
+        from minicrawl._workers.pool import WorkerPool
         from minicrawl._workers.worker import work
         from minicrawl._workers.zygote import Zygote
+        from minicrawl.core.engine import ExecutionEngine
+
+        def live_as_worker(line: socket.socket) -> None:
+            twin = Crawler(self.spidercls, self.settings)
+            twin.settings = self.settings
+            twin.crawling = True
+            twin.is_worker = True
+            work(twin, partial(twin._run, args=args, kwargs=kwargs), line)
 
         preload()
-        zygote = Zygote(lambda line: work(self._twin(), args, kwargs, line))
+        zygote = Zygote(live_as_worker)
+        pool = partial(WorkerPool, zygote=zygote, size=count)
         try:
-            await self._run(lambda: ParentEngine(self, zygote, count), lambda: None, args, kwargs)
+            await self._run(
+                lambda: ExecutionEngine(self, executor=pool), lambda: None, args, kwargs
+            )
         finally:
             await zygote.close()
-
-    def _twin(self) -> Crawler:
-        twin = Crawler(self.spidercls, self.settings)
-        twin.settings, twin.crawling, twin._is_worker = self.settings, True, True
-        return twin
 
     def _keep_record(self) -> None:
         settings = self.settings
         if settings["RECORD_FILE"] or (settings["JOBDIR"] and settings.getbool("JOB_RECORD")):
             from minicrawl._explain.recorder import Recorder
 
-            self.observer = self.record = Recorder(self, self._is_worker)
+            self.listener = Recorder(self)
 
     def _check_workers(self) -> None:
         if worker_count(self.settings) > 1:

@@ -19,8 +19,6 @@ __all__ = ["BaseDupeFilter", "RFPDupeFilter"]
 
 logger = logging.getLogger(__name__)
 
-FINGERPRINTS_LOST = object()  # A signal, on which whoever has kept some aside must drop them.
-
 
 class BaseDupeFilter:
     """Lets every request through."""
@@ -68,7 +66,8 @@ class RFPDupeFilter(BaseDupeFilter):
     @classmethod
     def from_settings(cls, settings: BaseSettings, *, fingerprinter: Any = None) -> Any:
         debug = settings.getbool("DUPEFILTER_DEBUG")
-        return _with_fingerprinter(cls, fingerprinter, settings["JOBDIR"], debug)
+        jobdir = settings.attributes.get("JOBDIR")  # Not as a read, for the filter keeps no job.
+        return _with_fingerprinter(cls, fingerprinter, jobdir and jobdir.value, debug)
 
     def request_fingerprint(self, request: Request) -> str:
         fingerprint: bytes = self.fingerprinter.fingerprint(request)

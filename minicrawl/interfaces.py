@@ -44,8 +44,12 @@ class ICrawler(Protocol):
     extensions: Any
     addons: Any
     crawling: bool
-    observer: Any
-    record: Any
+    is_worker: bool
+    # The seams. Their classes are in the core, which is built on this module.
+    ledger: Any
+    shared: Any
+    checkpoints: Any
+    listener: Any
     start_from: Any  # what a command has called in place of the spider's start
 
     @property

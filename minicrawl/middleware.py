@@ -34,6 +34,13 @@ class Hook(NamedTuple):
         return InvalidOutput(f"{self.name} returned {returned}. It must return {allowed}.")
 
 
+class SharesState:
+    """A component that holds facts in ``crawler.shared``, however a subclass of it is built."""
+
+    def share_state(self, crawler: ICrawler) -> None:
+        raise NotImplementedError
+
+
 class WaitsInHooks:
     """A component whose plain hooks may wait for a thread, when a crawl calls them."""
 
@@ -52,24 +59,30 @@ class MiddlewareManager:
     def __init__(self, *middlewares: Any, crawler: ICrawler) -> None:
         self.crawler = crawler
         self.middlewares = middlewares
+        self.places: list[int] = []  # of each in the setting's order, where some may be off
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> Self:
         priorities = crawler.settings.get_component_priority_dict_with_base(cls.setting)
-        components = []
-        for key in in_priority_order(priorities, cls.setting):
+        built = {}
+        for place, key in enumerate(in_priority_order(priorities, cls.setting)):
             component_class = load_component(key, cls.setting)
             try:
-                components.append(build_from_crawler(component_class, crawler))
+                component = build_from_crawler(component_class, crawler)
             except NotConfigured as reason:
                 if reason.args:
                     logger.warning("%s is off: %s", qualified_name(component_class), reason)
-            else:
-                if crawler.observer is not None:
-                    crawler.observer.priorities[id(components[-1])] = priorities[key]
-        names = [qualified_name(type(component)) for component in components]
+                continue
+            built[place] = component
+            if isinstance(component, SharesState):
+                component.share_state(crawler)
+            if crawler.listener is not None:
+                crawler.listener.built(component, priorities[key])
+        names = [qualified_name(type(component)) for component in built.values()]
         logger.debug("%s: %s", cls.setting, ", ".join(names) or "none")
-        return cls(*components, crawler=crawler)
+        manager = cls(*built.values(), crawler=crawler)
+        manager.places = list(built)
+        return manager
 
     def _hooks(self, name: str, *parameters: str) -> list[Hook]:
         hooks = (self._hook(component, name, *parameters) for component in self.middlewares)
@@ -93,8 +106,8 @@ class MiddlewareManager:
             )
         if isinstance(component, WaitsInHooks):
             call = component.able_to_wait(call)
-        if self.crawler.observer is not None:
-            call = self.crawler.observer.wrap_hook(component, name, call)
+        if self.crawler.listener is not None:
+            call = self.crawler.listener.wrap_hook(component, name, call)
         return Hook(call, label)
 
 

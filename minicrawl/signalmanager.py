@@ -34,6 +34,10 @@ class SignalManager:
         self._receivers: dict[Any, tuple[tuple[Receiver, tuple[str, ...] | None], ...]] = {}
         # Asked for each link, so it is no Python function. A signal without receivers has no key.
         self.has_receivers: Callable[[Any], bool] = self._receivers.__contains__
+        self.revision = 0  # It goes up whenever the receivers change.
+
+    def connections(self) -> list[tuple[Any, Receiver]]:
+        return [(key, each[0]) for key, entries in self._receivers.items() for each in entries]
 
     def connect(self, receiver: Receiver, signal: Any, **kwargs: Any) -> None:
         self.disconnect(receiver, signal)
@@ -41,10 +45,13 @@ class SignalManager:
         self._receivers[signal] = (*self._receivers.get(signal, ()), entry)
 
     def disconnect(self, receiver: Receiver, signal: Any, **kwargs: Any) -> None:
-        if rest := tuple(each for each in self._receivers.pop(signal, ()) if each[0] != receiver):
+        self.revision += 1
+        rest = tuple(each for each in self._receivers.pop(signal, ()) if each[0] != receiver)
+        if rest:
             self._receivers[signal] = rest
 
     def disconnect_all(self, signal: Any, **kwargs: Any) -> None:
+        self.revision += 1
         self._receivers.pop(signal, None)
 
     def send_catch_log(self, signal: Any, dont_log: Expected = (), **arguments: Any) -> Results:
@@ -76,9 +83,8 @@ class SignalManager:
     def send_catch_log_deferred(self, signal: Any, **arguments: Any) -> Deferred[Results]:
         """Like ``send_catch_log``, but waits for asynchronous receivers."""
         results = self.send_catch_log(signal, **arguments)
-        if not any(isinstance(result, Deferred) for _, result in results):
-            return succeed(results)
-        return gatherResults([_outcome(receiver, result) for receiver, result in results])
+        pending = still_at_work(results)
+        return succeed(results) if pending is None else pending
 
     def send_catch_log_async(self, signal: Any, **arguments: Any) -> Awaitable[Results]:
         return to_awaitable(self.send_catch_log_deferred(signal, **arguments))
@@ -122,6 +128,14 @@ def _outcome(receiver: Receiver, result: Any) -> Deferred[tuple[Receiver, Any]]:
     return result.addCallback(
         lambda value: (receiver, value.failure if isinstance(value, _Raised) else value)
     )
+
+
+def still_at_work(results: Results) -> Deferred[Any] | None:
+    """A Deferred of the end of the asynchronous receivers, if there are any."""
+    for _, result in results:
+        if result is not None and isinstance(result, Deferred):
+            return gatherResults([_outcome(receiver, each) for receiver, each in results])
+    return None
 
 
 def first_raised(results: Results, expected: Expected) -> Any:

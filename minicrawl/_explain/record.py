@@ -6,11 +6,15 @@ import json
 import logging
 import sqlite3
 from collections.abc import Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from twisted.internet.defer import Deferred
+
+from minicrawl._async.reactor import run_on
 from minicrawl._log import hide_passwords
 from minicrawl.exceptions import ConfigurationError
 
@@ -65,7 +69,7 @@ class RecordWriter:
                 f"Cannot keep the crawl's record in {path}: {error}. "
                 "Move that away, or name another file with --record."
             ) from None
-        self.thread = ThreadPoolExecutor(1, "minicrawl-record")
+        self._thread = ThreadPoolExecutor(1, "minicrawl-record")
 
     def _prepare(self, continues: bool) -> None:
         run = self._connection.execute
@@ -81,8 +85,8 @@ class RecordWriter:
             self._connection.close()
             raise
 
-    def add(self, events: list[Event]) -> Future[None]:
-        return self.thread.submit(self._write, events)
+    def add(self, events: list[Event]) -> Deferred[None]:
+        return run_on(self._thread, partial(self._write, events))
 
     def _write(self, events: list[Event]) -> None:
         try:
@@ -95,10 +99,10 @@ class RecordWriter:
         if self._trouble:
             raise OSError(self._trouble)  # Only a job waits for this, and stops to leave no gap.
 
-    def close(self) -> None:
-        """To be called in the thread."""
-        self._connection.close()
-        self.thread.shutdown(wait=False)
+    def close(self) -> Deferred[None]:
+        closed = run_on(self._thread, self._connection.close)
+        self._thread.shutdown(wait=False)
+        return closed
 
 
 @contextmanager

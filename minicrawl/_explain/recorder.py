@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred
@@ -11,17 +10,10 @@ from twisted.python.failure import Failure
 
 from minicrawl import signals
 from minicrawl._async.coroutines import Stream, is_pending, to_deferred
-from minicrawl._async.reactor import run_on
-from minicrawl._explain.observer import (
-    PLAIN_HOOKS,
-    Call,
-    Observer,
-    raiser_of,
-    reason_to_filter,
-    tap,
-)
 from minicrawl._explain.record import MAX_URL, Event, RecordWriter, record_path
+from minicrawl._explain.watching import PLAIN_HOOKS, raiser_of, reason_to_filter, tap
 from minicrawl._log.failures import describe
+from minicrawl.core.events import Call, Listener
 from minicrawl.core.quota import OverQuota
 from minicrawl.core.slots import Recalled
 from minicrawl.exceptions import IgnoreRequest
@@ -30,100 +22,118 @@ from minicrawl.middleware import is_built_in
 from minicrawl.urls import strip_url
 
 if TYPE_CHECKING:
-    from minicrawl.core.scraper import Harvest
+    from minicrawl.core.lease import Lease
     from minicrawl.interfaces import ICrawler
 
 WRITE_SECONDS = 1
 WRITE_EVENTS = 2000
-EVENT_SIZE = 500  # About the bytes that one takes in memory.
+MAX_UNWRITTEN = 10_000
 MAX_KNOWN = 50_000
 MAX_HELD = 1000  # Requests that a middleware has taken in and not passed on.
 
 _UNKNOWN = object()
+_EVENTS_FROM_A_WORKER = "record/events"  # a signal
 
 
-class Recorder(Observer):
+class Recorder(Listener):
     """Each process of a crawl has one. A worker's events are taken to the parent, which writes."""
 
-    def __init__(self, crawler: ICrawler, is_in_worker: bool) -> None:
-        super().__init__(crawler)
-        self.source: str | None = None  # the page whose output is being scheduled
-        self._is_in_worker = is_in_worker
+    def __init__(self, crawler: ICrawler) -> None:
+        self.crawler = crawler
         self._events: list[Event] = []
+        self._unwritten = 0
         self._writer: RecordWriter | None = None
         # Most links are refused over and over for one reason, which is noted the first time.
         self._known: dict[str, object] = {}
-        self._timer = LoopingCall(self._make_room)
+        self._timer = LoopingCall(self._pass_on)
         self._timer.clock = crawler.clock
+        connect = crawler.signals.connect
+        connect(self._item_lost, signals.item_dropped)
+        connect(self._item_lost, signals.item_error)
+        connect(self._open, signals.spider_opened)
+        connect(self._close, signals.engine_stopped)
+        if not crawler.is_worker:
+            connect(self._add_events, _EVENTS_FROM_A_WORKER)
+            crawler.checkpoints.built_in["record"] = self
 
-    def attach(self) -> None:
-        super().attach()
-        crawler, connect = self.crawler, self.crawler.signals.connect
+    # Keeping events
+
+    def restore_checkpoint(self, state: None) -> None:
+        """The record tells of every run, so nothing is taken back."""
+
+    def checkpoint(self) -> Deferred[None] | None:
+        """What a job takes for done is not done again, so the record must hold it by then."""
+        return None if self._writer is None else self._write(self._writer)
+
+    def checkpoint_committed(self) -> None:
+        """Nothing waits for that."""
+
+    def _add_events(self, events: list[Event]) -> None:
+        self._events += events
+        if len(self._events) >= WRITE_EVENTS:
+            self._pass_on()
+
+    def _pass_on(self) -> None:
+        if self._events and self.crawler.is_worker:
+            self.crawler.signals.send_catch_log(_EVENTS_FROM_A_WORKER, events=self._take_events())
+        elif self._events and self._writer is not None:
+            self._write(self._writer).addErrback(lambda _: None)  # The writer has logged it.
+
+    def _take_events(self) -> list[Event]:
+        events = self._events
+        self._events = []
+        return events
+
+    def _write(self, writer: RecordWriter) -> Deferred[None]:
+        events = self._take_events()
+        self._count_unwritten(None, len(events))
+        return writer.add(events).addBoth(self._count_unwritten, -len(events))
+
+    def _count_unwritten(self, outcome: Any, more: int) -> Any:
+        """A slow disk slows the crawl."""
+        if self.is_behind:
+            self.crawler.slots.nudge()
+        self._unwritten += more
+        self.is_behind = self._unwritten > MAX_UNWRITTEN
+        return outcome
+
+    def _open(self) -> None:
+        crawler = self.crawler
         self._fingerprint = getattr(
             getattr(crawler.engine.scheduler, "df", None),
             "request_fingerprint",
             lambda request: crawler.request_fingerprinter.fingerprint(request).hex(),
         )
-        connect(self._item_lost, signals.item_dropped)
-        connect(self._item_lost, signals.item_error)
-        if not self._is_in_worker:
-            connect(self._open, signals.spider_opened)
-            connect(self._close, signals.engine_stopped)
-
-    # Keeping events
-
-    def take_events(self) -> list[Event]:
-        events, self._events = self._events, []
-        return events
-
-    def add_events(self, events: list[Event]) -> None:
-        self._events += events
-        if len(self._events) >= WRITE_EVENTS:
-            self._make_room()
-
-    def checkpoint(self) -> Callable[[], None]:
-        """Start to write what has happened so far. The result blocks until it is written."""
-        return self._writer.add(self.take_events()).result if self._writer else lambda: None
-
-    def _make_room(self) -> None:
-        if self._is_in_worker:
-            self.crawler.slots.nudge()  # The engine then tells the parent its news.
-        elif self._writer is not None and self._events:
-            # Until written they count as responses in hand do, so that a slow disk slows the crawl.
-            self._weigh(None, size := len(self._events) * EVENT_SIZE)
-            self.checkpoint()
-            run_on(self._writer.thread, lambda: None).addCallback(self._weigh, -size)
-
-    def _weigh(self, _: None, size: int) -> None:
-        self.crawler.engine.scraper.active_size += size
-        self.crawler.slots.nudge()
-
-    def _open(self) -> None:
-        settings = self.crawler.settings
-        path, is_shared = record_path(settings), bool(settings["JOB_STORE_URL"])
-        assert path is not None
-        self._writer = RecordWriter(path, continues=is_shared or bool(settings["JOBDIR"]))
-        self._note("", "opened", None, {"shared": is_shared})
+        if not crawler.is_worker:
+            path = record_path(crawler.settings)
+            assert path is not None
+            is_shared = bool(crawler.settings["JOB_STORE_URL"])
+            self._writer = RecordWriter(
+                path, continues=is_shared or bool(crawler.settings["JOBDIR"])
+            )
+            self._note("", "opened", None, {"shared": is_shared})
         self._timer.start(WRITE_SECONDS)
 
     def _close(self) -> Deferred[None] | None:
-        if (writer := self._writer) is None:
-            return None
-        self._timer.stop()
-        self._note("", "closed", None, {"reason": self.crawler.failures.close_reason})
-        self.checkpoint()
+        if self._timer.running:
+            self._timer.stop()
+        writer = self._writer
+        if writer is not None:
+            self._note("", "closed", None, {"reason": self.crawler.failures.close_reason})
+        self._pass_on()
         self._writer = None
-        return run_on(writer.thread, writer.close)
+        return None if writer is None else writer.close()
 
     def _note(
         self, url: str, kind: str, other: str | None, facts: Any, fingerprint: str | None = None
     ) -> None:
         self._events.append((url[:MAX_URL], kind, other and other[:MAX_URL], facts, fingerprint))
         if len(self._events) >= WRITE_EVENTS:
-            self._make_room()
+            self._pass_on()
 
     def _is_news(self, url: str, what: object) -> bool:
-        if self._known.get(url := url[:MAX_URL], _UNKNOWN) == what:
+        url = url[:MAX_URL]
+        if self._known.get(url, _UNKNOWN) == what:
             return False
         if len(self._known) >= MAX_KNOWN:
             self._known.clear()
@@ -132,26 +142,26 @@ class Recorder(Observer):
 
     # Scheduling
 
-    def _enqueue(self, inner: Call, request: Request) -> Any:
-        if accepted := inner(request):
-            if not self._is_in_worker:  # The parent's scheduler has the last word.
-                self._note_request("queued", request)
+    def scheduled(self, request: Request, origin: Lease | None, accepted: bool) -> None:
+        if accepted:
+            if not self.crawler.is_worker:  # The parent's scheduler has the last word.
+                self._note_request("queued", request, origin)
         elif self._is_news(request.url, request.callback):
-            self._note_request("duplicate", request)
-        return accepted
+            self._note_request("duplicate", request, origin)
 
-    def _note_request(self, kind: str, request: Request) -> None:
+    def _note_request(self, kind: str, request: Request, origin: Lease | None) -> None:
+        source = origin.url if origin else None
         callback = getattr(request.callback, "__name__", "") if request.callback else "parse"
         facts: dict[str, Any] = {"method": request.method, "callback": callback}
-        if self.source is None and request.meta.get("is_start_request"):
+        if source is None and request.meta.get("is_start_request"):
             facts["start"] = True
         fingerprint = None if request.dont_filter else self._fingerprint(request)
-        self._note(request.url, kind, self.source, facts, fingerprint)
+        self._note(request.url, kind, source, facts, fingerprint)
 
-    def refused(self, request: Request, error: BaseException) -> None:
+    def refused(self, request: Request, origin: Lease | None, error: BaseException) -> None:
         if self._is_news(request.url, type(error)):
             facts = {"reason": str(error)[:300], "by": raiser_of(error)}
-            self._note(request.url, "filtered", self.source, facts)
+            self._note(request.url, "filtered", origin.url if origin else None, facts)
 
     def wrap_stream_hook(self, component: object, name: str, run: Call) -> Call:
         facts = {"reason": reason_to_filter(component), "by": type(component).__name__}
@@ -205,11 +215,7 @@ class Recorder(Observer):
 
         return watched
 
-    def _download(self, inner: Call, transfer: Call, request: Request) -> Deferred[Any]:
-        chain: Deferred[Any] = inner(transfer, request)
-        return chain.addBoth(self._downloaded, request)
-
-    def _downloaded(self, result: Any, request: Request) -> Any:
+    def downloaded(self, request: Request, result: Any) -> None:
         if isinstance(result, Request) and result.url != request.url:
             reasons = result.meta.get("redirect_reasons", ())
             is_redirect = len(reasons) > len(request.meta.get("redirect_reasons", ()))
@@ -218,7 +224,8 @@ class Recorder(Observer):
             self._note(result.url, "reached", request.url, facts)
         elif isinstance(result, Failure) and not isinstance(result.value, Recalled):
             self._note_failure(request, result.value)
-        return result
+        if self.crawler.is_worker and isinstance(result, Request):
+            self._pass_on()
 
     def _note_failure(self, request: Request, error: Any) -> None:
         rules, agent = getattr(error, "robots", (None, None))
@@ -232,45 +239,24 @@ class Recorder(Observer):
             kind = "dropped" if isinstance(error, IgnoreRequest) else "failed"
             self._note(request.url, kind, None, {**_facts_of(error), "tries": _tries(request)})
 
-    def _download_aside(self, inner: Call, request: Request, spider: Any = None) -> Any:
+    def wrap_download(self, download: Call) -> Call:
         def note(response: Response) -> Response:
             self._note(response.url, "downloaded", None, {"status": response.status})
             return response
 
-        return inner(request).addCallback(note)
+        return lambda request: download(request).addCallback(note)
 
     # Scraping
 
-    def _scrape(self, inner: Call, harvest: Harvest) -> Deferred[Any]:
-        take, request, response = harvest.take, harvest.request, harvest.result
-        assert request is not None
-        url, requests, items = request.url, 0, 0
-
-        def count(output: Any) -> Any:
-            nonlocal requests, items
-            if not isinstance(output, Request):
-                items += output is not None
-                return take(output)
-            requests += 1
-            self.source = url
-            try:
-                return take(output)
-            finally:
-                self.source = None
-
-        def note(outcome: Any) -> Any:
-            del harvest.take  # The cycle would keep the response until the next collection.
-            if isinstance(response, Response):
-                facts = {"status": response.status, "tries": _tries(request)}
-                facts |= {"items": items, "requests": requests}
-                if harvest.failure is not None:
-                    facts |= _facts_of(harvest.failure.value)
-                self._note(url, "fetched", None, facts)
-            return outcome
-
-        harvest.take = count  # type: ignore[method-assign]
-        chain: Deferred[Any] = inner(harvest)
-        return chain.addBoth(note)
+    def scraped(self, lease: Lease) -> None:
+        if isinstance(lease.result, Response) and lease.request is not None:
+            facts = {"status": lease.result.status, "tries": _tries(lease.request)}
+            facts |= {"items": lease.items, "requests": lease.requests}
+            if lease.failure is not None:
+                facts |= _facts_of(lease.failure.value)
+            self._note(lease.request.url, "fetched", None, facts)
+        if self.crawler.is_worker:
+            self._pass_on()  # Before the parent hears that the lease has ended.
 
     def _item_lost(self, response: Any, exception: Any = None, failure: Any = None) -> None:
         if url := _url_of(response):

@@ -8,28 +8,22 @@ from importlib import import_module
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
 from minicrawl._async.coroutines import Stream, is_async, is_pending, to_deferred
-from minicrawl._explain.observer import (
-    PLAIN_HOOKS,
-    Call,
-    Observer,
-    raiser_of,
-    reason_to_filter,
-    tap,
-)
 from minicrawl._explain.snapshots import Snapshot, brief, differences, robots_rule, snapshot
 from minicrawl._explain.steps import Step
+from minicrawl._explain.watching import PLAIN_HOOKS, raiser_of, reason_to_filter, tap
 from minicrawl._log import counted
+from minicrawl.core.events import Call, Listener
+from minicrawl.core.scheduler import Scheduler
 from minicrawl.exceptions import CloseSpider
 from minicrawl.http import Request, Response
 from minicrawl.pipelines import ItemPipelineManager
 from minicrawl.spiders import Spider
 
 if TYPE_CHECKING:
-    from minicrawl.core.scraper import Harvest
+    from minicrawl.core.lease import Lease
     from minicrawl.interfaces import ICrawler
 
 MAX_OUTPUTS = 10_000  # A callback may have no end.
@@ -52,9 +46,15 @@ class NoPipelines(ItemPipelineManager):
         return cls(crawler=crawler)
 
 
-class Tracer(Observer):
+class OneRequestScheduler(Scheduler):
+    def enqueue_request(self, request: Request) -> bool:
+        return not self.crawler.listener.follows(request) or super().enqueue_request(request)
+
+
+class Tracer(Listener):
     def __init__(self, crawler: ICrawler, url: str) -> None:
-        super().__init__(crawler)
+        self.crawler = crawler
+        self._priorities: dict[int, float] = {}  # by the component's id
         self.steps: list[Step] = []
         self._title, self._attempt = brief(Request(url)), 1
         self._request: Request | None = None  # the one that is followed
@@ -64,9 +64,12 @@ class Tracer(Observer):
         for library in ("ada_url", "minicrawl.selector", "parsel", "w3lib.encoding"):
             import_module(library)
 
+    def built(self, component: object, priority: float) -> None:
+        self._priorities[id(component)] = priority
+
     def _begin(self, hook: str, component: object) -> Step:
         name = component if isinstance(component, str) else type(component).__name__
-        step = Step(self._title, self._attempt, hook, name, self.priorities.get(id(component)))
+        step = Step(self._title, self._attempt, hook, name, self._priorities.get(id(component)))
         self.steps.append(step)
         return step
 
@@ -92,17 +95,19 @@ class Tracer(Observer):
 
     # Scheduling
 
-    def _enqueue(self, inner: Call, request: Request) -> Any:
+    def follows(self, request: Request) -> bool:
         if self._request is None and request.meta.get("is_start_request"):
             self._request = request
         if request is not self._request or self._is_queued:
-            return True
+            return False
         self._is_queued = True
-        if not (accepted := inner(request)):
-            self._begin("enqueue_request", self.crawler.engine.scheduler).result = "a duplicate"
-        return accepted
+        return True
 
-    def refused(self, request: Request, error: BaseException) -> None:
+    def scheduled(self, request: Request, origin: Lease | None, accepted: bool) -> None:
+        if not accepted:
+            self._begin("enqueue_request", "Scheduler").result = "a duplicate"
+
+    def refused(self, request: Request, origin: Lease | None, error: BaseException) -> None:
         if (name := raiser_of(error)) not in self._refusals:
             self._refusals[name] = self._begin("request_scheduled", name)
         step = self._refusals[name]
@@ -139,23 +144,24 @@ class Tracer(Observer):
 
         return traced if name in PLAIN_HOOKS else call
 
-    def _download(self, inner: Call, transfer: Call, request: Request) -> Deferred[Any]:
+    def wrap_transfer(self, transfer: Call) -> Call:
         def traced(request: Request) -> Any:
+            if request is not self._request:
+                return transfer(request)
             return self._fetch("download", request.url.partition(":")[0], transfer, request)
 
-        def follow(result: Any) -> Any:
-            if isinstance(result, Request):
-                self._request, self._is_queued = result, False
-                self._title, self._attempt = brief(result), self._attempt + 1
-            return result
+        return traced
 
-        is_followed = request is self._request
-        chain: Deferred[Any] = inner(traced if is_followed else transfer, request)
-        return chain.addCallback(follow) if is_followed else chain
+    def downloaded(self, request: Request, result: Any) -> None:
+        if request is self._request and isinstance(result, Request):
+            self._request = result
+            self._is_queued = False
+            self._title = brief(result)
+            self._attempt += 1
 
-    def _download_aside(self, inner: Call, request: Request, spider: Any = None) -> Any:
-        return self._fetch(
-            "a download on the side", "engine.download", inner, request, brief(request)
+    def wrap_download(self, download: Call) -> Call:
+        return lambda request: self._fetch(
+            "a download on the side", "engine.download", download, request, brief(request)
         )
 
     def _fetch(self, hook: str, name: str, call: Call, request: Request, what: str = "") -> Any:
@@ -167,24 +173,20 @@ class Tracer(Observer):
 
     # Scraping
 
-    def _scrape(self, inner: Call, harvest: Harvest) -> Deferred[Any]:
-        call_spider, request, spider = harvest.call_spider, harvest.request, self.crawler.spider
+    def wrap_callback(self, lease: Lease, call: Call) -> Call:
+        request = lease.request
         assert request is not None
 
         def traced(result: Any) -> Any:
-            if not isinstance(result, Failure):
-                hook, method = "callback", (result.request or request).callback
-            elif (method := request.errback) is not None:
-                hook = "errback"
-            else:
-                return call_spider(result)
-            name = f"{type(spider).__name__}.{getattr(method, '__name__', 'parse')}"
-            flow = _Flow(self._begin(hook, name))
-            return self._run(flow.step, call_spider, [result], flow.output)
+            is_failure = isinstance(result, Failure)
+            if is_failure and request.errback is None:
+                return call(result)
+            method = request.errback if is_failure else (result.request or request).callback
+            name = f"{type(self.crawler.spider).__name__}.{getattr(method, '__name__', 'parse')}"
+            flow = _Flow(self._begin("errback" if is_failure else "callback", name))
+            return self._run(flow.step, call, [result], flow.output)
 
-        harvest.call_spider = traced  # type: ignore[method-assign]
-        chain: Deferred[Any] = inner(harvest)
-        return chain
+        return traced
 
     def wrap_stream_hook(self, component: object, name: str, run: Call) -> Call:
         def traced(stream: Stream, *response: Response) -> Any:

@@ -34,8 +34,9 @@ class Batch:
     marks: dict[int, list[bytes]] = field(default_factory=dict)
     heirs: dict[int, int] = field(default_factory=dict)  # a retry or redirect inherits the marks
     done: list[int] = field(default_factory=list)
+    closed: list[int] = field(default_factory=list)  # the accounts of pinned requests
     failed: dict[int, str] = field(default_factory=dict)
-    cookies: dict[str, str] = field(default_factory=dict)
+    facts: dict[str, str] = field(default_factory=dict)  # by topic and key
     notes: dict[str, str] = field(default_factory=dict)
 
     def __bool__(self) -> bool:

@@ -12,10 +12,11 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from minicrawl._jobs import suspects
 from minicrawl._jobs.batch import Batch
 from minicrawl.exceptions import ConfigurationError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"mcrl", "big")
 FILE_NAME = "job.sqlite"
 
@@ -31,8 +32,17 @@ _SCHEMA = f"""
     CREATE TABLE seen (digests BLOB);
     CREATE TABLE marks (request INTEGER, digests BLOB);
     CREATE INDEX marks_by_request ON marks (request);
-    CREATE TABLE cookies (identity TEXT PRIMARY KEY, change TEXT);
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT);
     CREATE TABLE notes (name TEXT PRIMARY KEY, value TEXT);
+"""
+_FACTS_OF_FORMAT_1 = "SELECT 'cookie ' || identity, change FROM cookies"
+_FROM_FORMAT_1 = f"""
+    BEGIN;
+    CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT);
+    INSERT INTO facts {_FACTS_OF_FORMAT_1};
+    DROP TABLE cookies;
+    PRAGMA user_version = 2;
+    COMMIT;
 """
 # Many rows go in as one JSON value: a thread waits for the interpreter's lock after each step.
 _FIELDS = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(4))
@@ -72,6 +82,7 @@ class JobDatabase:
         # A power cut may cost the last transactions, but never damages those before them.
         self._writer.execute("PRAGMA synchronous = NORMAL")
         self._reader = sqlite3.connect(self._path, check_same_thread=False)
+        self._is_format_1 = self._reader.execute("PRAGMA user_version").fetchone()[0] == 1
 
     def _create(self, spider_name: str | None) -> None:
         draft = self._path.with_suffix(".new")
@@ -85,7 +96,8 @@ class JobDatabase:
 
     def _check(self, spider_name: str | None) -> None:
         with inspect(self.directory) as connection:
-            if (verdict := connection.execute("PRAGMA quick_check(1)").fetchone()[0]) != "ok":
+            verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+            if verdict != "ok":
                 raise sqlite3.DatabaseError(" ".join(verdict.split()))
             owner = json.loads(read_notes(connection)["spider"])
         if spider_name not in (None, owner):
@@ -100,8 +112,14 @@ class JobDatabase:
     def notes(self) -> dict[str, str]:
         return read_notes(self._reader)
 
+    def facts(self) -> Iterator[tuple[str, str]]:
+        return self.rows(_FACTS_OF_FORMAT_1 if self._is_format_1 else "SELECT * FROM facts")
+
     def commit(self, batch: Batch, durably: bool = False) -> None:
         """May be called from any one thread at a time."""
+        if self._is_format_1:  # Not sooner, so that a job that is refused stays as it was.
+            self._writer.executescript(_FROM_FORMAT_1)
+            self._is_format_1 = False
         run = self._writer.execute
         with self._writer:
             if batch.added:
@@ -115,10 +133,12 @@ class JobDatabase:
             if batch.done:
                 done = ",".join(map(str, batch.done))
                 run(f"DELETE FROM requests WHERE id IN ({done})")
-                run(f"DELETE FROM marks WHERE request IN ({done})")
+            if batch.done or batch.closed:
+                accounts = ",".join(map(str, batch.done + batch.closed))
+                run(f"DELETE FROM marks WHERE request IN ({accounts})")
             for number, reason in batch.failed.items():
                 run("UPDATE requests SET failure = ? WHERE id = ?", [reason, number])
-            for table, values in (("cookies", batch.cookies), ("notes", batch.notes)):
+            for table, values in (("facts", batch.facts), ("notes", batch.notes)):
                 if values:
                     query = f"REPLACE INTO {table} SELECT key, value FROM json_each(?)"
                     run(query, [json.dumps(values)])
@@ -136,6 +156,7 @@ class JobDatabase:
             )
             if failed:
                 self._writer.execute("DELETE FROM notes WHERE name = 'finished'")
+        (self.directory / suspects.FILE_NAME).unlink(missing_ok=True)
         return len(failed)
 
     def close(self) -> None:

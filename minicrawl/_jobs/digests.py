@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
 from hashlib import blake2b
 
 SIZE = 16
@@ -17,6 +16,12 @@ class DigestBag:
 
     def __init__(self) -> None:
         self._buckets: dict[bytes, bytes] = {}
+
+    def __len__(self) -> int:
+        return sum(map(len, self._buckets.values())) // (SIZE - 2)
+
+    def __bool__(self) -> bool:
+        return True  # Without counting.
 
     def __contains__(self, member: bytes) -> bool:
         return member[2:] in self._buckets.get(member[:2], b"")
@@ -35,46 +40,3 @@ class DigestBag:
             return False
         self._buckets[member[:2]] = self._buckets[member[:2]].replace(member[2:], b"", 1)
         return True
-
-
-class SeenSet:
-    """Stands in for a duplicate filter's set of fingerprints, and notes what is new."""
-
-    def __init__(self) -> None:
-        self.bag = DigestBag()
-        self.new: list[bytes] = []
-        self._recent: set[str | bytes] = set()  # Most links are those of the last few pages.
-
-    def __contains__(self, fingerprint: str | bytes) -> bool:
-        if fingerprint in self._recent:
-            return True
-        if _digest_of(fingerprint) not in self.bag:
-            return False
-        if len(self._recent) >= 50_000:
-            self._recent.clear()
-        self._recent.add(fingerprint)
-        return True
-
-    def add(self, fingerprint: str | bytes) -> None:
-        member = _digest_of(fingerprint)
-        if member not in self.bag:
-            self.bag.add(member)
-            self.new.append(member)
-
-    def update(self, fingerprints: Iterable[str | bytes]) -> None:
-        for fingerprint in fingerprints:
-            self.add(fingerprint)
-
-    def clear(self) -> None:
-        self.bag = DigestBag()
-        self._recent.clear()
-
-    def take_new(self) -> list[bytes]:
-        new, self.new = self.new, []
-        return new
-
-
-def _digest_of(fingerprint: str | bytes) -> bytes:
-    if isinstance(fingerprint, str):
-        fingerprint = fingerprint.encode(errors="surrogatepass")
-    return digest(fingerprint)

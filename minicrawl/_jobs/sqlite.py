@@ -1,11 +1,33 @@
-"""The store that keeps a job in JOBDIR. Only the numbers of waiting requests are in memory."""
+"""The store that keeps a job in JOBDIR. Only the numbers of waiting requests are in memory.
+
+Theory of operation
+-------------------
+All that the crawl does goes into a *batch*: requests added, fingerprints seen, marks of output,
+leases settled. A *commit* has three steps, and there is one at a time.
+
+1. The *cut*: between two turns of the reactor, the batch is closed and a new one begun. The state
+   of everything that is checkpointed is taken as of that moment.
+2. Each of those makes its work so far durable: feeds are synced, pipelines write their batches.
+3. A thread stores the batch and the states in one transaction.
+
+What always holds:
+
+- The database is as of some cut. A request in it is queued or failed; a lent one is just queued.
+- An item enters a feed in the same turn as its mark enters the batch. So at a cut the feeds hold
+  just the items that are marked or done, and a resume cuts them back to that.
+- A fingerprint is stored with its request, or, for a pinned one, when that is settled.
+
+What may go wrong: a kill in steps 2 or 3 leaves work that is durable but not recorded, and that is
+done again. If either step fails, no later commit may succeed, as it would build on a lost batch.
+So the crawl stops, and the job stays as of the last good cut.
+"""
 
 from __future__ import annotations
 
-import json
 import logging
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,17 +37,20 @@ from twisted.internet.task import LoopingCall
 from twisted.python.failure import Failure
 
 from minicrawl import signals
-from minicrawl._async.coroutines import returns_deferred
+from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._async.reactor import run_on
+from minicrawl._jobs import progress, suspects
+from minicrawl._jobs.accounts import START, Account, number_of
+from minicrawl._jobs.base import JobStore
 from minicrawl._jobs.batch import Batch, Row, unquote_slot
-from minicrawl._jobs.belongings import Belongings
 from minicrawl._jobs.database import JobDatabase
 from minicrawl._jobs.digests import DigestBag
-from minicrawl._jobs.loans import START, Loan
-from minicrawl._jobs.store import JobStore
+from minicrawl._log.failures import DescribedError
+from minicrawl.core.checkpoint import Checkpointed
+from minicrawl.core.lease import Lease
 from minicrawl.core.scheduler.frontier import Frontier
+from minicrawl.core.slots import Slot
 from minicrawl.exceptions import ConfigurationError, JobFinished
-from minicrawl.extensions.feedexport import FeedExporter
 
 if TYPE_CHECKING:
     from minicrawl.http import Request
@@ -37,6 +62,9 @@ COMMIT_SECONDS = 0.5
 COMMIT_FINISHED = 32  # So many finished requests start a commit without waiting.
 COMMIT_ADDED = 5000
 MAX_UNCOMMITTED = 100  # Finished requests that a kill may repeat; lending waits for the disk.
+SLOW_CHECKPOINT_SECONDS = 0.05
+REST_FACTOR = 4  # After a slow checkpoint of the user's, the crawl runs so many times as long.
+MAX_ALONE_SECONDS = 30  # A suspect's callback may be waiting for other requests.
 
 
 class SqliteStore(JobStore):
@@ -44,29 +72,37 @@ class SqliteStore(JobStore):
 
     def __init__(self, crawler: ICrawler, dupefilter: Any) -> None:
         super().__init__(crawler, dupefilter)
-        self._frontier: Frontier[int | Loan] = Frontier(crawler)
+        self._frontier: Frontier[int | Lease] = Frontier(crawler)
         self._database = JobDatabase(Path(crawler.settings["JOBDIR"]), crawler.spider.name)
         self._notes = self._database.notes()
         if "finished" in self._notes:
             self._refuse_finished()
-        self._feeds = crawler.get_extension(FeedExporter)
-        self.keeps_items = self._feeds is not None
-        self._belongings = Belongings(self)
+        self._progress: dict[str, Checkpointed] = {
+            "state": progress.SpiderState(self),
+            "counts": progress.Counts(self),
+            "successes": progress.Successes(self),
+            "sleeping": progress.SleepingHosts(self),
+        }
+        self.checkpoints.built_in.update(self._progress)
+        self._suspects = suspects.Suspects(self._database.directory)
+        self._suspect: tuple[Lease, Slot] | None = None  # It waits for the others to end.
+        self._alone_until = 0.0
         self._earlier: dict[int, DigestBag] = {}
         self._committing = Batch()
         self._commit_is_due = False
+        self._rest_until = 0.0
         self._one_at_a_time = DeferredLock()
         self._writer = ThreadPoolExecutor(1, "minicrawl-job")
-        self._timer = LoopingCall(self._commit)
+        self._timer = LoopingCall(self._commit_unless_resting)
         self._timer.clock = self.clock
         self._is_sound = False  # From the start of the crawl, until a commit fails.
+        self._start_went_well = False
         self._is_complete = False
-        crawler.signals.connect(self._begin, signals.engine_started)
         crawler.signals.connect(self._end, signals.engine_stopped)
 
     def _refuse_finished(self) -> None:
         directory = self._database.directory
-        [[failed]] = self._database.rows("SELECT count(*) FROM requests")
+        [[failed]] = self._database.rows("SELECT count(failure) FROM requests")
         self._database.close()
         retry = (
             f" To try its {failed} failed requests again: minicrawl job {directory} --retry-failed"
@@ -80,151 +116,235 @@ class SqliteStore(JobStore):
 
     def open(self) -> None:
         rows = self._database.rows
-        for [digests] in rows("SELECT digests FROM seen"):
-            self.seen.bag.add_joined(digests)
+        self.seen.load(digests for [digests] in rows("SELECT digests FROM seen"))
         for account, digests in rows("SELECT request, digests FROM marks"):
             self._earlier.setdefault(account, DigestBag()).add_joined(digests)
-        self.start_loan.earlier = self._earlier.pop(START, None)
         waiting = "SELECT id, slot, priority, is_start FROM requests WHERE failure IS NULL"
         for number, slot, priority, is_start in rows(f"{waiting} ORDER BY id"):
             self._frontier.push(number, unquote_slot(slot), priority, is_start)
         [[last]] = rows("SELECT max(id) FROM requests")
         self._numbers = count((last or 0) + 1)
         self._done = int(self._notes.get("done", 0))
-        cookies = (change for [change] in rows("SELECT change FROM cookies"))
-        self._belongings.restore(self._notes, cookies)
-        self._join_feeds(json.loads(self._notes.get("feeds", "null")))
-        if "feeds" in self._notes:
+        for name, text in self._database.facts():
+            self.hear_fact(name, text)
+        self.crawler.shared.replicas.append(self.keep_fact)
+        for name, component in self.checkpoints.built_in.items():
+            component.restore_checkpoint(self._saved_state(name))
+        if "done" in self._notes:
             logger.info("Resuming the job: %d requests done, %d queued", self._done, len(self))
 
-    def _join_feeds(self, state: dict[str, Any] | None) -> None:
-        if self._feeds is not None:
-            self._feeds.take_over(state)
-        elif state:
-            raise ConfigurationError(
-                f"The job writes to {', '.join(state)}, but this run names no feed. "
-                "Give the same feeds as before, or use another JOBDIR to start anew."
-            )
+    def _saved_state(self, name: str) -> Any:
+        try:
+            return self.codec.loads(self._notes.get(name, "null"))
+        except ValueError as error:
+            what = "spider.state" if name == "state" else f"checkpoint of {name}"
+            raise ConfigurationError(f"Cannot read the job's {what}. {error}") from None
 
-    def _begin(self) -> Deferred[None]:
+    @returns_deferred
+    async def begin(self) -> None:
+        self.checkpoints.find_users()
+        for name, hooks in self.checkpoints.users.items():
+            if hooks.restore is not None and name in self._notes:
+                await to_deferred(hooks.restore(self._saved_state(name)))
         self._is_sound = True
         self._timer.start(COMMIT_SECONDS, now=False)
-        return self._commit()
+        try:
+            self._suspects.open()
+        except OSError:
+            self._cannot_commit(Failure())
+        await self._commit()
 
-    def close(self, reason: str) -> Deferred[None]:
+    def flush(self) -> Deferred[None] | None:
         if self._timer.running:
             self._timer.stop()
-        self._is_complete = reason == "finished" and self.start_went_well
-        return self._commit(durably=True)
+        if not self.checkpoints.users:
+            return None
+        # The last commit that asks them, as they close next.
+        return self._commit(is_last=True).addCallback(lambda _: self.checkpoints.users.clear())
+
+    def close(self, reason: str) -> Deferred[None]:
+        self._is_complete = reason == "finished" and self._start_went_well
+        return self._commit(is_last=True)
 
     @returns_deferred
     async def _end(self) -> None:
         """The feeds are finished by now, and ``closed()`` may have changed the spider's state."""
         if self._is_sound:
-            notes = self._belongings.notes()
-            if self._is_complete and (self._feeds is None or self._feeds.all_stored):
-                notes["finished"] = "true"
-            await self._write(Batch(notes=notes), None, durably=True)
+            try:
+                await self._write_last_notes()
+            except Exception:
+                self._cannot_commit(Failure())
+        self._suspects.close()
         await run_on(self._writer, self._database.close)
         self._writer.shutdown(wait=False)
+
+    def _write_last_notes(self) -> Deferred[None]:
+        texts = {
+            name: self._encode(name, each.checkpoint()) for name, each in self._progress.items()
+        }
+        notes = {name: text for name, text in texts.items() if text is not None}
+        if self._is_complete and not self.checkpoints.has_work_left:
+            notes["finished"] = "true"
+        return run_on(self._writer, partial(self._database.commit, Batch(notes=notes), True))
 
     # Queueing and lending
 
     def __len__(self) -> int:
-        return len(self._frontier)
+        return len(self._frontier) + (self._suspect is not None)
 
     def queue(self, request: Request, key: str, row: Row, fingerprints: list[bytes]) -> None:
-        number, origin = next(self._numbers), self.origin
+        number = next(self._numbers)
         self.batch.added[number] = row
         self.batch.seen += fingerprints
-        if origin and origin.is_being_replaced and origin.earlier:
-            self.batch.heirs[origin.account] = number
-            self._earlier[number] = origin.earlier
+        origin = self.origin
+        if origin is not None and self.is_replacing and origin.account.earlier is not None:
+            self._inherit(number, origin.account.number, origin.account.earlier)
+        elif fingerprints and self._earlier:  # An earlier run may have had it as a pinned one.
+            pinned = number_of(fingerprints[0])
+            if pinned in self._earlier:
+                self._inherit(number, pinned, self._earlier.pop(pinned))
         self._frontier.push(number, key, row.priority, row.is_start)
         if len(self.batch.added) >= COMMIT_ADDED:
             self._commit_soon()
 
-    def queue_in_memory(self, loan: Loan) -> None:
-        assert loan.request is not None
-        self._frontier.push_request(loan, loan.request)
+    def _inherit(self, heir: int, number: int, marks: DigestBag) -> None:
+        self.batch.heirs[number] = heir
+        self._earlier[heir] = marks
+
+    def queue_pinned(self, lease: Lease) -> None:
+        assert lease.request is not None
+        if lease.account.fingerprints:
+            lease.account.earlier = self._earlier.pop(lease.account.number, None)
+        self._frontier.push_request(lease, lease.request)
+
+    def lend_start(self, start: Callable[[Lease], None], stop: Callable[[], None]) -> None:
+        start(self.new_lease(None, Account(START, self._earlier.pop(START, None))))
 
     def lend(self) -> Request | None:
-        at_risk = self.batch.finished + self._committing.finished
-        if at_risk + min(len(self.loans), MAX_UNCOMMITTED // 2) >= MAX_UNCOMMITTED:
+        if self._must_wait():
             return None
+        turn = self._suspect or self._next_turn()
+        if turn is None:
+            return None
+        lease, slot = turn
+        strikes = self._suspects.strikes_of(lease)
+        if strikes.deaths >= suspects.ALONE_AFTER_DEATHS:
+            self._alone_until = self.clock.seconds() + MAX_ALONE_SECONDS
+            if self.lent and self._suspect is None:
+                self._suspect = turn
+                return None
+            if strikes.blames:
+                logger.warning(
+                    "%s was running when the process died. It now runs alone.", lease.request
+                )
+        self._suspect = None
+        self._suspects.went_out(lease, strikes)
+        return self.lend_out(lease, slot)
+
+    def _must_wait(self) -> bool:
+        if self._alone_until:
+            if self.lent and self.clock.seconds() < self._alone_until:
+                return True
+            self._alone_until = 0.0
+        at_risk = self.batch.finished + self._committing.finished
+        at_risk += min(len(self.lent), MAX_UNCOMMITTED // 2)
+        return at_risk >= MAX_UNCOMMITTED and self.clock.seconds() >= self._rest_until
+
+    def _next_turn(self) -> tuple[Lease, Slot] | None:
         while turn := self._frontier.pop():
             entry, slot = turn
-            loan = entry if isinstance(entry, Loan) else self._read_loan(entry)
-            if loan.request is not None:
-                self.loans[loan.request] = loan
-                self.crawler.slots.claim(loan.request, slot)
-                return loan.request
+            lease = entry if isinstance(entry, Lease) else self._read(entry)
+            if lease is None:
+                continue
+            strikes = self._suspects.strikes_of(lease)
+            if strikes.blames < suspects.SET_ASIDE_AFTER_BLAMES:
+                return lease, slot
+            self._set_aside(lease, strikes)
         return None
 
-    def _read_loan(self, number: int) -> Loan:
-        if row := self.batch.added.get(number) or self._committing.added.get(number):
+    def _read(self, number: int) -> Lease | None:
+        row = self.batch.added.get(number) or self._committing.added.get(number)
+        if row is not None:
             text = row.text
         else:
             [[text]] = self._database.rows("SELECT request FROM requests WHERE id = ?", number)
-        return Loan(self, self.read_request(number, text), number, self._earlier.pop(number, None))
+        return self.read_lease(text, Account(number, self._earlier.pop(number, None)))
 
-    def settle(self, loan: Loan) -> None:
-        super().settle(loan)
+    def _set_aside(self, lease: Lease, strikes: suspects.Strikes) -> None:
+        error = DescribedError(
+            f"The process died {strikes.blames} times in a row on this request, which is set aside."
+        )
+        self.crawler.failures.record("code", error, lease.url)
+        self.crawler.stats.inc_value("scheduler/set_aside")
+        lease.fail(Failure(error))
+        lease.end()
+        self._suspects.went_out(lease, strikes)  # For good, in case this batch is never stored.
+
+    def downloaded(self, lease: Lease) -> None:
+        self._suspects.reached_callback(lease)
+
+    def ended(self, lease: Lease) -> None:
+        self._suspects.came_back(lease)
+        super().ended(lease)
+
+    def settled(self, lease: Lease) -> None:
+        super().settled(lease)
         if self.batch.finished >= COMMIT_FINISHED:
             self._commit_soon()
 
-    def write_item(self, loan: Loan, item: Any) -> None:
-        if self._feeds is not None:
-            self._feeds.write(item, loan.request.url if loan.request else None)
+    def settle_start(self, failure: Failure | None) -> None:
+        self._start_went_well = failure is None
 
     # Committing
 
     def _commit_soon(self) -> None:
         """Never at once: what one turn of the reactor does must stay in one batch."""
-        if not self._commit_is_due:
+        if not self._commit_is_due and self.clock.seconds() >= self._rest_until:
             self._commit_is_due = True
             self.clock.callLater(0, self._commit)
 
-    def _commit(self, durably: bool = False) -> Deferred[None]:
+    def _commit_unless_resting(self) -> Deferred[None] | None:
+        return self._commit() if self.clock.seconds() >= self._rest_until else None
+
+    def _commit(self, is_last: bool = False) -> Deferred[None]:
         # A LoopingCall ends at its first failure, and lending would then wait for ever.
-        return self._one_at_a_time.run(self._commit_batch, durably).addErrback(self._cannot_commit)
+        return self._one_at_a_time.run(self._commit_batch, is_last).addErrback(self._cannot_commit)
 
     @returns_deferred
-    async def _commit_batch(self, durably: bool) -> None:
+    async def _commit_batch(self, is_last: bool) -> None:
         self._commit_is_due = False
-        if not self._is_sound or not (durably or self._timer.running):
+        began = self.clock.seconds()
+        is_wanted = is_last or (self._timer.running and began >= self._rest_until)
+        if not (self._is_sound and is_wanted):
             return
-        batch = self._committing = self.batch
-        self.batch = Batch()
+        states = await self.checkpoints.take(self._cut, self._encode)
+        seconds = self.clock.seconds() - began
+        if self.checkpoints.users and seconds > SLOW_CHECKPOINT_SECONDS:
+            self._rest_until = self.clock.seconds() + REST_FACTOR * seconds
+        batch = self._committing
         self._done += len(batch.done)
-        feeds, sync_feeds = self._feeds.checkpoint() if self._feeds else ({}, None)
-        notes = {**self._belongings.notes(), "feeds": json.dumps(feeds), "done": str(self._done)}
-        batch.notes = {name: text for name, text in notes.items() if self._notes.get(name) != text}
-        self._notes |= batch.notes
-        if batch or durably:
-            await self._write(batch, sync_feeds, durably)
+        for name, text in {**states, "done": str(self._done)}.items():
+            if text is not None and self._notes.get(name) != text:
+                batch.notes[name] = self._notes[name] = text
+        if batch or is_last:
+            await run_on(self._writer, partial(self._database.commit, batch, is_last))
+        self.checkpoints.committed()
         self._committing = Batch()
-        self.crawler.slots.nudge()
+        self.slots.nudge()
 
-    def _write(
-        self, batch: Batch, sync_feeds: Callable[[], None] | None, durably: bool
-    ) -> Deferred[None]:
-        # What the job takes for done is not done again, so the record must hold it by then.
-        recorded = self.crawler.record.checkpoint() if self.crawler.record else None
+    def _cut(self) -> None:
+        if self.checkpoints.stateful:
+            self.release_all()  # Their states count these items, so the job must too.
+        self._committing = self.batch
+        self.batch = Batch()
 
-        def write() -> None:
-            if sync_feeds is not None:
-                sync_feeds()
-            if recorded is not None:
-                recorded()
-            self._database.commit(batch, durably)
-
-        return run_on(self._writer, write).addErrback(self._cannot_commit)
+    def _encode(self, name: str, state: Any) -> str | None:
+        if name == "state":
+            return self.written(state, "spider.state")
+        return self.codec.dumps(state)
 
     def _cannot_commit(self, failure: Failure) -> None:
         self._is_sound = False
-        if self._feeds is not None:
-            self._feeds.checkpoint_failed()
         error = OSError(
             f"Cannot save the job in {self._database.directory}: {failure.value}. The crawl stops. "
             "Once that is put right, the same command resumes it with nothing lost."

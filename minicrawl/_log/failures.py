@@ -71,7 +71,7 @@ class Failures:
         if cause.count > MAX_LOGGED_PER_CAUSE:
             return
         explains_itself = kind != "code" or isinstance(
-            exception, InvalidOutput | RescheduleLimitError | WorkerError
+            exception, InvalidOutput | RescheduleLimitError | WorkerError | DescribedError
         )
         logger.error(
             "%s%s: %s%s",

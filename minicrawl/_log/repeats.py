@@ -52,14 +52,14 @@ class Repeats(logging.Filter):
         self._runs: dict[str, _Run] = {}
 
     def filter(self, record: logging.LogRecord) -> bool:
-        if record.name == __name__ or (kind := kind_of(record)) is None:
+        if record.name == logger.name or (kind := kind_of(record)) is None:
             return True
         if kind not in self._runs and len(self._runs) >= MAX_KINDS:
             return True
         run = self._runs.setdefault(kind, _Run(record.levelno))
         if run.shown >= self._limit and record.created < run.shown_at + REMINDER_SECONDS:
             # Each worker sends its first failures. The summary has their true number.
-            if record.name != "minicrawl._log.failures":
+            if record.name != "minicrawl.failures":
                 run.left_out += 1
                 run.example = run.example or record.getMessage().partition("\n")[0]
             return False

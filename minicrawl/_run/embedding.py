@@ -10,7 +10,6 @@ from twisted.python.failure import Failure
 
 from minicrawl import signals
 from minicrawl._log import printable
-from minicrawl.core.quota import ItemQuota
 from minicrawl.crawler import Crawler, CrawlerRunner
 from minicrawl.extensions.summary import Summary
 from minicrawl.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
@@ -77,8 +76,7 @@ class Run:
     def cut_short(self) -> None:
         """Stop, and read no callback any further, as it may have no end."""
         if self.crawler.crawling and self.crawler.engine is not None:
-            scraper = self.crawler.engine.scraper
-            scraper.quota = scraper.quota or _NoMoreItems(0, lambda: None)
+            self.crawler.engine.scraper.items.wants_more = False
             self.crawler.stop()
 
     def _claim_items(self) -> None:
@@ -101,8 +99,3 @@ class Run:
         title = f"The crawl of {self.crawler.spider.name} failed{reason}."
         message = printable("\n  ".join([title, *lines]))
         raise CrawlFailed(message, self.crawler) from self._first_error
-
-
-class _NoMoreItems(ItemQuota):
-    def leave(self, was_scraped: bool) -> None:
-        pass

@@ -14,21 +14,21 @@ from time import monotonic
 from typing import Any
 
 from twisted.internet.defer import Deferred, maybeDeferred
-from twisted.internet.protocol import Factory
-from twisted.protocols.basic import Int32StringReceiver
+from twisted.internet.protocol import Factory, Protocol
 from twisted.python.failure import Failure
 
 from minicrawl._async.reactor import get_reactor
 
 MAX_WAIT_SECONDS = 0.005  # In a long turn of the reactor, the other side must not run out of work.
 
+_LENGTH = struct.Struct("Q")
+
 Message = tuple[str, tuple[Any, ...]]
 
 
-class Channel(Int32StringReceiver):
+class Channel(Protocol):
     """``tell("x", ...)`` calls ``handlers["x"](...)`` at the other end. Order is kept."""
 
-    MAX_LENGTH = 2**32 - 1
     transport: Any
 
     def __init__(self, line: socket.socket, failed: Callable[[Failure], None]) -> None:
@@ -46,6 +46,7 @@ class Channel(Int32StringReceiver):
         self._flush_is_due = False
         self._questions: dict[int, Deferred[Any]] = {}
         self._numbers = count()
+        self._received = bytearray()
         with line:
             line.setblocking(False)
             factory = Factory.forProtocol(lambda: self)
@@ -69,7 +70,8 @@ class Channel(Int32StringReceiver):
         if self.closed.called:
             answer.callback(None)
         else:
-            self._questions[number := next(self._numbers)] = answer
+            number = next(self._numbers)
+            self._questions[number] = answer
             self.tell("ask", number, name, arguments)
         return answer
 
@@ -79,10 +81,12 @@ class Channel(Int32StringReceiver):
             self._reactor.callLater(0, self._flush_when_due)
 
     def flush(self) -> None:
-        batch, self._batch, self._send_by = self.preface() + self._batch, [], None
+        batch = self.preface() + self._batch
+        self._batch = []
+        self._send_by = None
         if batch and not self.closed.called:
             packed = pickle.dumps(batch, pickle.HIGHEST_PROTOCOL)
-            self._write(struct.pack(self.structFormat, len(packed)) + packed)
+            self._write(_LENGTH.pack(len(packed)) + packed)
 
     def close(self) -> None:
         self.flush()
@@ -96,8 +100,20 @@ class Channel(Int32StringReceiver):
         if data:
             self.transport.write(data)
 
-    def stringReceived(self, string: bytes) -> None:
-        for name, arguments in pickle.loads(string):
+    def dataReceived(self, data: bytes) -> None:
+        """Not Twisted's Int32StringReceiver, which copies a large batch anew for each chunk."""
+        received = self._received
+        received += data
+        while len(received) >= _LENGTH.size:
+            end = _LENGTH.size + _LENGTH.unpack_from(received)[0]
+            if len(received) < end:
+                return
+            batch = pickle.loads(received[_LENGTH.size : end])
+            del received[:end]
+            self._deliver(batch)
+
+    def _deliver(self, batch: list[Message]) -> None:
+        for name, arguments in batch:
             try:
                 self.handlers[name](*arguments)
             except Exception:

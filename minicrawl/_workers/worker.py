@@ -4,52 +4,57 @@ from __future__ import annotations
 
 import logging
 import socket
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from functools import partial
+from typing import Any, NamedTuple
 
-from twisted.internet.defer import Deferred, maybeDeferred, succeed
+from twisted.internet.defer import Deferred
+from twisted.internet.task import deferLater
 from twisted.python.failure import Failure
 
 from minicrawl import signals
-from minicrawl._async.coroutines import returns_deferred
 from minicrawl._async.disk import flush_files
 from minicrawl._async.reactor import renew_reactor
+from minicrawl._workers.admission import WorkerSlots
+from minicrawl._workers.attributes import WorkerAttributes
 from minicrawl._workers.channel import Channel, Message
-from minicrawl._workers.courier import Courier, Receipt, WorkerHarvest
-from minicrawl._workers.gates import RemoteSlots, Terms
-from minicrawl._workers.parcels import Packer, unpack
-from minicrawl._workers.sharing import Following, Orders, trim_settings
-from minicrawl._workers.tally import LogForwarder, WorkerStats
+from minicrawl._workers.deltas import LogForwarder, WorkerStats
+from minicrawl._workers.placement import Placement, trim_settings
+from minicrawl._workers.proxy import SchedulerProxy
+from minicrawl._workers.replicas import WorkerState
+from minicrawl._workers.serialization import Serializer, unpack
 from minicrawl.core.engine import ExecutionEngine, State
 from minicrawl.exceptions import CloseSpider, ConfigurationError, DontCloseSpider
-from minicrawl.http import Request, Response
 from minicrawl.signalmanager import first_raised
-
-if TYPE_CHECKING:
-    from minicrawl.interfaces import ICrawler
 
 logger = logging.getLogger("minicrawl.workers")
 
-TALLY_SECONDS = 0.1
+STATS_SECONDS = 0.1
+IDLE_POLL_SECONDS = 0.02
 
-Load = tuple[bool, int, int]  # whether it is full, requests parked, downloads outside of loans
+
+class Orders(NamedTuple):
+    """What a new worker is told first."""
+
+    crawl_number: int
+    log_level: int
+    placement: Placement
+    may_filter: bool  # whether it may drop what it knows for duplicates
+    state: bytes | None  # a job's spider.state
 
 
-def work(crawler: ICrawler, args: Any, kwargs: Any, line: socket.socket) -> None:
+def work(crawler: Any, run: Callable[..., Deferred[None]], line: socket.socket) -> None:
     """The life of a worker's process."""
     reactor = renew_reactor(crawler.settings["ASYNCIO_EVENT_LOOP"])
     reactor.suggestThreadPoolSize(crawler.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
-    crawler.stats = WorkerStats(crawler)
+    crawler.stats = WorkerStats.build(crawler)
     channel = Channel(line, lambda error: crawler.failures.record("code", error, where="a worker"))
     logging.root.handlers = [LogForwarder(channel, reactor)]
 
     def on_open(orders: Orders) -> None:
         logging.root.setLevel(orders.log_level)
-        ended = crawler._run(
-            lambda: WorkerEngine(crawler, channel, orders),
-            lambda: trim_settings(crawler.settings, orders),
-            args,
-            kwargs,
-        )
+        settle = partial(trim_settings, crawler.settings, orders.placement)
+        ended = run(partial(_build_engine, crawler, channel, orders), settle)
         ended.addErrback(cannot_open).addCallback(leave)
 
     def cannot_open(failure: Failure) -> None:
@@ -67,132 +72,97 @@ def work(crawler: ICrawler, args: Any, kwargs: Any, line: socket.socket) -> None
     reactor.run(installSignalHandlers=False)
 
 
-class WorkerEngine(ExecutionEngine):
-    """It takes no turns, since each request arrives as a message. It closes when it is told to."""
+def _build_engine(crawler: Any, channel: Channel, orders: Orders) -> ExecutionEngine:
+    serializer = Serializer(crawler, orders.crawl_number)
+    if orders.state is not None:
+        crawler.spider.state = unpack(orders.state)
+    crawler.slots = WorkerSlots(crawler, channel)
+    crawler.ledger = Worker(crawler, channel, serializer, orders.may_filter)
+    WorkerState(crawler, serializer, channel)
+    return ExecutionEngine(crawler, scheduler=crawler.ledger)
 
-    _harvest_class = WorkerHarvest
 
-    def __init__(self, crawler: ICrawler, channel: Channel, orders: Orders) -> None:
-        self._channel = channel
-        self._packer = Packer(crawler, orders.crawl_number)
-        self._slots = crawler.slots = RemoteSlots(crawler, channel)
-        self._courier = Courier(crawler, channel, self._packer)
-        super().__init__(crawler)
-        self._load: Load = (False, 0, 0)
-        self._verdict, self._may_tally = (0, 0, False), True
-        self._orders = orders
-        channel.preface = self._news
-        channel.handle(self.on_lend, self.on_forget, self.on_idle, self.on_drain, self.on_close)
+class Worker(SchedulerProxy):
+    """The proxy, with the rest of what a worker and its parent say: when to begin and to end."""
 
-    def _build_scheduler(self) -> Courier:
-        return self._courier
-
-    def open_spider(self) -> Deferred[None]:
-        Following(self.crawler, self._channel, self._packer, self._orders)
-        return super().open_spider()
-
-    @returns_deferred
-    async def start(self) -> None:
-        await self.signals.send_catch_log_deferred(signals.engine_started)
-        self.state = State.RUNNING
-        self._channel.tell("ready", self.signals.has_receivers(signals.spider_idle))
-        if self._reason is not None:
-            self.close_spider()
-        await self._when_closed()
-
-    def close_spider(self, spider: Any = None, reason: str = "cancelled") -> Deferred[None]:
-        self._reason = self._reason or reason
-        self._channel.tell("close_spider", self._reason)
-        return succeed(None) if self.state in (State.NEW, State.OPEN) else self._when_closed()
-
-    def pause(self) -> None:
-        self.paused = True
-        self._channel.tell("pause", True)
-
-    def unpause(self) -> None:
-        self.paused = False
-        self._channel.tell("pause", False)
-
-    # What the parent says
-
-    def on_lend(
-        self, number: int, parcel: bytes | int, key: str, terms: Terms, has_pass: bool, again: bool
+    def __init__(
+        self, crawler: Any, channel: Channel, serializer: Serializer, may_filter: bool
     ) -> None:
-        slots, courier = self._slots, self._courier
-        slot, receipt = slots.agree(key, terms), Receipt(courier, number, again)
-        slots.pass_for = slot if has_pass else None
-        try:
-            request = courier.take_resident(parcel) if isinstance(parcel, int) else unpack(parcel)
-        except Exception as error:
-            self.crawler.failures.record("code", error, where="a request sent to a worker")
-            receipt.finish(Failure())
-        else:
-            courier.receipts[request], slots.numbers[request] = receipt, number
-            slots.claim(request, slot)
-            self._send(request)
-        slots.return_pass()
+        super().__init__(crawler, channel, serializer, may_filter)
+        self._attributes = WorkerAttributes(crawler, serializer, channel)
+        self._is_ready = False
+        self._load = (False, 0)
+        self._verdict = (0, 0, False)
+        self._may_send_stats = True
+        channel.preface = self._news
+        channel.handle(self.on_idle, self.on_close)
+        crawler.slots.watchers.append(lambda key: channel.flush_soon())
 
-    def on_forget(self, resident: int) -> None:
-        self._courier.residents.pop(resident, None)
+    def lend_start(self, start: object = None, stop: object = None) -> None:
+        """The start is the parent's."""
+        if not self._is_ready:
+            self._is_ready = True
+            self._crawler.stats.skip_start_up()
+            self._crawler.checkpoints.find_users()
+            self._crawler.checkpoints.keep_flushing()
+            self._channel.tell("ready", self._attributes.open(), self.relay.twins())
 
-    def on_idle(self) -> tuple[bool, str | None]:
+    def paused(self, is_paused: bool) -> None:
+        self._channel.tell("pause", is_paused)
+
+    def closing(self, reason: str) -> None:
+        self.lend_start()
+        self._channel.tell("close_spider", reason)
+
+    def flush(self) -> Deferred[None] | None:
+        if not self._is_ready:
+            return None
+        self._attributes.close()
+        flushed: Deferred[None] = self._crawler.checkpoints.flush_for_the_last_time()
+        return flushed
+
+    def on_close(self, reason: str) -> None:
+        self._crawler.engine.close_spider(reason=reason)
+
+    def on_idle(self) -> Any:
         """Whether a receiver wants the crawl to stay open, and any reason that one has to close."""
-        results = self.signals.send_catch_log(
-            signals.spider_idle, spider=self.spider, dont_log=(DontCloseSpider, CloseSpider)
+        crawler = self._crawler
+        if crawler.engine.downloads:
+            return deferLater(crawler.clock, IDLE_POLL_SECONDS, self.on_idle)
+        results = crawler.signals.send_catch_log(
+            signals.spider_idle, spider=crawler.spider, dont_log=(DontCloseSpider, CloseSpider)
         )
         wish = first_raised(results, CloseSpider)
         return bool(first_raised(results, DontCloseSpider)), wish and wish.reason
 
-    def on_drain(self) -> None:
-        self._slots.recall()
-
-    def on_close(self, reason: str) -> None:
-        self._close(reason)
-
-    # What the parent is told
-
-    def _wake(self, *_: object) -> None:
-        self._channel.flush_soon()
-
     def _news(self) -> list[Message]:
-        news: list[Message] = []
-        stats: Any = self.crawler.stats
-        if self._is_tally_due() and (tally := stats.take_tally()):
-            if self._may_tally:
-                self._may_tally = False
-                self.crawler.clock.callLater(TALLY_SECONDS, self._allow_tally)
-            sound = [call for call in tally.calls if self._packer.pack(call)]
-            news.append(("tally", (self._packer.pack(tally._replace(calls=sound)),)))
-        if self.crawler.record and (events := self.crawler.record.take_events()):
-            news.append(("events", (events,)))
-        load = (self.scraper.needs_backout(), self._slots.parked, self._downloads)
+        """What goes first in each batch."""
+        news = self._attributes.take_news()
+        engine = self._crawler.engine
+        if not self._is_ready:
+            return news
+        delta = self._crawler.stats.take_delta() if self._are_stats_due() else None
+        if delta is not None:
+            if self._may_send_stats:
+                self._may_send_stats = False
+                self._crawler.clock.callLater(STATS_SECONDS, self._allow_stats)
+            sound = [call for call in delta.calls if self._serializer.pack(call)]
+            news.append(("stats", (self._serializer.pack(delta._replace(calls=sound)),)))
+        load = (bool(self.leases) and engine.executor.needs_backout(), self._slots.parked)
         if load != self._load:
             self._load = load
             news.append(("load", load))
         return news
 
-    def _is_tally_due(self) -> bool:
+    def _are_stats_due(self) -> bool:
         """What decides the exit status goes at once. Other counts would be a tenth of the work."""
-        failures = self.crawler.failures
+        failures = self._crawler.failures
         verdict = (failures.counts["code"], failures.counts["export"], bool(failures.successes))
-        is_busy = self._courier.receipts and self.state is State.RUNNING
-        is_due = self._may_tally or not is_busy or verdict != self._verdict
+        is_busy = self.leases and self._crawler.engine.state is State.RUNNING
+        is_due = self._may_send_stats or not is_busy or verdict != self._verdict
         self._verdict = verdict
         return is_due
 
-    def _allow_tally(self) -> None:
-        self._may_tally = True
-        self._wake()
-
-    def _downloaded(self, result: Response | Request | Failure, request: Request) -> Any:
-        receipt = self._courier.receipts[request]
-        self._channel.tell("downloaded", self._slots.numbers.pop(request))
-        outcome = maybeDeferred(super()._downloaded, result, request)
-        receipt.watch()
-        return outcome.addBoth(self._strike_out, request)
-
-    def _strike_out(self, outcome: Any, request: Request) -> Any:
-        receipt = self._courier.receipts.pop(request)
-        if not receipt.is_finished:
-            receipt.give_back()
-        return outcome
+    def _allow_stats(self) -> None:
+        self._may_send_stats = True
+        self._channel.flush_soon()

@@ -25,7 +25,7 @@ _KEPT_APART = {
     "CLOSESPIDER_ITEMCOUNT": 0,
     "CLOSESPIDER_PAGECOUNT": 0,
     # Those of a project may keep what they have seen, and share it with a running crawl.
-    "SCHEDULER": default_settings.SCHEDULER,
+    "SCHEDULER": "minicrawl._explain.tracer.OneRequestScheduler",
     "DUPEFILTER_CLASS": default_settings.DUPEFILTER_CLASS,
 }
 
@@ -48,7 +48,7 @@ class Command(CallbackCommand):
         url = url_argument(args[0])
         with redirect_stdout(sys.stderr):  # What the user's code prints is no part of the trace.
             crawler = self._crawler_for(url, opts)
-            tracer = crawler.observer = Tracer(crawler, url)
+            tracer = crawler.listener = Tracer(crawler, url)
             self.run_spider(crawler, opts.spargs)
         steps = [step for step in tracer.told_steps() if step.did_something or not opts.brief]
         if opts.json:

@@ -7,18 +7,19 @@ from collections.abc import Awaitable, Callable
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
-from twisted.internet.defer import Deferred, fail, succeed
+from twisted.internet.defer import Deferred, succeed
 from twisted.internet.interfaces import IDelayedCall
-from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from minicrawl import signals
 from minicrawl._async.coroutines import returns_deferred, to_awaitable, to_deferred
 from minicrawl._components.hooks import bind_spider
 from minicrawl._components.loading import build_from_crawler, load_component
-from minicrawl.core.scheduler import Lender
-from minicrawl.core.scraper import Harvest, Scraper
-from minicrawl.core.slots import Recalled
+from minicrawl.core.events import Listener, replacement_dropped
+from minicrawl.core.executor import Executor, LocalExecutor
+from minicrawl.core.lease import Lease, Ledger
+from minicrawl.core.scheduler import JobCheck
+from minicrawl.core.scraper import Scraper
 from minicrawl.core.start import StartFeeder
 from minicrawl.exceptions import (
     CloseSpider,
@@ -29,11 +30,9 @@ from minicrawl.exceptions import (
 )
 from minicrawl.http import Request, Response
 from minicrawl.interfaces import IDownloader, IEngine, IScheduler, verify
-from minicrawl.logformatter import EventLog
-from minicrawl.signalmanager import first_raised
+from minicrawl.signalmanager import SignalManager, first_raised
 
 if TYPE_CHECKING:
-    from minicrawl._jobs.loans import Loan
     from minicrawl.interfaces import ICrawler
 
 __all__ = ["ExecutionEngine"]
@@ -57,36 +56,44 @@ class State(Enum):
 
 @implementer(IEngine)
 class ExecutionEngine:
-    _harvest_class: Callable[..., Harvest] = Harvest
-
-    def __init__(self, crawler: ICrawler) -> None:
+    def __init__(
+        self,
+        crawler: ICrawler,
+        *,
+        scheduler: Any = None,
+        executor: Callable[[ExecutionEngine, LocalExecutor], Executor] | None = None,
+    ) -> None:
+        """A worker gives its own ``scheduler``, and its parent a way to build an ``executor``."""
         self.crawler = crawler
         self.spider = crawler.spider
         self.signals = crawler.signals
         self.state = State.NEW
         self.paused = False
-        self._log = EventLog(crawler, logger)
-        self.downloader = self._build("DOWNLOADER", lambda cls: cls(crawler))
+        self.downloads = 0  # those that go past the scheduler
+        self._listener: Listener | None = crawler.listener
+        self._ledger: Ledger = crawler.ledger
+        self.downloader = self._load("DOWNLOADER")(crawler)
         verify(IDownloader, self.downloader, "fetch")
-        self._fetch = bind_spider(self.downloader.fetch, crawler, 1)
-        self.scraper = Scraper(crawler, self._schedule)
-        self.scheduler = self._build_scheduler()
-        verify(IScheduler, self.scheduler)
-        self._lender = Lender(self.scheduler, crawler.settings)
-        self._start = StartFeeder(crawler, self.scraper, self._wake)
+        self.scraper = Scraper(crawler, self.schedule)
+        self._job_check = JobCheck(crawler)
+        with self._job_check.watching():
+            if scheduler is None:
+                scheduler = build_from_crawler(self._load("SCHEDULER"), crawler)
+        verify(IScheduler, scheduler)
+        self.scheduler = scheduler
+        self._request_done = getattr(scheduler, "request_done", None)
+        self.start_feeder = StartFeeder(crawler, self.scraper, self.wake)
+        self._local = LocalExecutor(crawler, self)
+        self.executor: Executor = self._local if executor is None else executor(self, self._local)
         self._lent = 0
-        self._downloads = 0
         self._reason: str | None = None
         self._next_turn: IDelayedCall | None = None
         self._heartbeat: IDelayedCall | None = None
         self._close_waiters: list[Deferred[None]] = []
-        crawler.slots.watchers.append(self._wake)
+        crawler.slots.watchers.append(self.wake)
 
-    def _build(self, setting: str, construct: Callable[[Any], Any]) -> Any:
-        return construct(load_component(self.crawler.settings[setting], setting))
-
-    def _build_scheduler(self) -> Any:
-        return self._build("SCHEDULER", lambda cls: build_from_crawler(cls, self.crawler))
+    def _load(self, setting: str) -> Any:
+        return load_component(self.crawler.settings[setting], setting)
 
     # The life cycle
 
@@ -101,18 +108,9 @@ class ExecutionEngine:
     @returns_deferred
     async def open_spider(self) -> None:
         try:
-            await to_deferred(self._lender.open(self.spider))
-            self.state = State.OPEN
-            bind_spider(self.crawler.stats.open_spider, self.crawler)()
-            await self.scraper.open_spider()
-            expected = (ConfigurationError, CloseSpider)
-            results = await self.signals.send_catch_log_deferred(
-                signals.spider_opened, spider=self.spider, dont_log=expected
-            )
-            if error := first_raised(results, expected):
-                raise error
-        except CloseSpider as request:
-            self._reason = request.reason
+            await self._open_components()
+            await to_deferred(self.executor.open())
+            await to_deferred(self._ledger.begin())
         except Exception as cause:
             await self._close("startup_failed")
             if isinstance(cause, JobFinished):
@@ -120,12 +118,36 @@ class ExecutionEngine:
             raise
 
     @returns_deferred
+    async def _open_components(self) -> None:
+        with self._job_check.watching():
+            await to_deferred(self._call_scheduler("open", self.spider))
+        self._job_check.verify(self.scheduler)
+        self._ledger = self.crawler.ledger  # A job's store has put itself there by now.
+        self.state = State.OPEN
+        bind_spider(self.crawler.stats.open_spider, self.crawler)()
+        expected = (ConfigurationError, CloseSpider)
+        try:
+            await self.scraper.open_spider()
+            results = await self.signals.send_catch_log_deferred(
+                signals.spider_opened, spider=self.spider, dont_log=expected
+            )
+            error = first_raised(results, expected)
+            if error:
+                raise error
+        except CloseSpider as request:
+            self._reason = request.reason
+
+    def _call_scheduler(self, optional_method: str, argument: Any) -> Any:
+        method = getattr(self.scheduler, optional_method, None)
+        return None if method is None else method(argument)
+
+    @returns_deferred
     async def start(self) -> None:
         logger.info("Spider %s opened", self.spider.name)
         await self.signals.send_catch_log_deferred(signals.engine_started)
         self.state = State.RUNNING
         if self._reason is None:
-            self._lender.lend_start(self._start.start, self._start.stop)
+            self._ledger.lend_start(self.start_feeder.start, self.start_feeder.stop)
             self._beat()
         else:
             self.close_spider()
@@ -134,11 +156,13 @@ class ExecutionEngine:
     def close_spider(self, spider: Any = None, reason: str = "cancelled") -> Deferred[None]:
         self._reason = self._reason or reason
         if self.state is State.RUNNING:
-            logger.info("Closing spider %s (%s)", self.spider.name, self._reason)
+            if not self.crawler.is_worker:
+                logger.info("Closing spider %s (%s)", self.spider.name, self._reason)
             self.state = State.DRAINING
-            self._start.stop()
-            self.crawler.slots.recall()
-            self._wake()
+            self.start_feeder.stop()
+            self._ledger.closing(self._reason)
+            self.executor.drain(self._reason)
+            self.wake()
         # While the crawl opens, the caller may be a receiver that the opening waits for.
         return succeed(None) if self.state in (State.NEW, State.OPEN) else self._when_closed()
 
@@ -153,10 +177,12 @@ class ExecutionEngine:
 
     def pause(self) -> None:
         self.paused = True
+        self._ledger.paused(True)
 
     def unpause(self) -> None:
         self.paused = False
-        self._wake()
+        self._ledger.paused(False)
+        self.wake()
 
     def _when_closed(self) -> Deferred[None]:
         if self.state is State.CLOSED:
@@ -171,12 +197,15 @@ class ExecutionEngine:
         for timer in (self._next_turn, self._heartbeat):
             if timer is not None and timer.active():
                 timer.cancel()
-        send, stats = self.signals.send_catch_log_deferred, self.crawler.stats
+        send = self.signals.send_catch_log_deferred
+        stats = self.crawler.stats
         steps: dict[str, Callable[[], Any]] = {
+            "the workers": lambda: self.executor.close(reason),
+            "the job": self._ledger.flush,
             "the pipelines": self.scraper.close_spider,
             "the downloader": self.downloader.close,
             "the slots": self.crawler.slots.close,
-            "the scheduler": lambda: self._lender.close(reason),
+            "the scheduler": lambda: self._call_scheduler("close", reason),
             "the spider": lambda: send(signals.spider_closed, spider=self.spider, reason=reason),
             "the stats": lambda: bind_spider(stats.close_spider, self.crawler)(reason=reason),
             "the engine": lambda: send(signals.engine_stopped),
@@ -195,28 +224,29 @@ class ExecutionEngine:
     def needs_backout(self) -> bool:
         return (
             self.state is not State.RUNNING
-            or self.downloader.needs_backout()
-            or self.scraper.needs_backout()
+            or self.executor.needs_backout()
+            or (self._listener is not None and self._listener.is_behind)
         )
 
     def spider_is_idle(self) -> bool:
-        busy = self._lent or self._downloads or not self._start.finished
+        busy = self._lent or self.downloads or not self.start_feeder.finished
         return not (
-            busy or self.scheduler.has_pending_requests() or self._lender.is_busy_elsewhere()
+            busy or self.scheduler.has_pending_requests() or self._ledger.is_busy_elsewhere()
         )
 
-    def _wake(self, *_: object) -> None:
+    def wake(self, *_: object) -> None:
+        """Take a turn soon, since there may be a request to send."""
         if self._next_turn is None and self.state in (State.RUNNING, State.DRAINING):
             self._next_turn = self.crawler.clock.callLater(0, self._take_turn)
 
     def _beat(self) -> None:
         self._heartbeat = self.crawler.clock.callLater(HEARTBEAT_SECONDS, self._beat)
-        self._wake()
+        self.wake()
 
     def _take_turn(self) -> None:
         self._next_turn = None
         if self.state is State.DRAINING:
-            if not self._lent and self._start.finished:
+            if not self._lent and self.start_feeder.finished:
                 self._close(self._reason or "finished")
         elif not self.paused:
             try:
@@ -229,24 +259,25 @@ class ExecutionEngine:
         for _ in range(REQUESTS_PER_TURN):
             if self.paused or self.needs_backout():
                 # Other machines may have room, and have taken all the start requests so far.
-                is_shared = not self.paused and self._lender.is_busy_elsewhere()
+                is_shared = not self.paused and self._ledger.is_busy_elsewhere()
                 is_empty = is_shared and not self.scheduler.has_pending_requests()
-                self._start.top_up(downloader_has_room=False, scheduler_is_empty=is_empty)
+                self.start_feeder.top_up(downloader_has_room=False, scheduler_is_empty=is_empty)
                 return
-            if (request := self.scheduler.next_request()) is None:
+            request = self.scheduler.next_request()
+            if request is None:
                 self._ran_dry()
                 return
-            self._start.note_lent(request)
-            self._send(request)
-        self._wake()
+            self.start_feeder.note_lent(request)
+            self.dispatch(self._ledger.lease_for(request))
+        self.wake()
 
     def _ran_dry(self) -> None:
         is_empty = not self.scheduler.has_pending_requests()
         if is_empty:
             self.signals.send_catch_log(signals.scheduler_empty)
-        self._start.top_up(downloader_has_room=True, scheduler_is_empty=is_empty)
+        self.start_feeder.top_up(downloader_has_room=True, scheduler_is_empty=is_empty)
         if self.spider_is_idle():
-            self._went_idle()
+            self.executor.confirm_idle(self._went_idle)
 
     def _went_idle(self) -> None:
         results = self.signals.send_catch_log(
@@ -261,96 +292,102 @@ class ExecutionEngine:
     def crawl(self, request: Request, spider: Any = None) -> None:
         if self.state in (State.NEW, State.CLOSED):
             raise RuntimeError(f"Cannot crawl {request}: the spider is not open.")
-        self._schedule(request, None)
+        self.schedule(request, None)
 
-    def _schedule(self, request: Request, origin: Loan | None, replaces: bool = False) -> None:
-        if self.signals.has_receivers(signals.request_scheduled):
-            results = self.signals.send_catch_log(
-                signals.request_scheduled, IgnoreRequest, request=request, spider=self.spider
-            )
-            if refusal := first_raised(results, IgnoreRequest):
-                if self.crawler.observer is not None:
-                    self.crawler.observer.refused(request, refusal)
-                return
-        self._enqueue(request, origin, replaces)
+    def schedule(self, request: Request, origin: Lease | None, replaces: bool = False) -> bool:
+        """``replaces`` says that it takes the place of its origin's request, as a retry does."""
+        if self.signals.has_receivers(signals.request_scheduled) and self.is_refused(
+            self.signals, request, origin
+        ):
+            return False
+        return self.enqueue(request, origin, replaces)
 
-    def _enqueue(self, request: Request, origin: Loan | None, replaces: bool) -> bool:
+    def is_refused(self, receivers: SignalManager, request: Request, origin: Lease | None) -> bool:
+        results = receivers.send_catch_log(
+            signals.request_scheduled, IgnoreRequest, request=request, spider=self.spider
+        )
+        refusal = first_raised(results, IgnoreRequest)
+        if refusal and self._listener is not None:
+            self._listener.refused(request, origin, refusal)
+        return refusal is not None
+
+    def enqueue(self, request: Request, origin: Lease | None, replaces: bool) -> bool:
+        ledger = self._ledger
+        if origin and origin.is_rerun and ledger.repeats_request(origin, request, replaces):
+            origin.has_led_on = True
+            return False
+        ledger.origin = origin
+        ledger.is_replacing = replaces
         try:
-            enqueue = self.scheduler.enqueue_request
-            accepted = origin.offer(request, enqueue, replaces) if origin else enqueue(request)
+            accepted: bool = self.scheduler.enqueue_request(request)
+            if accepted:
+                self._accepted(request, origin, replaces)
         except Exception as error:
             self.crawler.failures.record("code", error, request.url, "the scheduler")
             return False
-        if accepted:
-            if replaces:
-                self._start.note_replacement(request)
-            self._wake()
-        elif self.signals.has_receivers(signals.request_dropped):
-            self.signals.send_catch_log(
-                signals.request_dropped, request=request, spider=self.spider
-            )
-        return bool(accepted)
+        finally:
+            ledger.origin = None
+        if self._listener is not None:
+            self._listener.scheduled(request, None if replaces else origin, accepted)
+        if not accepted and (replaces or self.signals.has_receivers(signals.request_dropped)):
+            self.dropped(request, replaces)
+        return accepted
 
-    def _send(self, request: Request) -> None:
+    def _accepted(self, request: Request, origin: Lease | None, replaces: bool) -> None:
+        self._ledger.accepted(request)
+        if origin is not None:
+            origin.has_led_on = True
+        if replaces:
+            self.start_feeder.note_replacement(request)
+        self.wake()
+
+    def dropped(self, request: Request, replaces: bool) -> None:
+        self.signals.send_catch_log(signals.request_dropped, request=request, spider=self.spider)
+        if replaces:
+            self.signals.send_catch_log(replacement_dropped, request=request)
+
+    def dispatch(self, lease: Lease) -> None:
         self._lent += 1
-        chain = self._download_once(request)
-        chain.addBoth(self._downloaded, request)
-        chain.addErrback(self._lost, request)
-        chain.addBoth(self._returned)
+        self.executor.execute(lease)
 
-    def _download_once(self, request: Request) -> Deferred[Any]:
+    # What an executor reports, besides the output
+
+    def downloaded(self, lease: Lease) -> None:
+        self.crawler.slots.release(lease.request)
+        lease.ledger.downloaded(lease)
+        self.wake()
+
+    def finish(self, lease: Lease) -> None:
         try:
-            return to_deferred(self._fetch(request)).addCallback(self._received, request)
-        except Exception:
-            return fail()
-
-    def _received(self, result: Response | Request, request: Request) -> Response | Request:
-        if isinstance(result, Response):
-            if result.request is None:
-                result.request = request
-            if self._log.wants("crawled"):
-                self._log.write("crawled", result.request, result, self.spider)
-            self.signals.send_catch_log(
-                signals.response_received,
-                response=result,
-                request=result.request,
-                spider=self.spider,
-            )
-        return result
-
-    def _downloaded(self, result: Response | Request | Failure, request: Request) -> Any:
-        self.crawler.slots.release(request)
-        self._wake()
-        if isinstance(result, Request):
-            self._schedule(result, self._lender.loan_of(request), replaces=True)
-            return self._done(None, request)
-        if isinstance(result, Failure) and isinstance(result.value, Recalled):
-            return None
-        harvest = self._harvest_class(self.scraper, request, result, self._lender.loan_of(request))
-        return self.scraper.scrape(harvest).addCallback(self._done, request)
-
-    def _done(self, harvest: Harvest | None, request: Request) -> None:
-        self._lender.request_done(request, harvest.failure if harvest else None)
-
-    def _lost(self, failure: Failure, request: Request) -> None:
-        self.crawler.failures.record("code", failure, request.url, "the engine")
-
-    def _returned(self, _: object) -> None:
+            if self._request_done is not None and lease.was_run:
+                self._request_done(lease.request, lease.failure)
+        except Exception as error:
+            self.crawler.failures.record("code", error, lease.url, "the scheduler")
+        try:
+            lease.end()
+        except Exception as error:
+            self.crawler.failures.record("code", error, lease.url, "the engine")
         self._lent -= 1
-        self._wake()
+        self.wake()
 
     # Downloads that go past the scheduler and the spider
 
+    def download(self, request: Request, spider: Any = None) -> Deferred[Response]:
+        download = self._download
+        if self._listener is not None:
+            download = self._listener.wrap_download(download)
+        return download(request)
+
     @returns_deferred
-    async def download(self, request: Request, spider: Any = None) -> Response:
-        self._downloads += 1
+    async def _download(self, request: Request) -> Response:
+        self.downloads += 1
         try:
-            result = await self._download_once(request)
+            result = await self._local.download_once(request)
             while isinstance(result, Request):
-                result = await self._download_once(result)
+                result = await self._local.download_once(result)
         finally:
-            self._downloads -= 1
-            self._wake()
+            self.downloads -= 1
+            self.wake()
         response: Response = result
         return response
 

@@ -7,8 +7,10 @@ from collections.abc import Callable
 
 from twisted.internet.defer import Deferred, fail, succeed
 
+from minicrawl.core.lease import Unfinished
 
-class OverQuota(Exception):
+
+class OverQuota(Unfinished):
     """Enough items have been scraped, so this one does not enter the pipelines."""
 
 

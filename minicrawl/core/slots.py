@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Any, Protocol
 from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IDelayedCall
 
+from minicrawl.core.lease import Unfinished
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.urls import host_of
 
@@ -31,7 +32,7 @@ _FORGET_AFTER_SECONDS = 60
 _OPTIONS = ("concurrency", "delay", "randomize_delay", "jitter")
 
 
-class Recalled(Exception):
+class Recalled(Unfinished):
     """The crawl is closing, so a request that still waits for its host is not sent."""
 
 
@@ -60,8 +61,8 @@ class Slot:
         return 1 if self.min_delay else self.concurrency
 
 
-class Referee(Protocol):
-    """Speaks for the other machines of a crawl."""
+class RateLimiter(Protocol):
+    """Keeps a host's delays across the machines of a crawl."""
 
     def allows(self, slot: Slot) -> bool:
         """Whether a transfer may start. After a refusal, it calls ``move_up`` when one may."""
@@ -74,7 +75,8 @@ class Slots(dict[str, Slot]):
 
     def __init__(self, crawler: ICrawler) -> None:
         super().__init__()
-        settings, spider = crawler.settings, crawler.spider
+        settings = crawler.settings
+        spider = crawler.spider
         self._clock = crawler.clock
         self.total_concurrency = settings.getint("CONCURRENT_REQUESTS") or 1 << 30
         self.concurrency = int(
@@ -88,7 +90,7 @@ class Slots(dict[str, Slot]):
         for key in ["", *self._custom]:
             self._check(key)
         self.watchers: list[Callable[[str], None]] = []  # told when a slot may admit more
-        self.referee: Referee | None = None
+        self.rate_limiter: RateLimiter | None = None
         self.parked = 0  # waiting requests that do not count against the total
         self._transferring = 0
         self._claims: dict[Request, Slot] = {}
@@ -114,8 +116,8 @@ class Slots(dict[str, Slot]):
         """Send nothing to a host for at least this long."""
         slot = self.slot(key)
         slot.ready_at = max(slot.ready_at, self._clock.seconds() + seconds)
-        if self.referee is not None:
-            self.referee.note_sleep(slot)
+        if self.rate_limiter is not None:
+            self.rate_limiter.note_sleep(slot)
 
     # The scheduler's side
 
@@ -134,13 +136,16 @@ class Slots(dict[str, Slot]):
             self._claims[request] = slot
             slot.lent += 1
 
-    def is_claimed(self, request: Request) -> bool:
-        return request in self._claims
-
     def release(self, request: Request) -> None:
-        if (slot := self._claims.pop(request, None)) is not None:
+        slot = self._claims.pop(request, None) or self._claim_of_original(request)
+        if slot is not None:
             slot.lent -= 1
             self._tell_watchers(slot)
+
+    def _claim_of_original(self, copy: Request) -> Slot | None:
+        """A scheduler of the user's may hand out a copy of what was lent to it."""
+        original = next((each for each in self._claims if each.url == copy.url), None)
+        return None if original is None else self._claims.pop(original)
 
     # The downloader's side
 
@@ -153,7 +158,7 @@ class Slots(dict[str, Slot]):
         turn: Deferred[None] = Deferred()
         slot.waiting.append(turn)
         # Beyond a few for each host they count, or a scheduler that ignores slots would be drained.
-        return self.park(request, turn) if len(slot.waiting) <= slot.concurrency + 1 else turn
+        return self.park(request, turn, slot) if len(slot.waiting) <= slot.concurrency + 1 else turn
 
     def enter_at_once(self, slot: Slot) -> bool:
         if slot.waiting or not self._has_room(slot):
@@ -175,7 +180,9 @@ class Slots(dict[str, Slot]):
             self._open_gate(first)
         self._open_gate(slot)
 
-    def park(self, request: Request, wait: Deferred[Any]) -> Deferred[Any]:
+    def park(
+        self, request: Request, wait: Deferred[Any], slot: Slot | None = None
+    ) -> Deferred[Any]:
         """Let other hosts use a request's place in the total while it waits."""
 
         def unpark(result: Any) -> Any:
@@ -188,7 +195,7 @@ class Slots(dict[str, Slot]):
         wait.addBoth(unpark)
         if is_lent and self._recalling:
             wait.errback(Recalled())
-        self._tell_watchers(self.slot(self.key_of(request)))
+        self._tell_watchers(slot or self.slot(self.key_of(request)))
         return wait
 
     def recall(self) -> None:
@@ -216,7 +223,7 @@ class Slots(dict[str, Slot]):
         if self._transferring >= self.total_concurrency:
             self._crowded_out[slot] = None
             return False
-        return self.referee is None or self.referee.allows(slot)
+        return self.rate_limiter is None or self.rate_limiter.allows(slot)
 
     def _is_awake(self, slot: Slot) -> bool:
         if not slot.ready_at or (remaining := slot.ready_at - self._clock.seconds()) <= 0:

@@ -99,8 +99,8 @@ class SpiderMiddlewareManager(MiddlewareManager):
         self, middleware: Any, name: str, hook: Hook, twin: Hook | None = None
     ) -> Callable[..., Stream]:
         run = StreamHook(hook, _as_written(getattr(middleware, name)), twin)
-        observer = self.crawler.observer
-        return run if observer is None else observer.wrap_stream_hook(middleware, name, run)
+        listener = self.crawler.listener
+        return run if listener is None else listener.wrap_stream_hook(middleware, name, run)
 
 
 class _WayOut:

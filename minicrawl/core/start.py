@@ -12,14 +12,14 @@ from twisted.python.failure import Failure
 
 from minicrawl._async.coroutines import consume, to_deferred
 from minicrawl._components.hooks import can_call
-from minicrawl.core.scraper import Harvest, Scraper
+from minicrawl.core.scraper import Scraper
 from minicrawl.core.slots import Recalled
 from minicrawl.http import Request
 from minicrawl.spiders import Spider
 from minicrawl.spiders._output import as_stream
 
 if TYPE_CHECKING:
-    from minicrawl._jobs.loans import Loan
+    from minicrawl.core.lease import Lease
     from minicrawl.interfaces import ICrawler
 
 FIRST_LOOKAHEAD = 32
@@ -49,17 +49,18 @@ class StartFeeder:
         self._reading: Deferred[Any] | None = None
         self._stopped = False
 
-    def start(self, loan: Loan | None) -> None:
+    def start(self, lease: Lease) -> None:
         self.finished = self._stopped = False
         self._room = None
-        self._harvest = Harvest(self._scraper, None, None, loan)
+        self._lease = lease
+        self._take_output = self._scraper.taker(lease)
         reading = self._reading = succeed(self._crawler.spider)
         reading.addCallback(lambda spider: to_deferred(self._call_start(spider)))
         reading.addCallback(as_stream)
         reading.addCallback(self._scraper.spidermw.process_start)
         reading.addCallback(consume, self._take)
         reading.addErrback(self._failed)
-        reading.addCallback(self._harvest.finish)
+        reading.addCallback(self._read_all)
         reading.addCallback(self._finish)
 
     def _call_start(self, spider: Spider) -> Any:
@@ -73,12 +74,16 @@ class StartFeeder:
             # Later, since the spider's own start() may be the one that asks to stop.
             self._crawler.clock.callLater(0, self._cancel)
 
+    def read_far_ahead(self) -> None:
+        """For when each return to the start costs much."""
+        self._lookahead = MAX_LOOKAHEAD
+
     def note_replacement(self, request: Request) -> None:
         if not self.finished and _is_counted(request):
             self._queued += 1
 
     def note_lent(self, request: Request) -> None:
-        if self._queued and _is_counted(request):
+        if self._queued and isinstance(request, Request) and _is_counted(request):
             self._queued -= 1
 
     def top_up(self, downloader_has_room: bool, scheduler_is_empty: bool) -> None:
@@ -91,8 +96,7 @@ class StartFeeder:
         elif self._stall is None and self._lookahead < MAX_LOOKAHEAD:
             self._stall = self._crawler.clock.callLater(STALL_SECONDS, self._look_further)
         if self._queued <= self._lookahead // 2:
-            room, self._room = self._room, None
-            room.callback(None)
+            self._make_room()
 
     def _take(self, output: Any) -> Deferred[None] | None:
         if self._stopped:
@@ -100,7 +104,7 @@ class StartFeeder:
         if isinstance(output, Request):
             output.meta.setdefault("is_start_request", True)
             self._queued += 1
-        wait = self._harvest.take(output)
+        wait = self._take_output(output)
         if wait is None and self._queued >= self._lookahead:
             wait = self._room = Deferred()
             self._wake_engine()
@@ -109,7 +113,11 @@ class StartFeeder:
     def _look_further(self) -> None:
         self._stall = None
         self._lookahead = min(2 * self._lookahead, MAX_LOOKAHEAD)
-        if (room := self._room) is not None:
+        self._make_room()
+
+    def _make_room(self) -> None:
+        room = self._room
+        if room is not None:
             self._room = None
             room.callback(None)
 
@@ -119,18 +127,21 @@ class StartFeeder:
             self._stall = None
 
     def _cancel(self) -> None:
-        if self._reading is not None and not self._harvest.is_finishing:
+        if self._reading is not None:
             self._reading.cancel()
 
     def _failed(self, failure: Failure) -> None:
         if not (self._stopped and failure.check(CancelledError, TaskCancelledError)):
-            self._harvest.spider_failed(failure)
+            self._scraper.spider_failed(failure, self._lease)
+
+    def _read_all(self, _: object) -> Deferred[None] | None:
+        self._reading = None  # Its items are not to be cancelled.
+        return self._lease.when_items_have_left()
 
     def _finish(self, _: object) -> None:
-        if self._harvest.loan is not None:
-            self._harvest.loan.finish(
-                Failure(Recalled()) if self._stopped else self._harvest.failure
-            )
+        if self._stopped:
+            self._lease.fail(Failure(Recalled()))
+        self._lease.end()
         self.finished = True
         self._end_stall()
         self._wake_engine()

@@ -13,9 +13,11 @@ from zlib import crc32
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http.cookies import Cookie, CookieJar, as_bytes, as_text, make_cookie
 from minicrawl.http.rawheaders import has_header
+from minicrawl.middleware import SharesState
 from minicrawl.urls import host_of
 
 if TYPE_CHECKING:
+    from minicrawl.core.shared import SharedState
     from minicrawl.http import Request, Response
     from minicrawl.interfaces import ICrawler
     from minicrawl.spiders import Spider
@@ -26,6 +28,8 @@ logger = logging.getLogger(__name__)
 
 # (identity, jar key, domain, path, name, value or None if removed, expires, secure, host only)
 Change = tuple[str, Any, str, bytes, bytes, bytes | None, float | None, bool, bool]
+
+TOPIC = "cookie"
 
 # The checksum of the header that a jar wrote, to tell it from the user's when a request returns.
 _WRITTEN = "_cookie_checksum"
@@ -43,16 +47,14 @@ class _Jars(dict[Any, CookieJar]):
         return defaultdict, (CookieJar, dict(self))
 
 
-class CookiesMiddleware:
-    """Each of ``listeners`` gets a ``Change`` for each cookie that is set or removed."""
-
+class CookiesMiddleware(SharesState):
     crawler: ICrawler
-    _source: object = None
+    _shared: SharedState | None = None
+    _is_hearing = False
 
     def __init__(self, debug: bool = False) -> None:
         self.jars: dict[Any, CookieJar] = _Jars(self._make_jar)
         self.debug = debug
-        self.listeners: list[Callable[[Change], None]] = []
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> Self:
@@ -91,16 +93,20 @@ class CookiesMiddleware:
                 logger.debug("Cookie from %s: %s", response, line.decode(errors="backslashreplace"))
         return response
 
-    def apply(self, change: Sequence[Any], source: object = None) -> None:
-        """Repeat a change from elsewhere, and tell every listener but ``source``."""
+    def share_state(self, crawler: ICrawler) -> None:
+        if crawler.shared.holders.setdefault(TOPIC, self) is self:
+            self._shared = crawler.shared
+
+    def hear(self, change: Sequence[Any]) -> None:
+        """Repeat a change that was made elsewhere."""
         _, key, domain, path, name, value, *rest = change
         cookie = Cookie(as_text(name), as_text(value or b""), domain, as_text(path), *rest)
         jar = self.jars[tuple(key) if isinstance(key, list) else key]
-        self._source = source
+        self._is_hearing = True
         try:
             jar.remove(cookie) if value is None else jar.set_cookie(cookie)
         finally:
-            self._source = None
+            self._is_hearing = False
 
     def changes(self) -> list[Change]:
         """What would fill empty jars as these are."""
@@ -112,9 +118,9 @@ class CookiesMiddleware:
         return jar
 
     def _report(self, key: Any, cookie: Cookie, is_kept: bool) -> None:
-        for listener in self.listeners:
-            if listener != self._source:
-                listener(_change(key, cookie, is_kept))
+        if self._shared is not None and self._shared.replicas and not self._is_hearing:
+            change = _change(key, cookie, is_kept)
+            self._shared.publish(TOPIC, change[0], change)
 
 
 def _change(key: Any, cookie: Cookie, is_kept: bool) -> Change:

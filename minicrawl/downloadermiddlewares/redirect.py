@@ -8,13 +8,14 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from minicrawl._components.hooks import spider_for
-from minicrawl.downloadermiddlewares.gates import EXEMPT, Gates
+from minicrawl.downloadermiddlewares._detours import EXEMPT, Detours
 from minicrawl.downloadermiddlewares.origins import keep_secrets_home, origin_of
 from minicrawl.exceptions import IgnoreRequest, NotConfigured
 from minicrawl.fingerprints import fingerprint
 from minicrawl.http import HtmlResponse, TextResponse
 from minicrawl.http.rawheaders import has_header
 from minicrawl.http.refresh import get_header_refresh, get_meta_refresh
+from minicrawl.middleware import SharesState
 from minicrawl.spidermiddlewares.referer import RefererMiddleware
 from minicrawl.urls import join_url
 
@@ -35,7 +36,7 @@ _BODY_HEADERS = [
 _WEB = ("http://", "https://")
 
 
-class BaseRedirectMiddleware:
+class BaseRedirectMiddleware(SharesState):
     enabled_setting = "REDIRECT_ENABLED"
     crawler: ICrawler
 
@@ -51,6 +52,9 @@ class BaseRedirectMiddleware:
         middleware = cls(crawler.settings)
         middleware.crawler = crawler
         return middleware
+
+    def share_state(self, crawler: ICrawler) -> None:
+        Detours.of(crawler)  # The parent of workers hears of redirects without meeting one.
 
     def handle_referer(self, request: Request, response: Response) -> None:
         """Apply the referrer policy anew, to where ``request`` now goes."""
@@ -100,12 +104,13 @@ class BaseRedirectMiddleware:
         return redirected
 
     def _is_exempt(self, redirected: Request, passed: list[str]) -> bool:
-        """Whether the chain comes back to a URL that it has passed, or goes through a gate."""
+        """Whether the chain comes back to a URL that it has passed, or goes through a detour."""
         identify = fingerprint
         if hasattr(self, "crawler"):
-            identify, gates = self.crawler.request_fingerprinter.fingerprint, Gates.of(self.crawler)
-            gates.learn(passed, redirected.url)
-            if redirected.url in gates.urls:
+            identify = self.crawler.request_fingerprinter.fingerprint
+            detours = Detours.of(self.crawler)
+            detours.learn(passed, redirected.url)
+            if redirected.url in detours.urls:
                 return True
         here = identify(redirected)
         return any(identify(redirected.replace(url=url)) == here for url in passed)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from twisted.internet.defer import Deferred, succeed
@@ -15,7 +15,8 @@ from minicrawl import signals
 from minicrawl._async.coroutines import to_deferred
 from minicrawl._components.hooks import bind_spider
 from minicrawl._components.loading import load_component
-from minicrawl.core.slots import Recalled
+from minicrawl.core.shared import KEEP_FILE_SECONDS, KEEP_TROUBLE_SECONDS, File
+from minicrawl.core.slots import Recalled, Slots
 from minicrawl.exceptions import IgnoreRequest, NotConfigured
 from minicrawl.http import Request, Response
 from minicrawl.http.request import NO_CALLBACK
@@ -31,10 +32,6 @@ logger = logging.getLogger(__name__)
 
 MiddlewareT = TypeVar("MiddlewareT", bound="RobotsTxtMiddleware")
 
-Answer = tuple[int, Any]  # The status and the body; or 0, and why there was no answer.
-
-KEEP_RULES_SECONDS = 24 * 60 * 60
-KEEP_REFUSAL_SECONDS = 5 * 60
 MAX_ORIGINS = 20_000
 # The file must be fetched the way that the page would be: a proxied crawl never goes direct.
 _INHERITED_META = (
@@ -63,8 +60,6 @@ class RobotsTxtMiddleware:
         self._fixed_agent = settings["ROBOTSTXT_USER_AGENT"]
         self._default_agent = settings["USER_AGENT"] or "minicrawl"
         self._origins: dict[str, _Origin] = {}  # the longest unused first
-        # Replaced when processes share a crawl, so that only one of them downloads each file.
-        self.fetch: Callable[[str, Request], Deferred[Answer]] = self._download
         self._check = bind_spider(self.process_request_2, crawler, 2)
 
     @classmethod
@@ -79,7 +74,8 @@ class RobotsTxtMiddleware:
             self._judge(None, origin, request)
             return None
         origin.waiters.append(known := Deferred[None]())
-        return self.crawler.slots.park(request, known).addCallback(self._judge, origin, request)
+        slots: Slots = self.crawler.slots
+        return slots.park(request, known).addCallback(self._judge, origin, request)
 
     def robot_parser(self, request: Request, spider: Any = None) -> Deferred[RobotParser | None]:
         """The rules for a request's origin; None if it has none."""
@@ -136,7 +132,8 @@ class RobotsTxtMiddleware:
         if len(self._origins) >= MAX_ORIGINS:
             del self._origins[next(iter(self._origins))]
         origin = self._origins[url] = _Origin()
-        chain: Deferred[Any] = self.fetch(url, self._request_for(url, request))
+        download = partial(self._download, self._request_for(url, request))
+        chain: Deferred[Any] = self.crawler.shared.fetch_once(f"robots:{url}", download)
         chain.addCallback(self._read, origin, url)
         chain.addErrback(lambda failure: self._read(_no_answer(failure), origin, url))
         if self.crawler.signals.has_receivers(signals.robots_parsed):
@@ -152,15 +149,15 @@ class RobotsTxtMiddleware:
             request.headers[b"Proxy-Authorization"] = credentials
         return request
 
-    def _download(self, url: str, request: Request) -> Deferred[Answer]:
+    def _download(self, request: Request) -> Deferred[File]:
         stats = self.crawler.stats
 
-        def answered(response: Response) -> Answer:
+        def answered(response: Response) -> File:
             stats.inc_value("robotstxt/response_count")
             stats.inc_value(f"robotstxt/response_status_count/{response.status}")
             return response.status, response.body
 
-        def failed(failure: Failure) -> Answer | Deferred[Answer]:
+        def failed(failure: Failure) -> File | Deferred[File]:
             if failure.check(Recalled):  # The crawl has closed, which says nothing of the site.
                 return Deferred()
             if failure.check(IgnoreRequest):  # Such as endless redirects: there is no file.
@@ -171,7 +168,7 @@ class RobotsTxtMiddleware:
         stats.inc_value("robotstxt/request_count")
         return to_deferred(self.crawler.engine.download(request)).addCallbacks(answered, failed)
 
-    def _read(self, answer: Answer, origin: _Origin, url: str) -> None:
+    def _read(self, answer: File, origin: _Origin, url: str) -> None:
         status, content = answer
         if 200 <= status < 300:
             origin.rules = self._parser_class.from_crawler(self.crawler, content)
@@ -180,7 +177,7 @@ class RobotsTxtMiddleware:
             logger.warning(
                 "Cannot read %s (%s), so that site's requests are refused for the next %d "
                 "minutes. Set ROBOTSTXT_OBEY = False to crawl it regardless.",
-                *(url, origin.trouble if status else content, KEEP_REFUSAL_SECONDS // 60),
+                *(url, origin.trouble if status else content, KEEP_TROUBLE_SECONDS // 60),
             )
 
     def _send_parsed(self, _: object, origin: _Origin, request: Request) -> Deferred[Any] | None:
@@ -192,16 +189,12 @@ class RobotsTxtMiddleware:
         )
 
     def _announce(self, _: object, origin: _Origin) -> None:
-        seconds = KEEP_REFUSAL_SECONDS if origin.trouble else KEEP_RULES_SECONDS
+        seconds = KEEP_TROUBLE_SECONDS if origin.trouble else KEEP_FILE_SECONDS
         origin.expires_at = self.crawler.clock.seconds() + seconds
         waiters, origin.waiters = origin.waiters or [], None
         for waiter in waiters:
             if not waiter.called:
                 waiter.callback(None)
-
-
-def lifetime_of(answer: Answer) -> int:
-    return KEEP_RULES_SECONDS if 200 <= answer[0] < 500 else KEEP_REFUSAL_SECONDS
 
 
 def _no_answer(failure: Failure) -> tuple[int, str]:

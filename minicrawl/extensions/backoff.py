@@ -22,6 +22,8 @@ OVERLOADED = (429, 503)
 
 
 class Backoff:
+    run_in_workers = True
+
     def __init__(self, crawler: ICrawler) -> None:
         settings = crawler.settings
         if not settings.getbool("BACKOFF_ENABLED"):

@@ -39,7 +39,9 @@ class CloseSpider:
         crawler.signals.connect(self.spider_opened, signals.spider_opened)
         crawler.signals.connect(self.spider_closed, signals.spider_closed)
         crawler.signals.connect(self.error_count, signals.spider_error)
-        crawler.signals.connect(self.page_count, signals.response_received)
+        counts_pages = self.close_on["pagecount"] or self.close_on["pagecount_no_item"]
+        if counts_pages or type(self) is not CloseSpider:  # Workers would send each page for it.
+            crawler.signals.connect(self.page_count, signals.response_received)
         crawler.signals.connect(self.item_scraped, signals.item_scraped)
 
     @classmethod
@@ -69,7 +71,7 @@ class CloseSpider:
         self.counter["recent_items"] += 1
 
     def count(self, kind: str) -> None:
-        """One more page or error, here or in a worker."""
+        """One more page or error."""
         for name in (kind, f"{kind}_no_item"):
             self.counter[name] += 1
             if 0 < self.close_on.get(name, 0) <= self.counter[name]:

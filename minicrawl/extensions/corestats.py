@@ -20,6 +20,11 @@ class CoreStats:
         self.stats = stats
         self.start_time = datetime.now(UTC)
 
+    @property
+    def run_in_workers(self) -> bool:
+        """To count where things happen. A subclass may do more than count."""
+        return type(self) is CoreStats
+
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> CoreStats:
         extension = cls(crawler.stats)

@@ -22,6 +22,8 @@ MIB = 1024 * 1024
 
 
 class MemoryUsage:
+    run_in_workers = True
+
     def __init__(self, crawler: ICrawler) -> None:
         settings = crawler.settings
         if not settings.getbool("MEMUSAGE_ENABLED") or sys.platform == "win32":

@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 
 class AutoThrottle:
+    run_in_workers = True
+
     def __init__(self, crawler: ICrawler) -> None:
         settings = crawler.settings
         if not settings.getbool("AUTOTHROTTLE_ENABLED"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import hashlib
 import logging
 import mimetypes
@@ -26,6 +27,7 @@ from minicrawl._async.blocking import LOCAL, can_wait, in_thread, wait_for
 from minicrawl._async.coroutines import returns_deferred
 from minicrawl._components.hooks import spider_for, with_item
 from minicrawl._log import hide_passwords
+from minicrawl.core.lease import Unfinished
 from minicrawl.exceptions import ConfigurationError, IgnoreRequest, NotConfigured
 from minicrawl.http import Request, Response
 from minicrawl.http.request import NO_CALLBACK
@@ -59,11 +61,16 @@ logger = logging.getLogger(__name__)
 
 Info = MediaPipeline.SpiderInfo
 
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 _DAY = 24 * 60 * 60
 
 
 class StoreError(FileException):
     """The store did not take a file."""
+
+
+class DiskFull(StoreError, Unfinished):
+    """In a job, whose next run can fetch the file and give its item whole."""
 
 
 def step(method: Callable[..., Coroutine[Any, Any, Any]]) -> Callable[..., Any]:
@@ -255,6 +262,11 @@ class FilesPipeline(MediaPipeline):
         if isinstance(error := failure.value, FileException):
             raise error
         message = f"Cannot store {path}: {type(error).__name__}: {error}."
+        settings = self.crawler.settings
+        is_full = isinstance(error, OSError) and error.errno in _NO_ROOM
+        if is_full and (settings["JOBDIR"] or settings["JOB_STORE_URL"]):
+            self.crawler.engine.close_spider(reason="media_error")
+            raise DiskFull(f"{message} The crawl stops. Make room, and run the same command.")
         if type(self.store) is not FSFilesStore:
             with suppress(OSError):
                 await call_hook(self._spare_store.persist_file, path, BytesIO(data), None)

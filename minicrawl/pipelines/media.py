@@ -13,6 +13,7 @@ from twisted.python.failure import Failure
 from minicrawl._async.blocking import suspendably
 from minicrawl._async.coroutines import is_async, returns_deferred, to_deferred
 from minicrawl._components.hooks import accepts, names, with_item
+from minicrawl.core.lease import Unfinished
 from minicrawl.http.request import NO_CALLBACK
 from minicrawl.settings import BaseSettings, Settings
 from minicrawl.spiders._output import as_stream
@@ -40,6 +41,7 @@ class FileException(Exception):
 
 class MediaPipeline:
     LOG_FAILED_RESULTS = True
+    run_in_workers = True
     crawler: ICrawler
 
     class SpiderInfo:
@@ -95,6 +97,9 @@ class MediaPipeline:
         requests = await to_deferred(_listed(requests)) if is_async(requests) else list(requests)
         outcomes = [self._process_request(request, info, item) for request in requests]
         results = await DeferredList(outcomes, consumeErrors=True)
+        for succeeded, outcome in results:
+            if not succeeded and outcome.check(Unfinished):
+                outcome.raiseException()
         return await to_deferred(self.item_completed(results, item, info))
 
     def _process_request(self, request: Request, info: SpiderInfo, item: Any) -> Deferred[Any]:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping, MutableMapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from importlib import import_module
 from types import ModuleType
@@ -62,6 +62,17 @@ class BaseSettings(MutableMapping[Any, Any]):
 
     def was_read(self, name: Any) -> bool:
         return name in self._read
+
+    @contextmanager
+    def _watch_reads(self) -> Iterator[set[Any]]:
+        """Gives the names that are read in the block."""
+        before = self._read
+        self._read = set()
+        try:
+            yield self._read
+        finally:
+            before |= self._read
+            self._read = before
 
     def __getitem__(self, name: Any) -> Any:
         self._read.add(name)

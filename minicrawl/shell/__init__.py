@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 def inspect_response(response: Response, spider: Spider) -> None:
     """Open the shell from a callback. The crawl stands still until the shell is left."""
     crawler = getattr(spider, "crawler", None)
-    if crawler is not None and hasattr(crawler.stats, "relay"):
+    if crawler is not None and crawler.is_worker:
         logger.warning(
             "inspect_response() opens no shell for %s, since all workers would read one terminal. "
             "Run the crawl with --workers 1.",

@@ -63,15 +63,17 @@ def test_given_cookies_join_the_jar_within_their_scope(cookies, caplog):
 
 def test_the_last_change_to_each_cookie_rebuilds_the_jars(cookies):
     saved, echoes = {}, []
-    cookies.listeners.append(lambda change: saved.update({change[0]: change}))
+    cookies.share_state(cookies.crawler)
+    cookies.crawler.shared.replicas.append(lambda topic, key, change: saved.update({key: change}))
     for line in ("a=1", b"a=\xf6", "b=1", "b=; Max-Age=0"):
         receive(cookies, line)
     receive(cookies, "a=other", cookiejar=("user", 1))
     twin = build(CookiesMiddleware)[0]
     receive(twin, "b=1")
-    twin.listeners.append(echoes.append)
+    twin.share_state(twin.crawler)
+    twin.crawler.shared.replicas.append(lambda *fact: echoes.append(fact))
     for change in saved.values():
-        twin.apply(change, source=echoes.append)
+        twin.hear(change)
     assert (len(saved), echoes) == (3, [])
     assert sent(twin, Request(URL)) == b"a=\xf6"
     assert sent(twin, Request(URL, meta={"cookiejar": ("user", 1)})) == b"a=other"

@@ -126,6 +126,8 @@ def test_a_field_that_cannot_cross_is_reported_and_the_rest_is_kept(run):
 
 PIPELINES = """
 class Each:
+    run_in_workers = True
+
     def process_item(self, item):
         if item["url"].endswith("?7"):
             raise DropItem
@@ -154,7 +156,7 @@ class Writer:
 """
 
 
-def test_a_marked_pipeline_runs_once_and_the_others_in_each_worker(run, tmp_path):
+def test_a_pipeline_that_asks_for_it_runs_in_each_worker(run, tmp_path):
     settings = "custom_settings = {'ITEM_PIPELINES': {Each: 1, Marked: 2}}"
     with run.start(settings + FOLLOW, before=PIPELINES) as process:
         items = run.finish(process).items
@@ -163,7 +165,7 @@ def test_a_marked_pipeline_runs_once_and_the_others_in_each_worker(run, tmp_path
     assert len(list(tmp_path.glob("closed-*"))) == 3
 
 
-def test_a_pipeline_that_holds_an_open_file_runs_once_unasked(run, tmp_path):
+def test_any_other_pipeline_runs_once(run, tmp_path):
     run("custom_settings = {'ITEM_PIPELINES': {Writer: 1}}" + FOLLOW, before=PIPELINES)
     assert len(set((tmp_path / "urls.txt").read_text().splitlines())) == 41
 

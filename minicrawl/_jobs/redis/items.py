@@ -14,14 +14,9 @@ class ItemLines:
     def __init__(self) -> None:
         self._file = io.BytesIO()
         self._exporter = JsonLinesItemExporter(self._file)
-        self._lines: list[tuple[str, str]] = []
 
-    def add(self, loan_id: str, item: Any) -> None:
-        self._exporter.export_item(item)
-        self._lines.append((loan_id, self._file.getvalue().decode().rstrip()))
+    def line_of(self, item: Any) -> str:
         self._file.seek(0)
         self._file.truncate()
-
-    def take(self) -> list[tuple[str, str]]:
-        lines, self._lines = self._lines, []
-        return lines
+        self._exporter.export_item(item)
+        return self._file.getvalue().decode().rstrip()

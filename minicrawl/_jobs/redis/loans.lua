@@ -91,6 +91,12 @@ local function end_claim(member, digest)
   call('SREM', 'claims:' .. member, digest)
 end
 
+-- Others may have been refused this digest, and must forget that they have seen it.
+local function drop_claim(member, digest)
+  end_claim(member, digest)
+  count('claims_dropped', 1)
+end
+
 -- Deaths. `alone` and `reserved` give the suspect that a member runs, or is to run next.
 
 local function lookup(key, field)
@@ -172,7 +178,7 @@ local function dismiss(member, has_died, set_aside)
     end
   end
   for _, digest in ipairs(call('SMEMBERS', 'claims:' .. member)) do
-    end_claim(member, digest)
+    drop_claim(member, digest)
   end
   if plain('HGET', 'job', 'start') == member then
     plain('HDEL', 'job', 'start')

@@ -6,10 +6,8 @@ import json
 from time import monotonic
 from typing import Any
 
-from minicrawl._jobs.redis.connection import RETRY_SECONDS, TROUBLE, Connection, JobError
+from minicrawl._jobs.redis.connection import TROUBLE, Connection, JobError
 from minicrawl._jobs.redis.joining import join
-
-__all__ = ["RETRY_SECONDS", "TROUBLE", "JobError", "Server"]
 
 _LISTS = ("loans", "duplicates", "turns", "news", "claims", "suspects", "set_aside")
 

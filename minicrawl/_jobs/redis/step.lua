@@ -164,7 +164,7 @@ for _, digest in ipairs(step.claims_done or {}) do
 end
 for _, digest in ipairs(step.claims_dropped or {}) do
   if holds('pin:' .. digest) then
-    end_claim(me, digest)
+    drop_claim(me, digest)
   end
 end
 for _, id in ipairs(step.downloaded) do
@@ -328,6 +328,7 @@ if is_hungry and not answer.is_over then
 end
 
 answer.now = now
+answer.claims_dropped = has_pins and count('claims_dropped', 0) or 0
 answer.news_count = count('news', 0)
 answer.requests = count('serial', 0)
 save_keys()

@@ -1,39 +1,50 @@
-"""The store that keeps a job in Redis, and borrows from it no more than can be sent at once."""
+"""The store that keeps a job in Redis, and borrows from it no more than can be sent at once.
+
+This is the machine's side of the steps, whose theory is in ``step.lua``. A step is this store's
+commit: it cuts the batch, waits for the feeds and the record, and has the server apply it whole.
+Steps are too frequent to wait for a user's ``checkpoint()``. So a lease's items and its end enter
+the batch only once the next of those has returned.
+"""
 
 from __future__ import annotations
 
 import asyncio
+import json
 import logging
 import math
 import os
 import socket
 from base64 import b64encode
 from collections import Counter, deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
 
-from minicrawl import signals
 from minicrawl._async.coroutines import to_deferred
 from minicrawl._async.reactor import is_asyncio_reactor_installed
 from minicrawl._components.loading import load_component
+from minicrawl._jobs.accounts import NOWHERE, START, Account
+from minicrawl._jobs.base import JobStore
 from minicrawl._jobs.batch import Batch, Row
 from minicrawl._jobs.digests import DigestBag
-from minicrawl._jobs.loans import START, Loan
+from minicrawl._jobs.redis.connection import RETRY_SECONDS, TROUBLE
 from minicrawl._jobs.redis.items import ItemLines
-from minicrawl._jobs.redis.manners import Manners
-from minicrawl._jobs.redis.server import RETRY_SECONDS, TROUBLE, Server
-from minicrawl._jobs.store import JobStore
-from minicrawl.core.quota import OverQuota
+from minicrawl._jobs.redis.server import Server
+from minicrawl._jobs.redis.sharing import RedisFiles, RedisRateLimiter
+from minicrawl._log import hide_passwords
+from minicrawl._log.failures import DescribedError
+from minicrawl.core.checkpoint import HeldItem, hold_back
+from minicrawl.core.events import fingerprints_lost
+from minicrawl.core.lease import Lease, Unfinished
 from minicrawl.core.scheduler.frontier import Frontier
-from minicrawl.core.slots import Recalled, Slot
-from minicrawl.dupefilters import FINGERPRINTS_LOST
+from minicrawl.core.slots import Slot
 from minicrawl.exceptions import ConfigurationError, JobFinished
-from minicrawl.extensions.feedexport import FeedExporter
 from minicrawl.squeues import FifoMemoryQueue
 
 if TYPE_CHECKING:
@@ -47,60 +58,71 @@ MAX_LOANS_PER_STEP = 256
 
 class RedisStore(JobStore):
     name = "redis"
-    orphan_account = START - 1
 
     def __init__(self, crawler: ICrawler, dupefilter: Any) -> None:
         super().__init__(crawler, dupefilter)
         settings = crawler.settings
-        self._lease = settings.getfloat("JOB_LEASE_SECONDS")
-        _check(settings, self._lease)
+        self._lease_seconds = settings.getfloat("JOB_LEASE_SECONDS")
+        _check(settings, self._lease_seconds)
         job_name = str(settings["JOB_NAME"] or crawler.spider.name)
         self._server = Server(str(settings["JOB_STORE_URL"]), job_name)
-        # After a lease, other machines repeat whatever this one could not report.
-        self._server.patience = lambda: self._lease if crawler.engine.is_closing else math.inf
-        self.keeps_items = settings.getbool("JOB_KEEP_ITEMS")
+        self._server.patience = self._patience
+        self._item_lines = ItemLines() if settings.getbool("JOB_KEEP_ITEMS") else None
         setting = "SCHEDULER_MEMORY_QUEUE"
         self._is_fifo = load_component(settings[setting], setting) is FifoMemoryQueue
-        self._feeds = crawler.get_extension(FeedExporter)
-        self._manners = Manners(self, self._server, self._lease, self._step_soon)
-        self._in_memory: Frontier[Loan] = Frontier(crawler)
-        self._borrowed: deque[Loan] = deque()
-        self._fetching: dict[Request, tuple[int, Slot]] = {}
+        self._rate_limiter = RedisRateLimiter(crawler, self._step_soon)
+        self._pinned: Frontier[Lease] = Frontier(crawler)
+        self._borrowed: deque[Lease] = deque()
+        self._fetching: dict[Lease, Slot] = {}
+        self._unsettled: set[Lease] = set()
         self._accounts = count(START + 1)
-        self._added: list[tuple[Request, dict[str, Any]]] = []
-        self._items = ItemLines()
-        self._last: dict[str, Any] = {"queued": 0, "is_over": False, "wait": 0}
+        self._news = _News()
+        self._last: dict[str, Any] = {"queued": 0, "is_over": False, "wait": 0, "news_count": 0}
         self._is_sending_news = False
         self._told = Counter[str]()  # the counts that the server has added to the job's
         self._is_starting = False
-        self._start_ended: str | None = None
         self._leave: str | None = None
         self._is_due = asyncio.Event()
         self._tasks: list[Deferred[None]] = []
         self._enrol()
 
+    def _patience(self) -> float:
+        """After a lease, other machines repeat whatever this one could not report."""
+        return self._lease_seconds if self.crawler.engine.is_closing else math.inf
+
     # Opening and closing
 
     async def open(self) -> None:
-        try:
-            await self._server.connect()
-            job = await self._server.join(self.crawler.spider.name, self.keeps_items)
-            if "finished" in job:
-                raise JobFinished(
-                    f"The job {self._server.name!r} is finished, so there is nothing to do. To "
-                    "start anew, use another JOB_NAME, or run: minicrawl job URL --delete"
-                )
-        except TROUBLE as error:
-            raise ConfigurationError(f"Redis at {self._server.address} refused: {error}") from None
+        self.checkpoints.find_users()
+        for name in self.checkpoints.stateful:
+            raise ConfigurationError(
+                f"{name} has restore_checkpoint(), but a job in Redis has no one state to give "
+                "back: each machine sees only a part of the items. Keep that state in a store "
+                "that they share, or use JOBDIR."
+            )
+        await self._server.connect()
+        job = await self._server.join(self.crawler.spider.name, self._item_lines is not None)
+        if "finished" in job:
+            raise JobFinished(
+                f"The job {self._server.name!r} is finished, so there is nothing to do. To "
+                "start anew, use another JOB_NAME, or run: minicrawl job URL --delete"
+            )
         self._job_id = job["id"]
-        self._manners.open()
-        self.crawler.slots.watchers.append(self._host_changed)
+        self.crawler.shared.replicas.append(self.keep_fact)
+        self.crawler.shared.files = RedisFiles(self._server, self._lease_seconds)
+        self.slots.rate_limiter = self._rate_limiter
+        self.slots.watchers.append(self._host_changed)
 
-    def lend_start(self, start: Callable[[Loan], None], stop: Callable[[], None]) -> None:
-        self._start, self._stop_start = start, stop
+    def lend_start(self, start: Callable[[Lease], None], stop: Callable[[], None]) -> None:
+        self._start = start
+        self._stop_start = stop
+        self.checkpoints.keep_flushing()
         self._tasks = [to_deferred(self._keep_stepping()), to_deferred(self._listen())]
         self._tasks[0].addErrback(self._broke)
         self._tasks[1].addErrback(lambda _: None)  # It ends by being cancelled.
+
+    def flush(self) -> Deferred[None] | None:
+        return self.checkpoints.flush_for_the_last_time() if self._tasks else None
 
     async def close(self, reason: str) -> None:
         if self._tasks:
@@ -109,26 +131,29 @@ class RedisStore(JobStore):
             self._step_soon()
             listening.cancel()
             await stepping
-            self._manners.close()
+            self._rate_limiter.close()
         await self._server.redis.aclose()
 
     def _broke(self, failure: Any) -> None:
         self.crawler.failures.record("export", failure, where="the job in Redis")
         self._last["is_over"] = False
         self.crawler.engine.close_spider(reason="job_error")
-        self._manners.close()
+        self._rate_limiter.close()
 
     # Queueing and lending
 
     def __len__(self) -> int:
-        queued: int = self._last["queued"]
-        return queued + len(self._added) + len(self._borrowed) + len(self._in_memory)
+        unsent = len(self._news.added) + len(self._news.claims)
+        return int(self._last["queued"]) + unsent + len(self._borrowed) + len(self._pinned)
 
     def is_busy_elsewhere(self) -> bool:
+        super().is_busy_elsewhere()
         return not self._last["is_over"] or self._is_sending_news
 
-    def has_lost(self, loan: Loan) -> bool:
-        return loan.account not in self._ids
+    def new_lease(self, request: Request | None, account: Account) -> Lease:
+        lease = super().new_lease(request, account)
+        self._unsettled.add(lease)
+        return lease
 
     def queue(self, request: Request, key: str, row: Row, fingerprints: list[bytes]) -> None:
         origin = self.origin
@@ -138,55 +163,93 @@ class RedisStore(JobStore):
             "is_start": row.is_start,
             "text": row.text,
             "seen": _as_text(fingerprints),
-            "origin": origin is not None and self._ids.get(origin.account, "lost"),
-            "inherits": bool(origin and origin.is_being_replaced and origin.earlier),
+            "origin": origin is not None and self._ids.get(origin.account.number, "lost"),
+            "inherits": bool(origin and self.is_replacing and origin.account.earlier),
         }
-        self._added.append((request, new))
-        self._manners.touch(self.crawler.slots.slot(key))
+        self._news.added.append((request, new))
+        self._rate_limiter.touch(self.slots.slot(key))
         self._step_soon()
 
-    def queue_in_memory(self, loan: Loan) -> None:
-        assert loan.request is not None
-        self._in_memory.push_request(loan, loan.request)
+    def queue_pinned(self, lease: Lease) -> None:
+        assert lease.request is not None
+        if lease.origin is None:  # Nobody could take its claim over.
+            lease.account.number = NOWHERE
+        if lease.origin is not None and lease.account.fingerprints:
+            self._news.claims.append(lease)
+            self._step_soon()
+        else:
+            self._pinned.push_request(lease, lease.request)
 
     def lend(self) -> Request | None:
-        slots = self.crawler.slots
-        if turn := self._in_memory.pop():
-            loan, slot = turn
-        elif self._borrowed:
-            loan = self._borrowed.popleft()
-            slot = self._fetching[loan.request][1]  # type: ignore[index]
-        else:
-            if self._wanted() and not self._last.get("is_hungry"):
-                self._step_soon()
-            return None
-        assert loan.request is not None
-        self.loans[loan.request] = loan
-        slots.claim(loan.request, slot)
-        return loan.request
+        while turn := self._pinned.pop():
+            if not turn[0].is_void:
+                return self.lend_out(*turn)
+            turn[0].end()
+        if self._borrowed:
+            lease = self._borrowed.popleft()
+            return self.lend_out(lease, self._fetching[lease])
+        if self._wanted() and not self._last.get("is_hungry"):
+            self._step_soon()
+        return None
 
-    def settle(self, loan: Loan) -> None:
-        super().settle(loan)
-        if loan is self.start_loan:
+    # The ledger
+
+    def downloaded(self, lease: Lease) -> None:
+        slot = self._fetching.pop(lease, None)
+        if slot is not None:
+            self._rate_limiter.touch(slot)
+            if not lease.is_void:
+                self._news.downloaded.append(self._ids[lease.account.number])
+            self._step_soon()
+
+    def keep_item(self, lease: Lease, item: Any) -> None:
+        if self._item_lines is None:
+            return
+        try:
+            hold_back(self._add_line, self._item_lines.line_of(item), lease)
+        except Exception as error:
+            self.crawler.failures.record("export", error, lease.url, "an item for the job")
+
+    def _add_line(self, line: str, lease: Lease) -> None:
+        self._news.items.append((self._ids[lease.account.number], line))
+
+    def write_items(self, lease: Lease, items: list[HeldItem]) -> None:
+        self.checkpoints.after_next(partial(self._write_items, lease, items))
+
+    def _write_items(self, lease: Lease, items: list[HeldItem]) -> None:
+        if not lease.is_void:
+            super().write_items(lease, items)
+
+    def ended(self, lease: Lease) -> None:
+        self.downloaded(lease)  # If it never got that far.
+        super().ended(lease)
+
+    def settled(self, lease: Lease) -> None:
+        self.checkpoints.after_next(partial(self._settle, lease))
+
+    def _settle(self, lease: Lease) -> None:
+        self._unsettled.discard(lease)
+        if lease.request is None:
             self._is_starting = False
-            if loan.failure is None or not loan.failure.check(Recalled, OverQuota):
-                self._start_ended = "done" if loan.failure is None else "failed"
+        if not lease.is_void:
+            super().settled(lease)
+            if lease.failure is not None and lease in self._claimants:
+                self._news.claims_dropped.append(lease.account.number)
+        self._claimants.discard(lease)
         self._step_soon()
 
-    def write_item(self, loan: Loan, item: Any) -> None:
-        if self.keeps_items and loan.account in self._ids:
-            try:
-                self._items.add(self._ids[loan.account], item)
-            except Exception as error:
-                url = loan.request.url if loan.request else None
-                self.crawler.failures.record("export", error, url, "an item for the job")
+    def settle_start(self, failure: Failure | None) -> None:
+        if failure is None or not failure.check(Unfinished):
+            self._news.start_ended = "done" if failure is None else "failed"
 
     # Steps
 
     def _enrol(self) -> None:
-        self._member, self._steps = uuid4().hex, count(1)
-        # The server's ids of the loans that hold, by account. The empty one always holds.
-        self._ids = {self.orphan_account: ""}
+        self._member = uuid4().hex
+        self._steps = count(1)
+        self._claimants: set[Lease] = set()
+        # The server's ids of the loans and claims that hold, by account. The empty one always does.
+        self._ids = {NOWHERE: ""}
 
     def _step_soon(self) -> None:
         self._is_due.set()
@@ -210,8 +273,12 @@ class RedisStore(JobStore):
     async def _keep_stepping(self) -> None:
         while True:
             self._is_due.clear()
-            added, step = self._added, self._report()
-            self._is_sending_news = bool(added)
+            news = self._news
+            self._news = _News()
+            step = self._report(news)
+            self._is_sending_news = bool(news.added or news.claims)
+            if step["done"] or step["marks"]:
+                await self.checkpoints.ask_built_ins()  # No machine will scrape these items again.
             answer = await self._server.step(step)
             self._is_sending_news = False
             if step["leave"]:
@@ -219,9 +286,9 @@ class RedisStore(JobStore):
                 self.crawler.stats.set_value("job/item_scraped_count", answer["scraped"])
                 self.crawler.stats.set_value("job/request_count", answer["requests"])
                 return
+            self._hear(answer, news)
             self._last = answer | {"is_hungry": len(answer["loans"]) < step["wanted"]}
-            self._hear(answer, [added[index][0] for index in answer["duplicates"]])
-            seconds = min(answer["wait"] / 1000, self._lease / 3)
+            seconds = min(answer["wait"] / 1000, self._lease_seconds / 3)
             timer = asyncio.get_running_loop().call_later(seconds, self._step_soon)
             await self._is_due.wait()
             timer.cancel()
@@ -232,101 +299,161 @@ class RedisStore(JobStore):
     def _wanted(self) -> int:
         if not self._takes_work():
             return 0
-        slots = self.crawler.slots
-        room = slots.total_concurrency + slots.parked - len(self._fetching)
+        room = self.slots.total_concurrency + self.slots.parked - len(self._fetching)
         return max(0, min(room, MAX_LOANS_PER_STEP))
 
-    def _report(self) -> dict[str, Any]:
-        batch, self.batch, ids, crawler = self.batch, Batch(), self._ids, self.crawler
-        if self._feeds is not None and (batch.done or batch.marks):
-            self._feeds.flush()  # No other machine will scrape these items again.
-        added, self._added = self._added, []
-        start_ended, self._start_ended = self._start_ended, None
-        pages, items = ("response_received_count", "item_scraped_count")
-        count_of, told = crawler.stats.get_value, self._told
-        self._told = Counter(successes=crawler.failures.successes, scraped=count_of(items, 0))
+    def _report(self, news: _News) -> dict[str, Any]:
+        batch = self.batch
+        self.batch = Batch()
+        ids = self._ids
+        pages = self.crawler.stats.get_value("response_received_count", 0)
+        items = self.crawler.stats.get_value("item_scraped_count", 0)
+        told = self._told
+        self._told = Counter(successes=self.crawler.failures.successes, scraped=items)
+        marks = {ids[a]: b"".join(each).hex() for a, each in batch.marks.items() if ids.get(a)}
         return {
             "job": self._job_id,
             "member": self._member,
             "number": next(self._steps),
-            "lease": int(self._lease * 1000),
+            "lease": int(self._lease_seconds * 1000),
             "about": f"{socket.gethostname()}, process {os.getpid()}: "
-            f"{count_of(pages, 0):,} pages, {count_of(items, 0):,} items",
+            f"{pages:,} pages, {items:,} items",
             "fifo": self._is_fifo,
-            "added": [new for _, new in added],
+            "added": [new for _, new in news.added],
             "seen": _as_text(batch.seen),
-            "marks": {
-                ids[a]: b"".join(marks).hex() for a, marks in batch.marks.items() if ids.get(a)
-            },
-            "items": self._items.take(),
-            "downloaded": [ids[account] for account in self._downloaded() if account in ids],
+            "marks": marks,
+            "items": news.items,
+            "downloaded": news.downloaded,
             "done": [ids.pop(account) for account in batch.done if account in ids],
             "failed": {ids.pop(a): reason for a, reason in batch.failed.items() if a in ids},
-            "start_ended": start_ended or False,
+            "claims": _as_text(lease.account.fingerprints[0] for lease in news.claims),
+            "claims_done": self._end_claims(batch.closed),
+            "claims_dropped": self._end_claims(news.claims_dropped),
+            "start_ended": news.start_ended or False,
             "counts": {name: count - told[name] for name, count in self._told.items()},
-            "cookies": batch.cookies,
+            "cookies": _on_topic("cookie", batch.facts),
+            "ways": _on_topic("way", batch.facts),
+            "news": self._last["news_count"],
             "wanted": self._wanted(),
             "can_start": not self._is_starting and self._takes_work(),
             "leave": self._leave or False,
-            **self._manners.report(),
+            **self._rate_limiter.report(),
         }
 
-    def _downloaded(self) -> list[int]:
-        waiting = {loan.request for loan in self._borrowed}
-        is_claimed, accounts = self.crawler.slots.is_claimed, []
-        for request in [r for r in self._fetching if r not in waiting and not is_claimed(r)]:
-            account, slot = self._fetching.pop(request)
-            accounts.append(account)
-            self._manners.touch(slot)
-        return accounts
+    def _end_claims(self, accounts: list[int]) -> list[str]:
+        return [self._ids.pop(a).removeprefix("pin:") for a in accounts if a in self._ids]
 
-    def _hear(self, answer: dict[str, Any], duplicates: list[Request]) -> None:
-        crawler = self.crawler
+    def _hear(self, answer: dict[str, Any], news: _News) -> None:
         if answer["lost"]:
-            self._lose_loans()
-        self._manners.hear(answer)
-        for request in duplicates:
-            crawler.stats.inc_value("dupefilter/filtered")
-            crawler.stats.inc_value("scheduler/enqueued", -1)
-            crawler.stats.inc_value("scheduler/enqueued/redis", -1)
-            crawler.signals.send_catch_log(
-                signals.request_dropped, request=request, spider=crawler.spider
-            )
-        for loan in answer["loans"]:
-            self._borrow(*loan)
-        if "start_marks" in answer and not crawler.engine.is_closing:
-            self._ids[START], self._is_starting = "start", True
-            self.start_loan = Loan(self, None, START, _bag(answer["start_marks"]))
-            self._start(self.start_loan)
-        crawler.slots.nudge()
+            self._lose_leases()
+            answer["news_count"] = 0
+        elif answer["claims_dropped"] != self._last.get("claims_dropped", 0):
+            self._forget_seen()
+        for name, value in answer["news"]:
+            if name.startswith("sleep "):
+                seconds = (float(value) - answer["now"]) / 1000
+                self._rate_limiter.hear_sleep(name.removeprefix("sleep "), seconds)
+            elif name not in self.batch.facts:  # Or ours is newer.
+                self.hear_fact(name, value)
+        for name in answer["turns"]:
+            self._rate_limiter.hear_turn(name)
+        for index in answer["duplicates"]:
+            self._refused(news.added[index][0])
+        for lease, marks in zip(news.claims, answer["claims"], strict=True):
+            self._hear_claim(lease, marks)
+        for text in answer["set_aside"]:
+            error = DescribedError("This request keeps killing its machine, and is set aside.")
+            self.crawler.failures.record("code", error, json.loads(text)["v"]["url"])
+        for server_id, text, marks, min_delay in answer["loans"]:
+            if server_id in answer["suspects"]:
+                url = hide_passwords(json.loads(text)["v"]["url"])
+                logger.warning("%s was running when a machine died. It now runs alone.", url)
+            self._borrow(server_id, text, marks, min_delay)
+        if "start_marks" in answer and not self.crawler.engine.is_closing:
+            self._ids[START] = "start"
+            self._is_starting = True
+            self._start(self.new_lease(None, Account(START, _bag(answer["start_marks"]))))
+        self.slots.nudge()
+
+    def _refused(self, request: Request) -> None:
+        stats = self.crawler.stats
+        stats.inc_value("dupefilter/filtered")
+        stats.inc_value("scheduler/enqueued", -1)
+        stats.inc_value("scheduler/enqueued/redis", -1)
+        self.crawler.engine.dropped(request, replaces="redirect_urls" in request.meta)
+
+    def _hear_claim(self, lease: Lease, marks: str | bool) -> None:
+        assert lease.request is not None
+        account: Account = lease.account
+        if isinstance(marks, str):
+            self._ids[account.number] = f"pin:{_as_text(account.fingerprints)[0]}"
+            self._claimants.add(lease)
+            account.earlier = _bag(marks)
+            self._pinned.push_request(lease, lease.request)
+            return
+        if not lease.is_void:
+            self._refused(lease.request)
+        lease.is_void = True  # Whoever has the claim says when it is seen.
+        lease.end()
 
     def _borrow(self, server_id: str, text: str, marks: str, min_delay: float) -> None:
-        self._ids[account := next(self._accounts)] = server_id
-        if (request := self.read_request(account, text)) is None:
+        account = Account(next(self._accounts), _bag(marks))
+        self._ids[account.number] = server_id
+        lease = self.read_lease(text, account)
+        if lease is None or lease.request is None:
             self._step_soon()
             return
-        slot = self.crawler.slots.slot(self.crawler.slots.key_of(request))
+        slot = self.slots.slot(self.slots.key_of(lease.request))
         slot.min_delay = max(slot.min_delay, min_delay)
-        self._fetching[request] = (account, slot)
-        self._borrowed.append(Loan(self, request, account, _bag(marks)))
+        self._fetching[lease] = slot
+        self._borrowed.append(lease)
 
-    def _lose_loans(self) -> None:
+    def _forget_seen(self) -> None:
+        """The server may no longer know all that we have seen."""
+        self.seen.fingerprints.clear()
+        self.crawler.signals.send_catch_log(fingerprints_lost)
+
+    def _lose_leases(self) -> None:
         logger.warning(
             "This machine's loans have gone back to the queue: it was silent for longer than "
             "JOB_LEASE_SECONDS, or the server has lost its latest writes."
         )
-        self.seen.clear()  # The server may no longer know all that we have seen.
-        self.crawler.signals.send_catch_log(FINGERPRINTS_LOST)
-        while self._borrowed:
-            del self._fetching[self._borrowed.pop().request]  # type: ignore[arg-type]
+        for lease in self._unsettled:
+            if lease.account.number != NOWHERE:
+                lease.is_void = lease.is_rerun = True
+        self._forget_seen()
+        for lease in (*self._borrowed, *self._news.claims):
+            lease.end()
+        self._borrowed.clear()
+        self._news.claims.clear()
+        self.batch.seen.clear()
         if self._is_starting:
             self._stop_start()
         self._enrol()
         self._step_soon()
 
 
-def _as_text(digests: list[bytes]) -> list[str]:
+class _News:
+    """What the next step takes to the server, besides the batch."""
+
+    def __init__(self) -> None:
+        self.added: list[tuple[Request, dict[str, Any]]] = []
+        self.items: list[tuple[str, str]] = []
+        self.downloaded: list[str] = []
+        self.claims: list[Lease] = []
+        self.claims_dropped: list[int] = []
+        self.start_ended: str | None = None
+
+
+def _as_text(digests: Iterable[bytes]) -> list[str]:
     return [b64encode(each).decode().rstrip("=") for each in digests]
+
+
+def _on_topic(topic: str, facts: dict[str, str]) -> dict[str, str]:
+    prefix = f"{topic} "
+    return {
+        name.removeprefix(prefix): text for name, text in facts.items() if name.startswith(prefix)
+    }
 
 
 def _bag(marks: str) -> DigestBag | None:
@@ -337,10 +464,10 @@ def _bag(marks: str) -> DigestBag | None:
     return bag
 
 
-def _check(settings: Any, lease: float) -> None:
+def _check(settings: Any, lease_seconds: float) -> None:
     if settings["JOBDIR"]:
         raise ConfigurationError("A job has one store. Unset JOBDIR or JOB_STORE_URL.")
-    if lease < 1:
+    if lease_seconds < 1:
         raise ConfigurationError("JOB_LEASE_SECONDS must be 1 or more.")
     if not is_asyncio_reactor_installed():
         raise ConfigurationError("JOB_STORE_URL needs the asyncio reactor. Unset TWISTED_REACTOR.")

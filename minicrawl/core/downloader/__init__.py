@@ -31,13 +31,16 @@ class Downloader:
         self.slots: Slots = crawler.slots
         self.handlers = DownloadHandlers(crawler)
         self.middleware = DownloaderMiddlewareManager.from_crawler(crawler)
+        self._send_on = self._enter_slot
+        if crawler.listener is not None:
+            self._send_on = crawler.listener.wrap_transfer(self._enter_slot)
         self.active: set[Request] = set()
         self._fetching = 0  # Not len(active): one request object may be here twice.
 
     def fetch(self, request: Request, spider: Any = None) -> Deferred[Response | Request]:
         self.active.add(request)
         self._fetching += 1
-        return self.middleware.download(self._enter_slot, request).addBoth(self._fetched, request)
+        return self.middleware.download(self._send_on, request).addBoth(self._fetched, request)
 
     def needs_backout(self) -> bool:
         return self._fetching - self.slots.parked >= self.slots.total_concurrency

@@ -4,24 +4,30 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from zope.interface import implementer
 
 from minicrawl._async.coroutines import returns_deferred, to_deferred
-from minicrawl._components.loading import build_from_crawler, load_component, load_object
+from minicrawl._components.loading import (
+    build_from_crawler,
+    load_component,
+    load_object,
+    qualified_name,
+)
+from minicrawl.core.lease import Ledger
 from minicrawl.core.scheduler.memory import MemoryStore
+from minicrawl.dupefilters import BaseDupeFilter, RFPDupeFilter
+from minicrawl.exceptions import ConfigurationError
 from minicrawl.interfaces import ILendingScheduler
 
 if TYPE_CHECKING:
     from twisted.python.failure import Failure
 
-    from minicrawl._jobs.loans import Loan
-    from minicrawl.dupefilters import BaseDupeFilter
     from minicrawl.http import Request
     from minicrawl.interfaces import ICrawler
-    from minicrawl.settings import BaseSettings
     from minicrawl.spiders import Spider
 
 __all__ = ["BaseScheduler", "Scheduler"]
@@ -56,36 +62,6 @@ class BaseScheduler(ABC):
     def has_pending_requests(self) -> bool: ...
 
 
-class Lender:
-    """The methods that a scheduler may lack. Where it has one, that replaces the default here."""
-
-    def __init__(self, scheduler: Any, settings: BaseSettings) -> None:
-        for name in vars(Lender):
-            if not name.startswith("_") and hasattr(scheduler, name):
-                setattr(self, name, getattr(scheduler, name))
-        for setting in ("JOBDIR", "JOB_STORE_URL"):
-            if settings[setting] and not hasattr(scheduler, "loan_of"):
-                logger.warning("%s has no effect unless the class of SCHEDULER reads it", setting)
-
-    def open(self, spider: Spider) -> Any:
-        return None
-
-    def close(self, reason: str) -> Any:
-        return None
-
-    def loan_of(self, request: Request) -> Loan | None:
-        return None
-
-    def lend_start(self, start: Callable[[Loan | None], None], stop: Callable[[], None]) -> None:
-        start(None)
-
-    def is_busy_elsewhere(self) -> bool:
-        return False
-
-    def request_done(self, request: Request, failure: Failure | None) -> None:
-        return None
-
-
 class Store(Protocol):
     """Where the waiting requests are. ``open`` and ``close`` may return a Deferred."""
 
@@ -96,11 +72,6 @@ class Store(Protocol):
     def __len__(self) -> int: ...
     def add(self, request: Request) -> bool: ...
     def lend(self) -> Request | None: ...
-    def loan_of(self, request: Request) -> Loan | None: ...
-    def lend_start(
-        self, start: Callable[[Loan | None], None], stop: Callable[[], None]
-    ) -> None: ...
-    def is_busy_elsewhere(self) -> bool: ...
     def done(self, request: Request, failure: Failure | None) -> None: ...
 
 
@@ -110,6 +81,29 @@ def _build_store(crawler: ICrawler, dupefilter: BaseDupeFilter) -> Store:
             store: Store = load_object(path)(crawler, dupefilter)
             return store
     return MemoryStore(crawler)
+
+
+class JobCheck:
+    """Refuses a job that nothing would keep: its scheduler neither uses ours nor keeps one."""
+
+    def __init__(self, crawler: ICrawler) -> None:
+        self._crawler = crawler
+        self._unread = {setting for setting in JOB_STORES if crawler.settings[setting]}
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        with self._crawler.settings._watch_reads() as read:
+            yield
+        self._unread -= read
+
+    def verify(self, scheduler: object) -> None:
+        if self._unread and type(self._crawler.ledger) is Ledger:
+            setting = min(self._unread)
+            raise ConfigurationError(
+                f"{qualified_name(type(scheduler))}, the class of SCHEDULER, does not read "
+                f"{setting}, so this crawl could not be resumed. Have it subclass Scheduler or "
+                f"pass its requests on to one, or unset {setting}."
+            )
 
 
 @implementer(ILendingScheduler)
@@ -154,24 +148,25 @@ class Scheduler(BaseScheduler):
         self.stats.inc_value(self._enqueued)
         return True
 
+    def enqueue_opaque(self, request: Any, fingerprint: bytes) -> bool:
+        """For a worker's request that is still packed. A duplicate is for ``enqueue_request``."""
+        assert isinstance(self.df, RFPDupeFilter) and isinstance(self.store, MemoryStore)
+        seen = self.df.fingerprints
+        size = len(seen)
+        seen.add(fingerprint.hex())
+        if len(seen) == size:
+            return False
+        self.store.frontier.push(request, request.slot, request.priority, request.is_start)
+        self.stats.inc_value("scheduler/enqueued")
+        self.stats.inc_value(self._enqueued)
+        return True
+
     def next_request(self) -> Request | None:
         request = self.store.lend()
         if request is not None:
             self.stats.inc_value("scheduler/dequeued")
             self.stats.inc_value(self._dequeued)
         return request
-
-    def loan_of(self, request: Request) -> Loan | None:
-        """A job's books for a lent request."""
-        return self.store.loan_of(request)
-
-    def lend_start(self, start: Callable[[Loan | None], None], stop: Callable[[], None]) -> None:
-        """The spider's start is lent too: at once, or whenever it falls to this machine."""
-        self.store.lend_start(start, stop)
-
-    def is_busy_elsewhere(self) -> bool:
-        """Whether other machines have work, which may lead to more."""
-        return self.store.is_busy_elsewhere()
 
     def request_done(self, request: Request, failure: Failure | None) -> None:
         self.store.done(request, failure)

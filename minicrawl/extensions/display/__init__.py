@@ -20,8 +20,10 @@ __all__ = ["LiveDisplay"]
 
 
 class LiveDisplay:
+    run_in_workers = True
+
     def __init__(self, crawler: ICrawler) -> None:
-        is_worker = hasattr(crawler.stats, "relay")
+        is_worker = crawler.is_worker
         if reason := _why_not(crawler.settings, is_worker):
             raise _NotShown(reason)
         from minicrawl.extensions.display.panel import Panel

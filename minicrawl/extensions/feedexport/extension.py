@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import errno
 import logging
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +11,9 @@ from twisted.internet.defer import Deferred, DeferredList
 from twisted.internet.interfaces import IDelayedCall
 
 from minicrawl import signals
+from minicrawl._async.blocking import LOCAL, in_thread
 from minicrawl._async.coroutines import returns_deferred
+from minicrawl.core.checkpoint import hold_back
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.feed import START_ANEW, Feed
@@ -35,6 +36,27 @@ class FeedError(OSError):
     """Items could not be written or stored. The message says what became of them."""
 
 
+class _NoFeeds:
+    """A job that began with feeds cannot go on without them, nor the other way round."""
+
+    def restore_checkpoint(self, state: dict[str, Any] | None) -> None:
+        _check_same_feeds(state, [])
+
+    def checkpoint(self) -> dict[str, Any]:
+        return {}
+
+    def checkpoint_committed(self) -> None:
+        """Nothing waits for that."""
+
+
+def _check_same_feeds(state: dict[str, Any] | None, names: list[str]) -> None:
+    if state is not None and sorted(state) != sorted(names):
+        raise ConfigurationError(
+            f"The job writes to {', '.join(sorted(state)) or 'no feed'}, but this run names "
+            f"{', '.join(sorted(names)) or 'no feed'}. Give the same feeds as before, {START_ANEW}."
+        )
+
+
 class FeedExporter:
     run_once = True
 
@@ -43,16 +65,19 @@ class FeedExporter:
         self.settings = crawler.settings
         feeds = configured_feeds(crawler.settings)
         if not feeds:
+            crawler.checkpoints.built_in.setdefault("feeds", _NoFeeds())
             raise NotConfigured
         self._feeds = [Feed(FeedConfig(crawler, uri, given)) for uri, given in feeds.items()]
         self.feeds = {feed.config.template: feed.config.options for feed in self._feeds}
         self._has_job = False
         self._is_open = False
-        self._store_failed = False
         self._error: FeedError | None = None
         self._timer: IDelayedCall | None = None
         self._finishing: dict[FeedSlot, Deferred[None]] = {}
-        self._durable: dict[FeedSlot, int] = {}  # Item counts at the last checkpoint to be synced.
+        # Item counts at the last checkpoint, and at the last that the job has stored.
+        self._checkpointed: dict[FeedSlot, int] = {}
+        self._committed: dict[FeedSlot, int] = {}
+        crawler.checkpoints.built_in["feeds"] = self
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> FeedExporter:
@@ -65,10 +90,6 @@ class FeedExporter:
     @property
     def slots(self) -> list[FeedSlot]:
         return [feed.current for feed in self._feeds if feed.current is not None]
-
-    @property
-    def all_stored(self) -> bool:
-        return self._error is None and not self._store_failed
 
     def destinations(self) -> list[tuple[str, int]]:
         """Where the items are, and how many. With a job, earlier runs count too."""
@@ -96,11 +117,16 @@ class FeedExporter:
     # Writing
 
     def item_scraped(self, item: Any, spider: Spider | None = None, response: Any = None) -> None:
-        if not self._has_job:
-            self.write(item, getattr(response, "url", None))
+        self.write(item, getattr(response, "url", None))
 
     def write(self, item: Any, url: str | None = None) -> None:
         """Write an item to every feed that takes it. Failures are recorded, never raised."""
+        if self._has_job:
+            hold_back(self._write, item, url)
+        else:
+            self._write(item, url)
+
+    def _write(self, item: Any, url: str | None) -> None:
         for feed in self._feeds:
             if feed.is_broken:
                 self.crawler.stats.inc_value("feedexport/unwritten_count")
@@ -149,6 +175,7 @@ class FeedExporter:
 
     def _break(self, feed: Feed, cause: Exception) -> None:
         feed.is_broken = True
+        self.crawler.checkpoints.has_work_left = True
         is_full = getattr(cause, "errno", None) in (errno.ENOSPC, errno.EDQUOT)
         self._error = FeedError(
             f"Cannot write the feed {feed.config.name}: "
@@ -162,47 +189,40 @@ class FeedExporter:
 
     # Jobs
 
-    def take_over(self, state: dict[str, Any] | None) -> None:
-        """Let a job decide when items are written. ``state`` is its last checkpoint, if any."""
-        names = sorted(feed.config.name for feed in self._feeds)
-        if state is not None and sorted(state) != names:
-            raise ConfigurationError(
-                f"The job writes to {', '.join(sorted(state)) or 'no feed'}, but this run names "
-                f"{', '.join(names)}. Give the same feeds as before, {START_ANEW}."
-            )
+    def restore_checkpoint(self, state: dict[str, Any] | None) -> None:
+        """From now on, the job decides when items are written."""
+        _check_same_feeds(state, [feed.config.name for feed in self._feeds])
         self._has_job = True
         folder = Path(self.settings["JOBDIR"]).absolute() / "feeds"
         for feed in self._feeds:
             feed.join_job(folder, None if state is None else state[feed.config.name])
 
-    def checkpoint(self) -> tuple[dict[str, Any], Callable[[], None]]:
-        """The state of all that is written, and a blocking function that makes it durable.
-
-        Take no checkpoint until the one before is committed: batches that were full by then are
-        stored now, for good.
-        """
+    def checkpoint(self) -> Deferred[dict[str, Any]] | None:
+        """Batches that were full at the last commit are stored now, for good."""
         self.flush()
+        if self._error is not None:
+            raise self._error
+        if not self._has_job:
+            return None
         state = {feed.config.name: feed.record() for feed in self._feeds}
-        counts, lengths, error = {}, {}, self._error
+        lengths = {}
         for feed in self._feeds:
             for slot in list(feed.slots):
-                if slot.is_full and self._durable.get(slot) == slot.itemcount:
+                if slot.is_full and self._committed.get(slot) == slot.itemcount:
                     self._start_finishing(feed, slot)
                 if isinstance(slot, WorkingSlot) and slot not in self._finishing:
-                    counts[slot], lengths[slot] = slot.itemcount, slot.length
+                    lengths[slot] = slot.length
+        self._checkpointed = {slot: slot.itemcount for slot in lengths}
 
-        def sync() -> None:
-            if error is not None:
-                raise error
+        def sync() -> dict[str, Any]:
             for slot, length in lengths.items():
                 slot.sync(length)
-            self._durable = dict(counts.items())
+            return state
 
-        return state, sync
+        return in_thread(LOCAL, sync)
 
-    def checkpoint_failed(self) -> None:
-        """The last checkpoint was synced but not committed, so nothing is stored on its word."""
-        self._durable = {}
+    def checkpoint_committed(self) -> None:
+        self._committed = self._checkpointed
 
     # Finishing
 
@@ -227,7 +247,7 @@ class FeedExporter:
     def _is_worth_storing(self, feed: Feed, slot: FeedSlot) -> bool:
         if feed.is_broken:
             return False
-        is_recorded = self._durable.get(slot) == slot.itemcount
+        is_recorded = self._committed.get(slot) == slot.itemcount
         if self._has_job and isinstance(slot, WorkingSlot) and not is_recorded:
             return False  # The job will write some of these items again.
         if slot.itemcount:
@@ -254,7 +274,7 @@ class FeedExporter:
             message = f"Cannot store the {what} in {uri}: {type(cause).__name__}: {cause}."
             if slot.location != uri and slot.itemcount:
                 message += f" The items are kept in {slot.location}"
-            self._store_failed = True
+            self.crawler.checkpoints.has_work_left = True
             self.crawler.failures.record("export", FeedError(message))
             self._count("failed", slot)
         else:

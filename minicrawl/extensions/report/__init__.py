@@ -5,6 +5,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from minicrawl.exceptions import NotConfigured
@@ -24,7 +25,8 @@ class Report:
             raise NotConfigured
         from minicrawl.extensions.report.recording import Reporter, watch_downloads
 
-        if relay := getattr(crawler.stats, "relay", None):
-            watch_downloads(crawler, lambda download: relay(Reporter.signal, download))
+        if crawler.is_worker:
+            send = partial(crawler.signals.send_catch_log, Reporter.signal)
+            watch_downloads(crawler, lambda download: send(news=download))
             return cls()
         return Reporter(crawler)

@@ -30,7 +30,7 @@ MAX_ITEM_KINDS = 20
 MAX_FINDINGS_LOGGED = 5
 
 
-def watch_downloads(crawler: ICrawler, note: Callable[[Download], None]) -> None:
+def watch_downloads(crawler: ICrawler, note: Callable[[Download], object]) -> None:
     answered: set[Request] = set()
 
     def downloaded(response: Response, request: Request) -> None:
@@ -53,6 +53,7 @@ def watch_downloads(crawler: ICrawler, note: Callable[[Download], None]) -> None
 
 
 class Reporter:
+    run_in_workers = True
     signal = "report/download"  # how a worker's downloads arrive
 
     def __init__(self, crawler: ICrawler) -> None:

@@ -109,8 +109,7 @@ class Truncating:
         return extension
 
     def opened(self):
-        with self.JOURNAL.open("ab") as file:
-            file.truncate(self._offset)
+        self.JOURNAL.touch()
 
     def scraped(self, item):
         with self.JOURNAL.open("ab") as file:
@@ -121,6 +120,7 @@ class Truncating:
 
     def restore_checkpoint(self, state):
         self._offset = state["offset"]
+        os.truncate(self.JOURNAL, self._offset)
 
 
 def journal_has_each_item_once(cell):

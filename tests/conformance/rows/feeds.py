@@ -33,6 +33,7 @@ class OwnFeed:
 
     def __init__(self):
         self._length = 0
+        self._file = None
 
     @classmethod
     def from_crawler(cls, crawler):
@@ -44,20 +45,20 @@ class OwnFeed:
 
     def opened(self):
         self._file = Path("items.jsonl").open("ab", buffering=0)  # noqa: SIM115
-        self._file.truncate(self._length)
 
     def scraped(self, item):
         if item["page"] != UNWANTED:
             self._length += self._file.write(line_of(item))
 
     def closed(self):
-        self._file.close()
+        if self._file:
+            self._file.close()
 
     def checkpoint(self):
         return self._length
 
     def restore_checkpoint(self, state):
-        self._length = state
+        self._length = self._file.truncate(state)
 
 
 class ExporterSubclass(JsonLinesItemExporter):

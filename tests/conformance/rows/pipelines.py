@@ -136,8 +136,8 @@ class Remembering:
         self._seen = state
 
 
-def restored_only_on_resume_and_before_opening(cell):
-    expected = ["open", "restore", "open"] if "killed" in cell.traits else ["open"]
+def restored_only_on_resume_and_once_open(cell):
+    expected = ["open", "open", "restore"] if "killed" in cell.traits else ["open"]
     assert cell.read("calls.jsonl") == expected
 
 
@@ -177,7 +177,7 @@ ROWS = [
         only(Remembering),
         items(repeat=False),
         refused={"redis": "restore_checkpoint"},
-        check=restored_only_on_resume_and_before_opening,
+        check=restored_only_on_resume_and_once_open,
     ),
     Row(
         "pipeline_failing",

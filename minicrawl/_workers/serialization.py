@@ -5,7 +5,7 @@ from __future__ import annotations
 import copyreg
 import io
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from operator import attrgetter
 from types import MethodType
 from typing import Any, NoReturn
@@ -26,7 +26,7 @@ _spiders: WeakValueDictionary[int, Any] = WeakValueDictionary()
 unpack: Callable[[bytes], Any] = pickle.loads
 
 
-class Packer:
+class Serializer:
     def __init__(self, crawler: Any, crawl_number: int) -> None:
         self._spider = _spiders[crawl_number] = crawler.spider
         self._crawl_number = crawl_number
@@ -46,10 +46,14 @@ class Packer:
             ),
             MethodType: self._reduce_method,
             type(self._spider): lambda spider: (_find_spider, (crawl_number,)),
-            # A copy of these would be cut off from what it stands for.
             type(crawler): _refuse,
             Deferred: _refuse,
         }
+
+    def refuse(self, components: Iterable[object]) -> None:
+        """A copy of these would be cut off from what it stands for."""
+        table = dict(self._pickler.dispatch_table)
+        self._pickler.dispatch_table = table | {type(each): _refuse for each in components}
 
     def pack(self, value: Any) -> bytes | None:
         """None for what cannot cross, such as a lambda, a selector or a browser's page."""
@@ -65,14 +69,22 @@ class Packer:
 
     def pack_item(self, item: Any) -> tuple[bytes, list[str]]:
         """The item, as a dict if its class cannot cross, and the fields that had to be left out."""
-        if (parcel := self.pack(item)) is not None:
-            return parcel, []
+        packed = self.pack(item)
+        if packed is not None:
+            return packed, []
         from itemadapter import ItemAdapter
 
         fields = ItemAdapter(item).asdict()
         left_out = [name for name, value in fields.items() if self.pack(value) is None]
         rest = {name: value for name, value in fields.items() if name not in left_out}
         return self.pack(rest) or pickle.dumps({}), list(map(str, left_out))
+
+    def pack_stand_in(self, request: Request) -> bytes:
+        """As much as can cross of a request that cannot."""
+        meta = {key: value for key, value in request.meta.items() if self.pack((key, value))}
+        kept = ("method", "headers", "body", "encoding", "priority", "dont_filter")
+        fields = {name: getattr(request, name) for name in kept}
+        return self.pack(Request(request.url, meta=meta, **fields)) or b""
 
     def _reduce_method(self, method: MethodType) -> Any:
         if isinstance(method.__self__, type):

@@ -1,11 +1,12 @@
-"""The hosts' gates are the parent's, so that politeness holds for the whole crawl.
+"""Only the parent lets a transfer begin, so that politeness holds for the whole crawl.
 
-A loan for a host without delays comes with a *pass*, which saves the round trip to the parent.
+A lease for a host without delays comes with a *pass*, which saves the round trip to the parent.
 """
 
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -28,13 +29,13 @@ def terms_of(slot: Slot) -> Terms:
     return slot.concurrency, slot.delay, slot.min_delay
 
 
-class Gatekeeper:
+class Admissions:
     """In the parent: one worker's transfers."""
 
-    def __init__(self, slots: Slots, channel: Channel, lent: dict[int, Any]) -> None:
+    def __init__(self, slots: Slots, channel: Channel, request_of: Callable[[int], Any]) -> None:
         self._slots = slots
         self._channel = channel
-        self._lent = lent
+        self._request_of = request_of
         self._inside: Counter[str] = Counter()
         self._waits: set[Deferred[None]] = set()
         channel.handle(self.on_enter, self.on_leave, self.on_sleep)
@@ -48,9 +49,9 @@ class Gatekeeper:
     def on_enter(self, number: int | None, key: str, changes: Changes) -> Deferred[bool] | bool:
         """True when the transfer may start, and False if the crawl closes before that."""
         slot = self._changed(key, changes)
-        errand = self._lent.get(number)  # type: ignore[arg-type]
-        request = errand.request if errand else Request("data:,", meta={"download_slot": str(key)})
-        if (wait := self._slots.enter(request, slot)) is None:
+        request = None if number is None else self._request_of(number)
+        wait = self._slots.enter(request or Request("data:,"), slot)
+        if wait is None:
             return self._entered(None, slot)
         self._waits.add(wait)
         wait.addBoth(self._stop_waiting, wait)
@@ -89,8 +90,8 @@ class Gatekeeper:
         return slot
 
 
-class RemoteSlots(Slots):
-    """In a worker. What components change in a slot is passed on at the gate."""
+class WorkerSlots(Slots):
+    """In a worker. What components change in a slot is passed on with each transfer."""
 
     def __init__(self, crawler: ICrawler, channel: Channel) -> None:
         super().__init__(crawler)
@@ -102,7 +103,8 @@ class RemoteSlots(Slots):
         """Take the parent's terms for a host, unless ours are newer."""
         slot = self.slot(key)
         if terms != slot.shared and slot.shared == terms_of(slot):
-            slot.concurrency, slot.delay, _ = terms
+            slot.concurrency = terms[0]
+            slot.delay = terms[1]
             slot.min_delay = max(slot.min_delay, terms[2])
             slot.shared = terms_of(slot)
         return slot
@@ -147,7 +149,8 @@ class RemoteSlots(Slots):
 
 
 def _changes(slot: Slot) -> Changes:
-    before, now = slot.shared, terms_of(slot)
+    before = slot.shared
+    now = terms_of(slot)
     if before == now:
         return None
     slot.shared = now

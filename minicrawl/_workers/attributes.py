@@ -1,0 +1,230 @@
+"""Keeps the spider's attributes alike in all processes, and says so where that cannot be done.
+
+What the parent assigns, or changes inside a list, set or dict, is copied to the workers. What a
+callback assigns goes the same way through the parent, if it is a plain value such as a token. A
+count or a collection that each worker adds to has no one value, so that gets a warning.
+"""
+
+from __future__ import annotations
+
+import logging
+from collections import deque
+from collections.abc import Callable
+from time import perf_counter
+from typing import TYPE_CHECKING, Any
+
+from minicrawl import signals
+from minicrawl._workers.serialization import Serializer, unpack
+
+if TYPE_CHECKING:
+    from minicrawl._workers.channel import Channel, Message
+    from minicrawl.interfaces import ICrawler
+
+logger = logging.getLogger("minicrawl.workers")
+
+SLOW_LOOK_SECONDS = 0.002
+_COLLECTIONS = (dict, list, set, deque)
+_SCALARS = (str, bytes, int, float, bool, type(None))
+_NEVER_INSIDE = ("start_urls", "custom_settings", "_rules")  # They may be large, or hold caches.
+_ABSENT = object()
+
+Changes = dict[str, bytes | None]  # None for a value that cannot cross
+
+
+class _Watch:
+    """Finds which of a spider's attributes have changed since the last look."""
+
+    def __init__(self, spider: Any, serializer: Serializer) -> None:
+        self.spider = spider
+        self.serializer = serializer
+        inherited = {name: v for cls in type(spider).__mro__[::-1] for name, v in vars(cls).items()}
+        self.values: dict[str, Any] = {}
+        self._contents: Changes = {}
+        for name, value in (inherited | vars(spider)).items():
+            if not name.startswith("__"):
+                self.note(name, value)
+
+    def note(self, name: str, value: Any) -> None:
+        self.values[name] = value
+        if isinstance(value, _COLLECTIONS) and name not in _NEVER_INSIDE:
+            self._contents[name] = self.serializer.pack(value)
+        else:
+            self._contents.pop(name, None)
+
+    def assigned(self) -> list[str]:
+        """Quick enough for each request. The caller notes them."""
+        known = self.values
+        return [n for n, value in vars(self.spider).items() if known.get(n, _ABSENT) is not value]
+
+    def take_assigned(self) -> Changes:
+        changes = {}
+        for name in self.assigned():
+            self.note(name, vars(self.spider)[name])
+            changes[name] = self.serializer.pack(self.values[name])
+        return changes
+
+    def take_changed_inside(self) -> Changes:
+        now = {name: self.serializer.pack(self.values[name]) for name in self._contents}
+        changes = {name: data for name, data in now.items() if data != self._contents[name]}
+        self._contents = now
+        return changes
+
+    def assign(self, name: str, value: Any) -> None:
+        vars(self.spider)[name] = value
+        self.note(name, value)
+
+
+class ParentAttributes:
+    def __init__(
+        self, crawler: ICrawler, serializer: Serializer, tell_all: Callable[..., None]
+    ) -> None:
+        self._crawler = crawler
+        self._watch = _Watch(crawler.spider, serializer)
+        self._tell_all = tell_all
+        self._of_the_opening: Changes = {}
+        self._later: list[Changes] = [{}, {}]  # assigned, and changed inside
+        self._assigners: dict[str, object] = {}
+        self._warned: set[str] = set()
+        self._has_run_code = False
+        # The parent sends this only for its own requests, such as those of the start.
+        crawler.signals.connect(self._note_own_request, signals.request_scheduled)
+
+    def open(self) -> None:
+        self._of_the_opening = self._watch.take_assigned() | self._watch.take_changed_inside()
+
+    def serve(self, channel: Channel) -> None:
+        def on_assigned(name: str, value: bytes) -> None:
+            if self._assigners.setdefault(name, channel) is not channel:
+                self._warn(
+                    name,
+                    "is assigned by callbacks in several workers. Each passes its value on, so "
+                    "one may replace another's.",
+                )
+            self._watch.assign(name, unpack(value))
+            self._send({name: value}, {}, channel)
+
+        channel.handle(on_assigned, self.on_unshared)
+
+    def catch_up(self, channel: Channel, names: list[str]) -> None:
+        """``names`` are those that the worker has. It lacks what a pipeline's constructor set."""
+        missing = vars(self._crawler.spider).keys() - names
+        pack = self._watch.serializer.pack
+        opening = {name: pack(getattr(self._crawler.spider, name)) for name in missing}
+        channel.tell("opening_attributes", opening | self._of_the_opening)
+        channel.tell("attributes", *self._later)
+
+    def pass_on(self) -> None:
+        """To be called before a request is lent."""
+        assigned = self._watch.take_assigned()
+        inside = {}
+        if self._has_run_code:
+            self._has_run_code = False
+            began = perf_counter()
+            inside = self._watch.take_changed_inside()
+            if perf_counter() - began > SLOW_LOOK_SECONDS:
+                self._crawler.engine.start_feeder.read_far_ahead()
+        if assigned or inside:
+            self._send(assigned, inside)
+
+    def on_unshared(self, name: str, is_from_parent: bool) -> None:
+        if is_from_parent:
+            self._warn(name, "was set in the parent, and cannot be copied to the workers.")
+        else:
+            self._warn(name, "was changed in a worker, and the other processes do not see that.")
+
+    def _send(self, assigned: Changes, inside: Changes, source: Channel | None = None) -> None:
+        for name in assigned:
+            self._later[1].pop(name, None)
+        self._later[0] |= assigned
+        self._later[1] |= inside
+        self._tell_all("attributes", assigned, inside, but=source)
+
+    def _note_own_request(self) -> None:
+        self._has_run_code = True
+
+    def _warn(self, name: str, trouble: str) -> None:
+        if name not in self._warned:
+            self._warned.add(name)
+            logger.warning(
+                "spider.%s %s Pass values in cb_kwargs, count with stats, collect items in a "
+                "pipeline, or run this spider without workers.",
+                *(name, trouble),
+            )
+
+
+class WorkerAttributes:
+    def __init__(self, crawler: ICrawler, serializer: Serializer, channel: Channel) -> None:
+        self._crawler = crawler
+        self._channel = channel
+        self._watch = _Watch(crawler.spider, serializer)
+        self._own: set[str] = set()  # what this worker's own opening has set
+        self._reported: set[str] = set()
+        self._parents_keys: dict[str, set[Any]] = {}
+        self._is_running = False
+        channel.handle(self.on_opening_attributes, self.on_attributes)
+
+    def open(self) -> list[str]:
+        self._own = {*self._watch.take_assigned(), *self._watch.take_changed_inside()}
+        self._is_running = True
+        return list(vars(self._crawler.spider))
+
+    def close(self) -> None:
+        """Before ``closed()``, which every process runs."""
+        for message in self.take_news():
+            self._channel.tell(message[0], *message[1])
+        self._is_running = False
+        for name in self._watch.take_changed_inside():
+            self._channel.tell("unshared", name, False)
+
+    def on_opening_attributes(self, changes: Changes) -> None:
+        self.on_attributes({n: data for n, data in changes.items() if n not in self._own}, {})
+
+    def on_attributes(self, assigned: Changes, changed_inside: Changes) -> None:
+        for name, data in (*assigned.items(), *changed_inside.items()):
+            if data is None:
+                self._channel.tell("unshared", name, True)
+                continue
+            value = unpack(data)
+            current = self._watch.values.get(name)
+            if name not in assigned and type(current) is type(value):
+                value = self._refill(name, current, value)
+            self._watch.assign(name, value)
+
+    def _refill(self, name: str, current: Any, value: Any) -> Any:
+        """In place, since a middleware may hold it. A dict keeps what this worker has added."""
+        if isinstance(current, dict):
+            for key in self._parents_keys.get(name, set()) - value.keys():
+                current.pop(key, None)
+            self._parents_keys[name] = set(value)
+            dict.update(current, value)
+        else:
+            current.clear()
+            current.update(value) if isinstance(current, set) else current.extend(value)
+        return current
+
+    def take_news(self) -> list[Message]:
+        news: list[Message] = []
+        for name in self._watch.assigned() if self._is_running else ():
+            value = vars(self._crawler.spider)[name]
+            if name not in self._reported and self._can_share(self._watch.values.get(name), value):
+                news.append(("assigned", (name, self._watch.serializer.pack(value))))
+                self._watch.note(name, value)
+                continue
+            self._watch.values[name] = value
+            if name not in self._reported:
+                self._reported.add(name)
+                news.append(("unshared", (name, False)))
+        return news
+
+    def _can_share(self, before: Any, value: Any) -> bool:
+        is_count = type(before) in (int, float) and type(value) in (int, float)
+        # Every process is asked when the crawl is idle, and each would act on its copy.
+        may_act = self._crawler.signals.has_receivers(signals.spider_idle)
+        return not (is_count or may_act or isinstance(value, list)) and _is_plain(value)
+
+
+def _is_plain(value: Any, depth: int = 8) -> bool:
+    if type(value) in (dict, list, tuple) and depth:
+        parts = value.items() if type(value) is dict else value
+        return all(_is_plain(part, depth - 1) for part in parts)
+    return type(value) in _SCALARS

@@ -1,0 +1,226 @@
+"""In a worker: what stands in the place of the scheduler and the ledger, which are the parent's."""
+
+from __future__ import annotations
+
+from copy import copy
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING, Any
+
+from twisted.internet.defer import Deferred
+from twisted.internet.interfaces import IDelayedCall
+from twisted.python.failure import Failure
+
+from minicrawl._log.failures import describe
+from minicrawl._workers.admission import Terms, WorkerSlots
+from minicrawl._workers.assignment import PackedItem, Page
+from minicrawl._workers.relay import WorkerRelay
+from minicrawl._workers.serialization import Serializer, unpack
+from minicrawl.core.lease import Announce, Lease, Ledger, Unfinished
+from minicrawl.core.slots import Recalled
+from minicrawl.dupefilters import RFPDupeFilter
+from minicrawl.http import Request, Response
+
+if TYPE_CHECKING:
+    from minicrawl._workers.channel import Channel
+    from minicrawl.interfaces import ICrawler
+
+MAX_KNOWN = 200_000
+ITEMS_PER_BATCH = 100
+MAX_HOLD_SECONDS = 1
+
+
+class _Run:
+    """A lease's account in a worker."""
+
+    has_sent_page = False
+
+    def __init__(self, number: int, may_filter: bool) -> None:
+        self.number = number
+        self.may_filter = may_filter
+        self.twins: dict[bytes, int] = {}
+
+
+class SchedulerProxy(Ledger):
+    """Items go with the end of their lease, unless they are many or it is slow."""
+
+    def __init__(
+        self, crawler: ICrawler, channel: Channel, serializer: Serializer, may_filter: bool
+    ) -> None:
+        self._crawler = crawler
+        self._channel = channel
+        self._serializer = serializer
+        self._slots: WorkerSlots = crawler.slots
+        self.relay = WorkerRelay(crawler, serializer, channel, self._number_of)
+        self.leases: dict[Request | None, Lease] = {}
+        self._pinned: dict[int, Request] = {}
+        self._pin_numbers = count(1)
+        self._may_filter = may_filter
+        self._dupefilter = RFPDupeFilter.from_crawler(crawler)
+        self._fingerprint = crawler.request_fingerprinter.fingerprint
+        self._known: set[bytes] = set()  # What the parent has had, from any worker.
+        self._timer: IDelayedCall | None = None
+        channel.handle(self.on_lend, self.on_known, self.on_forget)
+
+    # What the parent says
+
+    def on_lend(
+        self,
+        number: int,
+        data: bytes | int,
+        key: str,
+        terms: Terms,
+        has_pass: bool,
+        may_filter: bool,
+    ) -> None:
+        """It goes to the engine at once, without waiting for a turn, as a pass does not keep."""
+        engine = self._crawler.engine
+        slots = self._slots
+        slot = slots.agree(key, terms)
+        slots.pass_for = slot if has_pass else None
+        lease = Lease(None, self)
+        lease.account = _Run(number, may_filter)
+        try:
+            # A copy, since leases are found by their request, and one object may be yielded twice.
+            request = copy(self._pinned.pop(data)) if isinstance(data, int) else unpack(data)
+        except Exception as error:
+            self._crawler.failures.record("code", error, where="a request sent to a worker")
+            lease.fail(Failure())
+        if lease.failure is None and engine.is_closing:
+            lease.give_back(Failure(Recalled()))
+        if lease.failure is not None:
+            self._send_end(lease, None, 0)
+        else:
+            lease.request = request
+            self.leases[request] = lease
+            slots.numbers[request] = number
+            slots.claim(request, slot)
+            engine.dispatch(lease)
+        slots.return_pass()
+
+    def on_known(self, fingerprints: list[bytes] | None) -> None:
+        """None says that the job may have forgotten some."""
+        if fingerprints is None or len(self._known) > MAX_KNOWN:
+            self._known.clear()
+        self._known.update(fingerprints or ())
+        for lease in self.leases.values() if fingerprints is None else ():
+            lease.account.may_filter = False  # It may be void, and its requests refused.
+
+    def on_forget(self, number: int) -> None:
+        self._pinned.pop(number, None)
+
+    # The scheduler
+
+    def enqueue_request(self, request: Request) -> bool:
+        run: _Run | None = self.origin.account if self.origin else None
+        fingerprint = self._fingerprint(request)
+        is_filtered = (
+            self._may_filter
+            and not (request.dont_filter or self.is_replacing or self.relay.wishes.every_request)
+            and (run is None or run.may_filter)
+        )
+        if is_filtered:
+            if fingerprint in self._known:
+                self._dupefilter.log(request, self._crawler.spider)
+                return False
+            self.on_known([fingerprint])
+        offer = self._offer(request, fingerprint, run, is_filtered)
+        if run is not None and self.is_replacing:
+            self._channel.tell("successor", run.number, offer)
+        else:
+            self._channel.tell("request", run.number if run else None, offer, is_filtered)
+        return True
+
+    def _offer(
+        self, request: Request, fingerprint: bytes, run: _Run | None, is_filtered: bool
+    ) -> tuple[Any, ...]:
+        """The fields of an ``Offer``. A plain tuple crosses at a fraction of the cost."""
+        twin = 0
+        if run is not None:
+            twin = run.twins[fingerprint] = run.twins.get(fingerprint, -1) + 1
+        data = self._serializer.pack(request)
+        if data is None:
+            home = next(self._pin_numbers)
+            self._pinned[home] = request
+            return self._serializer.pack_stand_in(request), home, fingerprint, twin, None
+        summary = None
+        if is_filtered:
+            is_start = bool(request.meta.get("is_start_request"))
+            summary = (request.url, self._slots.key_of(request), request.priority, is_start)
+        return data, None, fingerprint, twin, summary
+
+    def next_request(self) -> None:
+        """The parent lends without being asked."""
+
+    def has_pending_requests(self) -> bool:
+        """Only the parent knows when the crawl is idle."""
+        return True
+
+    # The ledger
+
+    def downloaded(self, lease: Lease) -> None:
+        self._channel.tell("downloaded", self._slots.numbers.pop(lease.request))  # type: ignore[arg-type]
+
+    def item_passed(
+        self, lease: Lease, number: int, item: Any, announce: Announce
+    ) -> Deferred[Any] | None:
+        """It counts as scraped in the parent, once it has passed the pipelines there too."""
+        try:
+            lease.held.append((number, *self._serializer.pack_item(item)))
+        except Exception as error:
+            self._crawler.failures.record("export", error, lease.url, "an item from a worker")
+            lease.fail(Failure())
+        if len(lease.held) >= ITEMS_PER_BATCH:
+            return self._send_items(lease)
+        if self._timer is None:
+            self._timer = self._crawler.clock.callLater(MAX_HOLD_SECONDS, self._send_all_items)
+        return None
+
+    def ended(self, lease: Lease) -> None:
+        page = self._page_of(lease) if lease.held else None
+        size = len(lease.result.body) if isinstance(lease.result, Response) else 0
+        del self.leases[lease.request]
+        # The parent takes it for done, so a pipeline here must have written its items by then.
+        self._crawler.checkpoints.after_next(partial(self._send_end, lease, page, size))
+
+    def _send_end(self, lease: Lease, page: Page, size: int) -> None:
+        ending: tuple[Any, ...] = (page, size, lease.held)
+        if lease.failure is not None:
+            is_unfinished = lease.failure.check(Unfinished) is not None
+            ending += (
+                lease.was_run,
+                describe(lease.failure.value),
+                is_unfinished,
+                lease.is_handled,
+            )
+        self._channel.tell("ended", lease.account.number, *ending)
+
+    def _send_all_items(self) -> None:
+        self._timer = None
+        for lease in list(self.leases.values()):
+            if lease.held:
+                self._send_items(lease)
+
+    def _send_items(self, lease: Lease) -> Deferred[None]:
+        def note(wants_more: bool | None) -> None:
+            if not wants_more:
+                self._crawler.engine.scraper.items.wants_more = False
+
+        items: list[PackedItem] = lease.held
+        lease.held = []
+        taken = self._channel.ask("items", lease.account.number, self._page_of(lease), items)
+        return taken.addCallback(note)
+
+    def _page_of(self, lease: Lease) -> Page:
+        response = lease.result
+        if not isinstance(response, Response) or lease.account.has_sent_page:
+            return None
+        lease.account.has_sent_page = True
+        if self.relay.wishes.whole_responses:
+            page: Page = self.relay.pack("response", response)
+            return page
+        return response.url, response.status
+
+    def _number_of(self, request: Request) -> int | None:
+        lease = self.leases.get(request)
+        return None if lease is None else int(lease.account.number)

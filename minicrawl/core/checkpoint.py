@@ -1,0 +1,213 @@
+"""Checkpoints: how a job has every component make its work durable before pages count as done."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import suppress
+from contextvars import ContextVar
+from copy import deepcopy
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+from twisted.internet.defer import Deferred, DeferredLock, gatherResults, maybeDeferred
+from twisted.internet.task import LoopingCall
+from twisted.python.failure import Failure
+
+from minicrawl._async.coroutines import returns_deferred, to_deferred
+from minicrawl._components.hooks import bind_spider, can_call
+from minicrawl._components.loading import qualified_name
+from minicrawl.middleware import MiddlewareManager
+
+if TYPE_CHECKING:
+    from minicrawl.interfaces import ICrawler
+
+FLUSH_SECONDS = 0.25
+_IMMUTABLE = frozenset({str, int, float, bool, bytes, type(None)})
+
+# Writes a named state down at once, since it goes on changing. None if it cannot be written.
+Encode = Callable[[str, Any], "str | None"]
+States = dict[str, "str | None"]
+
+
+class Checkpointed(Protocol):
+    """A built-in part of a crawl that a job saves. It adds itself to ``crawler.checkpoints``."""
+
+    def restore_checkpoint(self, state: Any) -> None:
+        """Go back to a state, before the spider opens. On a job's first run it is None."""
+
+    def checkpoint(self) -> Any:
+        """The state as of this call, or a Deferred that fires with it once that is durable."""
+
+    def checkpoint_committed(self) -> None:
+        """The job has stored the last state, and will never go back to one before it."""
+
+
+class UserHooks(NamedTuple):
+    """Those of a pipeline or an extension. Either may be async, and so take any time."""
+
+    checkpoint: Callable[[], Any]
+    restore: Callable[[Any], Any] | None
+
+
+class CheckpointError(Exception):
+    """The message names the component."""
+
+
+class Checkpoints:
+    def __init__(self, crawler: ICrawler) -> None:
+        self._crawler = crawler
+        self.built_in: dict[str, Checkpointed] = {}  # by the name that the state is stored under
+        self.users: dict[str, UserHooks] = {}
+        self.has_work_left = False  # A component sets it, to keep a job from counting as finished.
+        self._actions: list[Callable[[], None]] = []
+        self._timer: LoopingCall | None = None  # Making one would install a reactor.
+        self._one_at_a_time = DeferredLock()
+        self._has_failed = False
+
+    def find_users(self) -> None:
+        """To be called once the engine is built."""
+        crawler = self._crawler
+        itemproc = crawler.engine.scraper.itemproc
+        pipelines = itemproc.middlewares if isinstance(itemproc, MiddlewareManager) else [itemproc]
+        for component in (*pipelines, *crawler.extensions.middlewares):
+            checkpoint = getattr(component, "checkpoint", None)
+            if not callable(checkpoint) or any(component is c for c in self.built_in.values()):
+                continue
+            checkpoint = bind_spider(checkpoint, crawler, 0)
+            if can_call(checkpoint):  # Or it is a method that only happens to have the name.
+                restore = getattr(component, "restore_checkpoint", None)
+                hooks = UserHooks(checkpoint, restore and bind_spider(restore, crawler, 1))
+                self.users[qualified_name(type(component))] = hooks
+
+    @property
+    def stateful(self) -> list[str]:
+        return [name for name, hooks in self.users.items() if hooks.restore]
+
+    # For a store that commits in its own time
+
+    @returns_deferred
+    async def take(self, cut: Callable[[], None], encode: Encode) -> States:
+        """Every state, by name, as of the call to ``cut``; and all work before that is durable.
+
+        A pipeline's state would be ahead of the feeds by the items that are on their way. So if
+        any has a state, no more items are let in, and the cut waits until the last has left.
+        """
+        items = self._crawler.engine.scraper.items
+        if not self.stateful:
+            cut()
+            states = await self.ask_built_ins(encode)
+            return states | await self._ask_users(encode)
+        items.pause()
+        try:
+            while items.inside:
+                await self._ask_users(None)  # An item may be waiting for its batch to be written.
+                await items.when_empty(FLUSH_SECONDS)
+            states = await self._ask_users(encode)
+            cut()
+            built_ins = self.ask_built_ins(encode)
+        finally:
+            items.resume()
+        return states | await built_ins
+
+    def committed(self) -> None:
+        for component in self.built_in.values():
+            component.checkpoint_committed()
+
+    def ask_built_ins(self, encode: Encode = lambda name, state: None) -> Deferred[States]:
+        names = list(self.built_in)
+        asked = [
+            maybeDeferred(each.checkpoint).addCallback(partial(encode, name))
+            for name, each in self.built_in.items()
+        ]
+        states = gatherResults(asked, consumeErrors=True)
+        states.addErrback(_first_failure)
+        return states.addCallback(lambda texts: dict(zip(names, texts, strict=True)))
+
+    @returns_deferred
+    async def _ask_users(self, encode: Encode | None) -> States:
+        states = {}
+        for name, hooks in self.users.items():
+            try:
+                state = await to_deferred(hooks.checkpoint())
+                if hooks.restore and encode:
+                    states[name] = encode(name, state)
+            except Exception as error:
+                cause = f"{type(error).__name__}: {error}".removesuffix(".")
+                raise CheckpointError(f"{name}.checkpoint() failed ({cause})") from error
+        return states
+
+    # For a process that reports to another as it goes
+
+    def after_next(self, action: Callable[[], None]) -> None:
+        """Do something once the users' components have made their work so far durable."""
+        if self.users:
+            self._actions.append(action)
+        else:
+            action()
+
+    def keep_flushing(self) -> None:
+        """Also while nothing waits, since an item may be waiting for its batch to be written."""
+        if self.users:
+            self._timer = LoopingCall(self.flush)
+            self._timer.clock = self._crawler.clock
+            self._timer.start(FLUSH_SECONDS, now=False)
+
+    def flush_for_the_last_time(self) -> Deferred[None]:
+        if self._timer is not None and self._timer.running:
+            self._timer.stop()
+        return self.flush()
+
+    def flush(self) -> Deferred[None]:
+        return self._one_at_a_time.run(self._flush).addErrback(self._cannot_flush)
+
+    @returns_deferred
+    async def _flush(self) -> None:
+        actions = self._actions
+        self._actions = []
+        if not self._has_failed:
+            await self._ask_users(None)
+            for action in actions:
+                action()
+
+    def _cannot_flush(self, failure: Failure) -> None:
+        self._has_failed = True  # What it lost is in no later batch, so no later success counts.
+        self._crawler.failures.record("export", failure)
+        self._crawler.engine.close_spider(reason="job_error")
+
+
+class HeldItem:
+    """What the receivers of ``item_scraped`` want done with an item once it cannot come again."""
+
+    current: ContextVar[HeldItem | None] = ContextVar("held_item", default=None)
+
+    def __init__(self, number: int, has_passed: bool = True) -> None:
+        self.number = number
+        self.has_passed = has_passed
+        self.writes: list[tuple[Callable[..., None], Any, tuple[Any, ...]]] = []
+        self.is_open = True  # A timer inherits the context, and may fire long after.
+
+    def release(self) -> None:
+        for write, item, arguments in self.writes:
+            write(item, *arguments)
+
+
+def hold_back(write: Callable[..., None], item: Any, *arguments: Any) -> None:
+    """In a receiver of ``item_scraped``: write the item when its mark is stored too."""
+    held = HeldItem.current.get()
+    if held is None or not held.is_open:
+        write(item, *arguments)
+    else:
+        held.writes.append((write, _snapshot(item), arguments))
+
+
+def _first_failure(failure: Any) -> Any:
+    return failure.value.subFailure
+
+
+def _snapshot(item: Any) -> Any:
+    """Spiders refill an item that they have yielded."""
+    if type(item) is dict and _IMMUTABLE.issuperset(map(type, item.values())):
+        return item.copy()
+    with suppress(Exception):
+        return deepcopy(item)
+    return item

@@ -1,0 +1,59 @@
+"""How the engine and the managers tell a listener what happens. With none, that costs nothing."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from minicrawl.core.lease import Lease
+    from minicrawl.http import Request
+
+Call = Callable[..., Any]
+
+# Signals between built-in components.
+replacement_dropped = object()  # request: a retry or redirect that the scheduler has refused
+fingerprints_lost = object()  # The job may have forgotten some, so copies of them must go.
+
+
+class Listener:
+    """What ``crawler.listener`` holds. It is set before the components are built.
+
+    A ``wrap_`` method is given a function, and returns what is to be called in its place.
+    """
+
+    is_behind = False  # While it is, the engine sends no more requests.
+
+    def built(self, component: object, priority: float) -> None:
+        """A manager has built one of its chain."""
+
+    def wrap_hook(self, component: object, name: str, call: Call) -> Call:
+        return call
+
+    def wrap_stream_hook(self, component: object, name: str, run: Call) -> Call:
+        """For a hook that filters a stream: ``run`` takes that, and any response."""
+        return run
+
+    def wrap_transfer(self, transfer: Call) -> Call:
+        """What a request meets after the last downloader middleware."""
+        return transfer
+
+    def wrap_download(self, download: Call) -> Call:
+        """A download that goes past the scheduler and the spider."""
+        return download
+
+    def wrap_callback(self, lease: Lease, call: Call) -> Call:
+        """``call`` takes a response for the callback, or a failure for the errback."""
+        return call
+
+    def refused(self, request: Request, origin: Lease | None, error: BaseException) -> None:
+        """A receiver of ``request_scheduled`` has raised ``IgnoreRequest``."""
+
+    def scheduled(self, request: Request, origin: Lease | None, accepted: bool) -> None:
+        """The scheduler has answered. A retry or a redirect has no origin."""
+
+    def downloaded(self, request: Request, result: Any) -> None:
+        """The downloader has given a response, a request or a failure."""
+
+    def scraped(self, lease: Lease) -> None:
+        """This process has run a callback or errback, and taken all its output."""
