@@ -146,6 +146,8 @@ class Recorder(Listener):
         if accepted:
             if not self.crawler.is_worker:  # The parent's scheduler has the last word.
                 self._note_request("queued", request, origin)
+        elif self._known.get(request._url, _UNKNOWN) == request.callback:
+            return  # Most links end here, so it is asked without a call.
         elif self._is_news(request.url, request.callback):
             self._note_request("duplicate", request, origin)
 
@@ -163,10 +165,15 @@ class Recorder(Listener):
             facts = {"reason": str(error)[:300], "by": raiser_of(error)}
             self._note(request.url, "filtered", origin.url if origin else None, facts)
 
+    def filtered(self, middleware: object, request: Request, response: Any) -> None:
+        facts = {"reason": reason_to_filter(middleware), "by": type(middleware).__name__}
+        if is_built_in(middleware) and self._is_news(request.url, facts):
+            self._note(request.url, "filtered", _url_of(response), facts)
+
     def wrap_stream_hook(self, component: object, name: str, run: Call) -> Call:
-        facts = {"reason": reason_to_filter(component), "by": type(component).__name__}
-        if is_built_in(component) and not facts["reason"]:
+        if is_built_in(component):
             return run
+        facts = {"reason": "", "by": type(component).__name__}
 
         def watched(stream: Stream, *response: Response) -> Stream:
             held: dict[str, None] = {}

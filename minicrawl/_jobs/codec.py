@@ -23,6 +23,7 @@ from zoneinfo import ZoneInfo
 
 from minicrawl.core.slots import HostKey
 from minicrawl.http import Headers, Request
+from minicrawl.http.request import _method_name
 from minicrawl.link import Link
 from minicrawl.spidermiddlewares.referrerpolicies import ReferrerPolicy
 from minicrawl.spiders._output import is_item
@@ -31,7 +32,6 @@ _PLAIN = frozenset({str, int, float, bool, type(None)})
 _COLLECTIONS: dict[str, Any] = {each.__name__: each for each in (tuple, set, frozenset, deque)}
 _MAPPINGS: dict[str, Any] = {each.__name__: each for each in (dict, OrderedDict, Counter)}
 _FACTORIES: dict[str, Any] = {each.__name__: each for each in (list, set, dict, int, float, str)}
-_REQUEST_DEFAULTS = {"method": "GET", "encoding": "utf-8"}
 
 
 def _write_datetime(value: datetime) -> list[Any]:
@@ -130,21 +130,29 @@ class Codec:
         return [[self._write(key), self._write(value)] for key, value in mapping.items()]
 
     def _write_request(self, request: Request) -> dict[str, Any]:
-        try:
-            fields = Request.to_dict(request, spider=self._spider)
-        except ValueError:
-            raise Unstorable(
-                "Its callback or errback is not a method of the spider. "
-                "Make it one, and pass values to it in cb_kwargs."
-            ) from None
-        fields["headers"] = request.headers
-        if type(request.meta.get("download_slot")) is HostKey:
-            fields["meta"] = {key: v for key, v in request.meta.items() if key != "download_slot"}
-        content = {
-            name: self._write(value)
-            for name in Request.attributes
-            if (value := fields[name]) and value != _REQUEST_DEFAULTS.get(name)
+        """Only what differs from the defaults. Its slots are read, as properties fill them in."""
+        content: dict[str, Any] = {"url": str(request._url)}
+        for role, method in (("callback", request.callback), ("errback", request.errback)):
+            if method is not None:
+                content[role] = self._name_of_method(method)
+        meta = request._meta
+        if meta and type(meta.get("download_slot")) is HostKey:
+            meta = {key: value for key, value in meta.items() if key != "download_slot"}
+        fields = {
+            "method": request.method != "GET" and request.method,
+            "headers": request._headers,
+            "body": request._body,
+            "cookies": request._cookies,
+            "meta": meta,
+            "encoding": request._encoding != "utf-8" and request._encoding,
+            "priority": request.priority,
+            "dont_filter": request.dont_filter,
+            "flags": request._flags,
+            "cb_kwargs": request._cb_kwargs,
         }
+        for name, value in fields.items():
+            if value:
+                content[name] = self._write(value)
         extra = dict(vars(request))
         if type(request) is not Request:
             content["class"] = self._name_of(type(request))
@@ -154,6 +162,15 @@ class Codec:
         if extra:
             content["extra"] = self._write(extra)
         return content
+
+    def _name_of_method(self, method: Any) -> str:
+        try:
+            return _method_name(self._spider, method)
+        except ValueError:
+            raise Unstorable(
+                "Its callback or errback is not a method of the spider. "
+                "Make it one, and pass values to it in cb_kwargs."
+            ) from None
 
     def _name_of(self, cls: type) -> str:
         if "<locals>" in cls.__qualname__ or cls.__module__ not in sys.modules:

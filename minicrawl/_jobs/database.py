@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 
 from minicrawl._jobs import suspects
 from minicrawl._jobs.batch import Batch
+from minicrawl._jobs.digests import SIZE
 from minicrawl.exceptions import ConfigurationError
 
 FORMAT_VERSION = 2
@@ -44,9 +45,30 @@ _FROM_FORMAT_1 = f"""
     PRAGMA user_version = 2;
     COMMIT;
 """
-# Many rows go in as one JSON value: a thread waits for the interpreter's lock after each step.
 _FIELDS = ", ".join(f"json_extract(value, '$[{index}]')" for index in range(4))
-_ADD = f"INSERT INTO requests SELECT CAST(key AS INTEGER), {_FIELDS}, NULL FROM json_each(?)"
+# A batch goes in as one statement: after each, the thread and the reactor swap the interpreter's
+# lock, which costs more than the work.
+_BATCHES = f"""
+    CREATE TEMP VIEW batches (added, seen, marks, mark_spans, heirs, done, closed, failed, facts,
+        notes) AS VALUES (0, 0, 0, 0, 0, 0, 0, 0, 0, 0);
+    CREATE TEMP TRIGGER store INSTEAD OF INSERT ON batches BEGIN
+        INSERT INTO requests SELECT CAST(key AS INTEGER), {_FIELDS}, NULL FROM json_each(NEW.added);
+        INSERT INTO seen SELECT NEW.seen WHERE length(NEW.seen);
+        INSERT INTO marks
+            SELECT CAST(key AS INTEGER),
+                substr(NEW.marks, json_extract(value, '$[0]'), json_extract(value, '$[1]'))
+            FROM json_each(NEW.mark_spans);
+        UPDATE marks SET request = json_extract(NEW.heirs, '$."' || request || '"')
+            WHERE request IN (SELECT CAST(key AS INTEGER) FROM json_each(NEW.heirs));
+        DELETE FROM requests WHERE id IN (SELECT value FROM json_each(NEW.done));
+        DELETE FROM marks WHERE request IN (SELECT value FROM json_each(NEW.closed));
+        UPDATE requests SET failure = json_extract(NEW.failed, '$."' || id || '"')
+            WHERE id IN (SELECT CAST(key AS INTEGER) FROM json_each(NEW.failed));
+        REPLACE INTO facts SELECT key, value FROM json_each(NEW.facts);
+        REPLACE INTO notes SELECT key, value FROM json_each(NEW.notes);
+    END;
+"""
+_STORE = "INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
 
 
 class JobDatabase:
@@ -78,7 +100,8 @@ class JobDatabase:
         except ConfigurationError:
             self._lock.release()
             raise
-        self._writer = sqlite3.connect(self._path, check_same_thread=False)
+        self._writer = sqlite3.connect(self._path, isolation_level=None, check_same_thread=False)
+        self._has_committed = False
         # A power cut may cost the last transactions, but never damages those before them.
         self._writer.execute("PRAGMA synchronous = NORMAL")
         self._reader = sqlite3.connect(self._path, check_same_thread=False)
@@ -117,39 +140,28 @@ class JobDatabase:
 
     def commit(self, batch: Batch, durably: bool = False) -> None:
         """May be called from any one thread at a time."""
-        if self._is_format_1:  # Not sooner, so that a job that is refused stays as it was.
-            self._writer.executescript(_FROM_FORMAT_1)
+        if not self._has_committed:  # Not sooner, so that a job that is refused stays as it was.
+            self._writer.executescript(_FROM_FORMAT_1 * self._is_format_1 + _BATCHES)
+            self._has_committed = True
             self._is_format_1 = False
-        run = self._writer.execute
-        with self._writer:
-            if batch.added:
-                run(_ADD, [json.dumps(batch.added)])
-            if batch.seen:
-                run("INSERT INTO seen VALUES (?)", [b"".join(batch.seen)])
-            for account, marks in batch.marks.items():
-                run("INSERT INTO marks VALUES (?, ?)", [account, b"".join(marks)])
-            for old, new in batch.heirs.items():
-                run("UPDATE marks SET request = ? WHERE request = ?", [new, old])
-            if batch.done:
-                done = ",".join(map(str, batch.done))
-                run(f"DELETE FROM requests WHERE id IN ({done})")
-            if batch.done or batch.closed:
-                accounts = ",".join(map(str, batch.done + batch.closed))
-                run(f"DELETE FROM marks WHERE request IN ({accounts})")
-            for number, reason in batch.failed.items():
-                run("UPDATE requests SET failure = ? WHERE id = ?", [reason, number])
-            for table, values in (("facts", batch.facts), ("notes", batch.notes)):
-                if values:
-                    query = f"REPLACE INTO {table} SELECT key, value FROM json_each(?)"
-                    run(query, [json.dumps(values)])
+        marks = bytearray()
+        spans = {}
+        for account, digests in batch.marks.items():
+            spans[account] = (len(marks) + 1, SIZE * len(digests))
+            marks += b"".join(digests)
+        heirs = {old: _last_heir(batch.heirs, old) for old in batch.heirs}
+        parts = (spans, heirs, batch.done, batch.done + batch.closed)
+        texts = map(json.dumps, (*parts, batch.failed, batch.facts, batch.notes))
+        self._writer.execute(_STORE, [json.dumps(batch.added), b"".join(batch.seen), marks, *texts])
         if durably:
-            run("PRAGMA wal_checkpoint(FULL)").fetchall()
+            self._writer.execute("PRAGMA wal_checkpoint(FULL)").fetchall()
 
     def retry_failed(self) -> int:
         """Queue the failed requests again, each with all its retries, and say how many."""
         query = "SELECT id, request FROM requests WHERE failure IS NOT NULL"
         failed = list(self.rows(query))
         with self._writer:
+            self._writer.execute("BEGIN")
             self._writer.executemany(
                 "UPDATE requests SET request = ?, failure = NULL WHERE id = ?",
                 [(without_tries(text), number) for number, text in failed],
@@ -163,6 +175,13 @@ class JobDatabase:
         self._reader.close()
         self._writer.close()
         self._lock.release()
+
+
+def _last_heir(heirs: dict[int, int], account: int) -> int:
+    """A request may be retried twice within one batch."""
+    while account in heirs:
+        account = heirs[account]
+    return account
 
 
 @contextmanager

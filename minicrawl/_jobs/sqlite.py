@@ -62,6 +62,8 @@ COMMIT_SECONDS = 0.5
 COMMIT_FINISHED = 32  # So many finished requests start a commit without waiting.
 COMMIT_ADDED = 5000
 MAX_UNCOMMITTED = 100  # Finished requests that a kill may repeat; lending waits for the disk.
+MAX_RECENT = 10_000
+MAX_RECENT_LENGTH = 1000
 SLOW_CHECKPOINT_SECONDS = 0.05
 REST_FACTOR = 4  # After a slow checkpoint of the user's, the crawl runs so many times as long.
 MAX_ALONE_SECONDS = 30  # A suspect's callback may be waiting for other requests.
@@ -88,6 +90,7 @@ class SqliteStore(JobStore):
         self._suspect: tuple[Lease, Slot] | None = None  # It waits for the others to end.
         self._alone_until = 0.0
         self._earlier: dict[int, DigestBag] = {}
+        self._recent: dict[int, str] = {}  # The newest are mostly lent first, and need no query.
         self._committing = Batch()
         self._commit_is_due = False
         self._rest_until = 0.0
@@ -196,6 +199,9 @@ class SqliteStore(JobStore):
         number = next(self._numbers)
         self.batch.added[number] = row
         self.batch.seen += fingerprints
+        if len(row.text) <= MAX_RECENT_LENGTH:
+            self._recent[number] = row.text
+            self._recent.pop(number - MAX_RECENT, None)
         origin = self.origin
         if origin is not None and self.is_replacing and origin.account.earlier is not None:
             self._inherit(number, origin.account.number, origin.account.earlier)
@@ -263,10 +269,11 @@ class SqliteStore(JobStore):
         return None
 
     def _read(self, number: int) -> Lease | None:
-        row = self.batch.added.get(number) or self._committing.added.get(number)
+        text = self._recent.pop(number, None)
+        row = None if text else self.batch.added.get(number) or self._committing.added.get(number)
         if row is not None:
             text = row.text
-        else:
+        elif text is None:
             [[text]] = self._database.rows("SELECT request FROM requests WHERE id = ?", number)
         return self.read_lease(text, Account(number, self._earlier.pop(number, None)))
 

@@ -17,7 +17,7 @@ from minicrawl.core.slots import Recalled, Slot, Slots
 from minicrawl.http import Request
 
 if TYPE_CHECKING:
-    from minicrawl._workers.channel import Channel
+    from minicrawl._workers.channel import Channel, Message
     from minicrawl.interfaces import ICrawler
 
 Terms = tuple[int, float, float]  # concurrency, delay, min_delay
@@ -57,12 +57,13 @@ class Admissions:
         wait.addBoth(self._stop_waiting, wait)
         return wait.addCallbacks(partial(self._entered, slot=slot), lambda _: False)
 
-    def on_leave(self, key: str, changes: Changes) -> None:
+    def on_leave(self, key: str, changes: Changes, times: int = 1) -> None:
         slot = self._changed(key, changes)
-        self._inside[key] -= 1
+        self._inside[key] -= times
         if not self._inside[key]:
             del self._inside[key]
-        self._slots.leave(slot)
+        for _ in range(times):
+            self._slots.leave(slot)
         self._slots.move_up(slot)
 
     def on_sleep(self, key: str, seconds: float) -> None:
@@ -72,8 +73,8 @@ class Admissions:
         """The worker has gone."""
         for wait in list(self._waits):
             wait.cancel()
-        for key in list(self._inside.elements()):
-            self.on_leave(key, None)
+        for key, times in list(self._inside.items()):
+            self.on_leave(key, None, times)
 
     def _entered(self, _: None, slot: Slot) -> bool:
         self._inside[slot.key] += 1
@@ -98,6 +99,7 @@ class WorkerSlots(Slots):
         self._channel = channel
         self.numbers: dict[Request, int] = {}  # of the lent requests
         self.pass_for: Slot | None = None
+        self._left: Counter[str] = Counter()  # transfers whose end the parent has not heard of
 
     def agree(self, key: str, terms: Terms) -> Slot:
         """Take the parent's terms for a host, unless ours are newer."""
@@ -134,7 +136,17 @@ class WorkerSlots(Slots):
         slot.transferring -= 1
 
     def move_up(self, slot: Slot) -> None:
-        self._channel.tell("leave", str(slot.key), _changes(slot))
+        changes = _changes(slot)
+        if changes or slot.delay or slot.min_delay:
+            self._channel.tell("leave", str(slot.key), changes)
+        else:
+            self._left[slot.key] += 1
+            self._channel.flush_later()
+
+    def take_news(self) -> list[Message]:
+        news: list[Message] = [("leave", (str(key), None, n)) for key, n in self._left.items()]
+        self._left.clear()
+        return news
 
     def _answered(self, may_start: bool | None, slot: Slot) -> Failure | None:
         if may_start:

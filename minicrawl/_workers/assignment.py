@@ -18,7 +18,8 @@ if TYPE_CHECKING:
     from minicrawl.core.lease import Lease
 
 Page = tuple[Any, Any] | None  # the URL and the status, or the whole response, packed
-PackedItem = tuple[int, bytes, list[str]]  # its number, its data, the fields left out
+# Its number, its data, and the fields left out; or None for those, if the data is its feed's line.
+PackedItem = tuple[int, bytes, list[str] | None]
 
 
 class Offer(NamedTuple):

@@ -85,7 +85,7 @@ class ParentAttributes:
         self._later: list[Changes] = [{}, {}]  # assigned, and changed inside
         self._assigners: dict[str, object] = {}
         self._warned: set[str] = set()
-        self._has_run_code = False
+        self.has_run_code = False
         # The parent sends this only for its own requests, such as those of the start.
         crawler.signals.connect(self._note_own_request, signals.request_scheduled)
 
@@ -114,11 +114,10 @@ class ParentAttributes:
         channel.tell("attributes", *self._later)
 
     def pass_on(self) -> None:
-        """To be called before a request is lent."""
         assigned = self._watch.take_assigned()
         inside = {}
-        if self._has_run_code:
-            self._has_run_code = False
+        if self.has_run_code:
+            self.has_run_code = False
             began = perf_counter()
             inside = self._watch.take_changed_inside()
             if perf_counter() - began > SLOW_LOOK_SECONDS:
@@ -140,7 +139,7 @@ class ParentAttributes:
         self._tell_all("attributes", assigned, inside, but=source)
 
     def _note_own_request(self) -> None:
-        self._has_run_code = True
+        self.has_run_code = True
 
     def _warn(self, name: str, trouble: str) -> None:
         if name not in self._warned:

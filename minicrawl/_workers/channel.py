@@ -9,17 +9,18 @@ import pickle
 import socket
 import struct
 from collections.abc import Callable
+from functools import partial
 from itertools import count
-from time import monotonic
 from typing import Any
 
 from twisted.internet.defer import Deferred, maybeDeferred
+from twisted.internet.interfaces import IDelayedCall
 from twisted.internet.protocol import Factory, Protocol
 from twisted.python.failure import Failure
 
 from minicrawl._async.reactor import get_reactor
 
-MAX_WAIT_SECONDS = 0.005  # In a long turn of the reactor, the other side must not run out of work.
+MAX_WAIT_SECONDS = 0.02
 
 _LENGTH = struct.Struct("Q")
 
@@ -38,11 +39,13 @@ class Channel(Protocol):
             "answer": self._answered,
         }
         self.preface: Callable[[], list[Message]] = list  # what goes first in each batch
+        self.around_batch: Callable[[Callable[[], None]], None] = lambda deliver: deliver()
+        self.is_held = False  # Whoever holds it will flush it, so it sets no timer.
         self.closed: Deferred[None] = Deferred()
         self._failed = failed
         self._reactor = get_reactor()
         self._batch: list[Message] = []
-        self._send_by: float | None = None
+        self._timer: IDelayedCall | None = None
         self._flush_is_due = False
         self._questions: dict[int, Deferred[Any]] = {}
         self._numbers = count()
@@ -58,11 +61,17 @@ class Channel(Protocol):
 
     def tell(self, name: str, *arguments: Any) -> None:
         self._batch.append((name, arguments))
-        if self._send_by is None:
-            self._send_by = monotonic() + MAX_WAIT_SECONDS
+        if not self.is_held:
             self.flush_soon()
-        elif monotonic() > self._send_by:
-            self.flush()
+
+    def tell_later(self, name: str, *arguments: Any) -> None:
+        """It waits for company, since waking the other end costs more than many messages."""
+        self._batch.append((name, arguments))
+        self.flush_later()
+
+    def flush_later(self) -> None:
+        if self._timer is None:
+            self._timer = self._reactor.callLater(MAX_WAIT_SECONDS, self.flush)
 
     def ask(self, name: str, *arguments: Any) -> Deferred[Any]:
         """The handler's result; or None, if it raised or the other end has gone."""
@@ -75,6 +84,11 @@ class Channel(Protocol):
             self.tell("ask", number, name, arguments)
         return answer
 
+    def release(self) -> None:
+        self.is_held = False
+        if self._batch:
+            self.flush()
+
     def flush_soon(self) -> None:
         if not self._flush_is_due:
             self._flush_is_due = True
@@ -83,7 +97,9 @@ class Channel(Protocol):
     def flush(self) -> None:
         batch = self.preface() + self._batch
         self._batch = []
-        self._send_by = None
+        if self._timer is not None and self._timer.active():
+            self._timer.cancel()
+        self._timer = None
         if batch and not self.closed.called:
             packed = pickle.dumps(batch, pickle.HIGHEST_PROTOCOL)
             self._write(_LENGTH.pack(len(packed)) + packed)
@@ -110,7 +126,7 @@ class Channel(Protocol):
                 return
             batch = pickle.loads(received[_LENGTH.size : end])
             del received[:end]
-            self._deliver(batch)
+            self.around_batch(partial(self._deliver, batch))
 
     def _deliver(self, batch: list[Message]) -> None:
         for name, arguments in batch:

@@ -38,7 +38,7 @@ class WorkerHandle:
         self.has_suspect = False
         self.parked = 0
         self.known: list[bytes] = []  # Other workers' fingerprints. They go with the next batch.
-        self.channel.preface = self._take_known
+        self.channel.preface = self._news
         self._numbers = count()
         self.channel.handle(*(getattr(self, name) for name in dir(self) if name.startswith("on_")))
 
@@ -87,8 +87,9 @@ class WorkerHandle:
 
     # Its leases
 
-    def on_downloaded(self, number: int) -> None:
-        self._pool.downloaded(self.assignments[number])
+    def on_downloaded(self, *numbers: int) -> None:
+        for number in numbers:
+            self._pool.downloaded(self.assignments[number])
 
     def on_request(self, number: int | None, offer: tuple[Any, ...], is_known: bool) -> None:
         origin = None if number is None else self.assignments[number]
@@ -135,7 +136,9 @@ class WorkerHandle:
         assignment = self.assignments.get(number)
         return assignment and assignment.lease.request
 
-    def _take_known(self) -> list[Message]:
+    def _news(self) -> list[Message]:
+        if self.is_ready:
+            self._supervisor.pass_on()
         known = self.known
         self.known = []
         return [("known", (known,))] if known else []

@@ -52,6 +52,7 @@ from minicrawl._workers.supervisor import Supervisor
 from minicrawl.core.lease import Lease, Unfinished
 from minicrawl.core.scraper import MIN_RESPONSE_SIZE
 from minicrawl.core.slots import Recalled
+from minicrawl.exporters._lines import EncodedItem
 from minicrawl.http import Response
 
 if TYPE_CHECKING:
@@ -125,8 +126,8 @@ class WorkerPool:
             gatherResults([each.channel.ask("idle") for each in self._workers]).addCallback(polled)
 
     def execute(self, lease: Lease) -> None:
-        self._supervisor.attributes.pass_on()
-        self._relay.pass_on()
+        if self._supervisor.attributes.has_run_code:  # Or with the next batch is soon enough.
+            self._supervisor.pass_on()
         request: Any = lease.request
         if type(request) is OpaqueRequest:
             self._place(Assignment(lease, request.data, request.slot))
@@ -263,8 +264,12 @@ class WorkerPool:
         request = assignment.view() if self._relay.reads_requests else None
         return Response(page[0], page[1], request=request)
 
-    def _take_item(self, lease: Lease, number: int, data: bytes, left_out: list[str]) -> Any:
+    def _take_item(self, lease: Lease, number: int, data: bytes, left_out: list[str] | None) -> Any:
         if not lease.gives_first(number):
+            return None
+        if left_out is None:
+            self._supervisor.feeds.write(EncodedItem(data), lease.url)
+            self._crawler.stats.inc_value("item_scraped_count")
             return None
         record = self._crawler.failures.record
         try:

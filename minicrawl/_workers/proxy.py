@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from copy import copy
 from functools import partial
 from itertools import count
@@ -19,10 +20,11 @@ from minicrawl._workers.serialization import Serializer, unpack
 from minicrawl.core.lease import Announce, Lease, Ledger, Unfinished
 from minicrawl.core.slots import Recalled
 from minicrawl.dupefilters import RFPDupeFilter
+from minicrawl.exporters._lines import LineEncoder
 from minicrawl.http import Request, Response
 
 if TYPE_CHECKING:
-    from minicrawl._workers.channel import Channel
+    from minicrawl._workers.channel import Channel, Message
     from minicrawl.interfaces import ICrawler
 
 MAX_KNOWN = 200_000
@@ -60,6 +62,10 @@ class SchedulerProxy(Ledger):
         self._fingerprint = crawler.request_fingerprinter.fingerprint
         self._known: set[bytes] = set()  # What the parent has had, from any worker.
         self._timer: IDelayedCall | None = None
+        self._encoder: LineEncoder | None = None
+        self._downloaded: set[int] = set()  # of which the parent has not heard
+        self._most_leases = 0  # when the last was lent
+        self._unreported = 0  # leases whose end waits in the channel
         channel.handle(self.on_lend, self.on_known, self.on_forget)
 
     # What the parent says
@@ -93,6 +99,7 @@ class SchedulerProxy(Ledger):
         else:
             lease.request = request
             self.leases[request] = lease
+            self._most_leases = len(self.leases)
             slots.numbers[request] = number
             slots.claim(request, slot)
             engine.dispatch(lease)
@@ -126,9 +133,9 @@ class SchedulerProxy(Ledger):
             self.on_known([fingerprint])
         offer = self._offer(request, fingerprint, run, is_filtered)
         if run is not None and self.is_replacing:
-            self._channel.tell("successor", run.number, offer)
+            self._channel.tell_later("successor", run.number, offer)
         else:
-            self._channel.tell("request", run.number if run else None, offer, is_filtered)
+            self._channel.tell_later("request", run.number if run else None, offer, is_filtered)
         return True
 
     def _offer(
@@ -159,14 +166,17 @@ class SchedulerProxy(Ledger):
     # The ledger
 
     def downloaded(self, lease: Lease) -> None:
-        self._channel.tell("downloaded", self._slots.numbers.pop(lease.request))  # type: ignore[arg-type]
+        """Mostly its end goes in the same batch, and says as much."""
+        assert lease.request is not None
+        self._downloaded.add(self._slots.numbers.pop(lease.request))
+        self._channel.flush_later()
 
     def item_passed(
         self, lease: Lease, number: int, item: Any, announce: Announce
     ) -> Deferred[Any] | None:
         """It counts as scraped in the parent, once it has passed the pipelines there too."""
         try:
-            lease.held.append((number, *self._serializer.pack_item(item)))
+            lease.held.append((number, *self._pack(item)))
         except Exception as error:
             self._crawler.failures.record("export", error, lease.url, "an item from a worker")
             lease.fail(Failure())
@@ -175,6 +185,14 @@ class SchedulerProxy(Ledger):
         if self._timer is None:
             self._timer = self._crawler.clock.callLater(MAX_HOLD_SECONDS, self._send_all_items)
         return None
+
+    def _pack(self, item: Any) -> tuple[bytes, list[str] | None]:
+        line_format = self.relay.wishes.line_format
+        if line_format is not None:
+            self._encoder = self._encoder or LineEncoder(**line_format)
+            with suppress(Exception):  # The parent's feed will say what is wrong with it.
+                return self._encoder.encode(item), None
+        return self._serializer.pack_item(item)
 
     def ended(self, lease: Lease) -> None:
         page = self._page_of(lease) if lease.held else None
@@ -193,7 +211,12 @@ class SchedulerProxy(Ledger):
                 is_unfinished,
                 lease.is_handled,
             )
-        self._channel.tell("ended", lease.account.number, *ending)
+        self._downloaded.discard(lease.account.number)
+        self._channel.tell_later("ended", lease.account.number, *ending)
+        self._unreported += 1
+        # At once, even in a long turn: the parent must lend more before the rest are done too.
+        if not self.leases or 2 * self._unreported >= self._most_leases:
+            self._channel.flush()
 
     def _send_all_items(self) -> None:
         self._timer = None
@@ -207,19 +230,30 @@ class SchedulerProxy(Ledger):
                 self._crawler.engine.scraper.items.wants_more = False
 
         items: list[PackedItem] = lease.held
-        lease.held = []
         taken = self._channel.ask("items", lease.account.number, self._page_of(lease), items)
+        lease.held = []
         return taken.addCallback(note)
 
     def _page_of(self, lease: Lease) -> Page:
         response = lease.result
         if not isinstance(response, Response) or lease.account.has_sent_page:
             return None
+        if all(left_out is None for _, _, left_out in lease.held):
+            return None
         lease.account.has_sent_page = True
         if self.relay.wishes.whole_responses:
             page: Page = self.relay.pack("response", response)
             return page
         return response.url, response.status
+
+    def take_news(self) -> list[Message]:
+        """What goes first in a batch."""
+        news = self._slots.take_news()
+        if self._downloaded:
+            news.append(("downloaded", tuple(self._downloaded)))
+            self._downloaded.clear()
+        self._unreported = 0
+        return news
 
     def _number_of(self, request: Request) -> int | None:
         lease = self.leases.get(request)

@@ -22,6 +22,7 @@ from minicrawl._components.hooks import keywords_of
 from minicrawl._log.failures import DescribedError, describe
 from minicrawl._workers.serialization import Serializer, unpack
 from minicrawl.core import events
+from minicrawl.extensions.corestats import CoreStats
 from minicrawl.extensions.feedexport import FeedExporter
 from minicrawl.http import Request, Response
 from minicrawl.signalmanager import Receiver, SignalManager
@@ -54,6 +55,7 @@ class Wishes(NamedTuple):
     carried: dict[int, Wanted]
     whole_responses: bool  # for the signals of items
     every_request: bool  # also those that a worker knows for duplicates
+    line_format: dict[str, Any] | None = None  # Only feeds want the items, and take them so.
 
 
 class PackedResponse(NamedTuple):
@@ -98,6 +100,7 @@ class ParentRelay:
         self._addresses: dict[Any, bytes | str | None] = {}
         self.own = SignalManager(crawler)  # the receivers that workers lack
         self.wishes = Wishes({}, False, False)
+        self.may_skip_items = False  # whether nothing but a receiver would look at an item
         self.reads_requests = False  # whether a receiver of an item may look at its request
 
     def catch_up(self, channel: Channel, twins: set[Hashable]) -> None:
@@ -106,7 +109,6 @@ class ParentRelay:
         channel.tell("wishes", self.wishes)
 
     def pass_on(self) -> None:
-        """To be called before a request is lent."""
         if self._revision == self._crawler.signals.revision or self._twins is None:
             return
         self._revision = self._crawler.signals.revision
@@ -127,8 +129,20 @@ class ParentRelay:
             self._carried(own),
             whole_responses=not all(map(_is_built_in, of_items)),
             every_request=any(signal in own for signal in _OF_SCHEDULING),
+            line_format=self._line_format(),
         )
         self._tell_all("wishes", self.wishes)
+
+    def _line_format(self) -> dict[str, Any] | None:
+        owners = [
+            getattr(receiver, "__self__", None)
+            for signal, receiver in self._crawler.signals.connections()
+            if signal is signals.item_scraped
+        ]
+        feeds = self._crawler.get_extension(FeedExporter)
+        if feeds and self.may_skip_items and list(map(type, owners)) == [CoreStats, FeedExporter]:
+            return feeds._line_format()
+        return None
 
     def _carried(self, own: dict[Any, list[Receiver]]) -> dict[int, Wanted]:
         carried = {}
@@ -218,7 +232,7 @@ class WorkerRelay:
         if wanted.arguments is not None:
             names &= wanted.arguments
         packed = {name: self.pack(name, arguments[name], wanted.with_bodies) for name in names}
-        self._channel.tell("signal", number, packed)
+        self._channel.tell_later("signal", number, packed)
 
     def pack(self, name: str, value: Any, with_body: bool = True) -> Any:
         serializer = self._serializer

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, DeferredList
@@ -23,6 +23,8 @@ from minicrawl.core.lease import Ledger
 from minicrawl.core.scheduler import Scheduler
 from minicrawl.dupefilters import RFPDupeFilter
 from minicrawl.exceptions import ConfigurationError
+from minicrawl.extensions.feedexport import FeedExporter
+from minicrawl.pipelines import ItemPipelineManager
 
 if TYPE_CHECKING:
     from minicrawl._workers.channel import Channel
@@ -73,6 +75,18 @@ class Supervisor:
         # A filter or scheduler of the user's own may want a request twice.
         self._is_stock = type(scheduler) is Scheduler and type(scheduler.df) is RFPDupeFilter
         self._is_plain = self._is_stock and type(crawler.ledger) is Ledger and not crawler.listener
+        self.feeds = crawler.get_extension(FeedExporter)
+        self.relay.may_skip_items = (
+            type(crawler.engine.scraper.itemproc) is ItemPipelineManager
+            and not has_own_pipelines
+            and type(crawler.ledger) is Ledger
+            and crawler.engine.scraper.items.only_announces
+        )
+
+    def pass_on(self) -> None:
+        """Tell the workers what has changed in the parent."""
+        self.attributes.pass_on()
+        self.relay.pass_on()
 
     def can_stay_opaque(self) -> bool:
         return self._is_plain and not self.relay.own.has_receivers(signals.request_scheduled)
@@ -81,6 +95,17 @@ class Supervisor:
         for worker in self.ready:
             if worker.channel is not but:
                 worker.channel.tell(name, *arguments)
+
+    def _answer_at_once(self, deliver: Callable[[], None]) -> None:
+        """Take a batch, lend what it made room for, and send that, all without a timer."""
+        channels = [worker.channel for worker in self.ready]
+        for channel in channels:
+            channel.is_held = True
+        try:
+            self.crawler.engine.take_turn_after(deliver)
+        finally:
+            for channel in channels:
+                channel.release()
 
     def _forget_known(self) -> None:
         for worker in self.ready:
@@ -109,6 +134,7 @@ class Supervisor:
     @returns_deferred
     async def _spawn(self) -> WorkerHandle:
         worker = WorkerHandle(self, *await self._zygote.spawn())
+        worker.channel.around_batch = self._answer_at_once
         self.shared.serve(worker.channel)
         self.attributes.serve(worker.channel)
         state = getattr(self.crawler.spider, "state", None)

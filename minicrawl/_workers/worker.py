@@ -96,7 +96,7 @@ class Worker(SchedulerProxy):
         self._may_send_stats = True
         channel.preface = self._news
         channel.handle(self.on_idle, self.on_close)
-        crawler.slots.watchers.append(lambda key: channel.flush_soon())
+        crawler.slots.watchers.append(self._check_load)
 
     def lend_start(self, start: object = None, stop: object = None) -> None:
         """The start is the parent's."""
@@ -135,9 +135,13 @@ class Worker(SchedulerProxy):
         wish = first_raised(results, CloseSpider)
         return bool(first_raised(results, DontCloseSpider)), wish and wish.reason
 
+    def _check_load(self, key: str) -> None:
+        if self._slots.parked != self._load[1]:
+            self._channel.flush_soon()
+
     def _news(self) -> list[Message]:
         """What goes first in each batch."""
-        news = self._attributes.take_news()
+        news = self._attributes.take_news() + self.take_news()
         engine = self._crawler.engine
         if not self._is_ready:
             return news

@@ -197,7 +197,9 @@ def hold_back(write: Callable[..., None], item: Any, *arguments: Any) -> None:
     if held is None or not held.is_open:
         write(item, *arguments)
     else:
-        held.writes.append((write, _snapshot(item), arguments))
+        with suppress(RecursionError):  # It contains itself, and the feed will say so.
+            item = _snapshot(item)
+        held.writes.append((write, item, arguments))
 
 
 def _first_failure(failure: Any) -> Any:
@@ -206,8 +208,16 @@ def _first_failure(failure: Any) -> Any:
 
 def _snapshot(item: Any) -> Any:
     """Spiders refill an item that they have yielded."""
-    if type(item) is dict and _IMMUTABLE.issuperset(map(type, item.values())):
-        return item.copy()
-    with suppress(Exception):
+    kind = type(item)
+    if kind in _IMMUTABLE:
+        return item
+    try:
+        if kind is dict:
+            return {k: v if type(v) in _IMMUTABLE else _snapshot(v) for k, v in item.items()}
+        if kind is list:
+            return [each if type(each) in _IMMUTABLE else _snapshot(each) for each in item]
         return deepcopy(item)
-    return item
+    except RecursionError:
+        raise
+    except Exception:
+        return item

@@ -87,6 +87,7 @@ class ExecutionEngine:
         self.executor: Executor = self._local if executor is None else executor(self, self._local)
         self._lent = 0
         self._reason: str | None = None
+        self._turn_is_due = False
         self._next_turn: IDelayedCall | None = None
         self._heartbeat: IDelayedCall | None = None
         self._close_waiters: list[Deferred[None]] = []
@@ -236,19 +237,31 @@ class ExecutionEngine:
 
     def wake(self, *_: object) -> None:
         """Take a turn soon, since there may be a request to send."""
-        if self._next_turn is None and self.state in (State.RUNNING, State.DRAINING):
+        if not self._turn_is_due and self.state in (State.RUNNING, State.DRAINING):
+            self._turn_is_due = True
             self._next_turn = self.crawler.clock.callLater(0, self._take_turn)
 
     def _beat(self) -> None:
         self._heartbeat = self.crawler.clock.callLater(HEARTBEAT_SECONDS, self._beat)
         self.wake()
 
+    def take_turn_after(self, reports: Callable[[], None]) -> None:
+        """For an executor that has many at once, and would rather not wait for the reactor."""
+        if self._turn_is_due or self.state is not State.RUNNING:
+            reports()
+            return
+        self._turn_is_due = True
+        try:
+            reports()
+        finally:
+            self._take_turn()
+
     def _take_turn(self) -> None:
-        self._next_turn = None
+        self._turn_is_due = False
         if self.state is State.DRAINING:
             if not self._lent and self.start_feeder.finished:
                 self._close(self._reason or "finished")
-        elif not self.paused:
+        elif self.state is State.RUNNING and not self.paused:
             try:
                 self._send_requests()
             except Exception as error:

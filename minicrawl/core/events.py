@@ -46,6 +46,9 @@ class Listener:
         """``call`` takes a response for the callback, or a failure for the errback."""
         return call
 
+    def filtered(self, middleware: object, request: Request, response: Any) -> None:
+        """A built-in spider middleware has kept a request back."""
+
     def refused(self, request: Request, origin: Lease | None, error: BaseException) -> None:
         """A receiver of ``request_scheduled`` has raised ``IgnoreRequest``."""
 

@@ -52,6 +52,11 @@ class ItemFlow:
     def is_full(self) -> bool:
         return not self.wants_more or (self.quota is not None and self.quota.is_met)
 
+    @property
+    def only_announces(self) -> bool:
+        """Whether an item that has passed the pipelines is neither counted nor logged here."""
+        return self.quota is None and not self._log.wants("scraped")
+
     def admit(self, lease: Lease, item: Any, number: int, pipelines: Pipelines) -> Wait:
         """Take an item. A Deferred means that the lease's next one must wait for it."""
         if lease.is_rerun and lease.ledger.repeats_item(lease, number):

@@ -106,7 +106,11 @@ class BaseSpiderMiddleware:
         """What to do to each request from one response, with what they share worked out once."""
         return keep
 
-    def _note_drop(self, stat: str, cause: str, url: str) -> None:
+    def _note_drop(
+        self, stat: str, cause: str, request: Request, response: Response | None
+    ) -> None:
         if hasattr(self, "crawler"):
             self.crawler.stats.inc_value(stat)
-            self.crawler.failures.dropped(cause, url)
+            self.crawler.failures.dropped(cause, request.url[:200])
+            if self.crawler.listener is not None:
+                self.crawler.listener.filtered(self, request, response)

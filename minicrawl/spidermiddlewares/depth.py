@@ -52,18 +52,18 @@ class DepthMiddleware(BaseSpiderMiddleware):
         def step(request: Request) -> Request | None:
             meta = request.meta
             if "depth_reset" in meta and meta.pop("depth_reset"):
-                return self._place(request, 0)
+                return self._place(request, response, 0)
             meta["depth"] = next_depth
-            return request if is_plain else self._place(request, next_depth)
+            return request if is_plain else self._place(request, response, next_depth)
 
         return step
 
-    def _place(self, request: Request, depth: int) -> Request | None:
+    def _place(self, request: Request, response: Response, depth: int) -> Request | None:
         request.meta["depth"] = depth
         request.priority -= depth * self.prio
         if 0 < self.maxdepth < depth:
             cause = f"deeper than DEPTH_LIMIT ({self.maxdepth})"
-            self._note_drop("depth/request_ignored_count", cause, request.url)
+            self._note_drop("depth/request_ignored_count", cause, request, response)
             return None
         if self.verbose_stats:
             self.stats.inc_value(f"request_depth_count/{depth}")

@@ -27,11 +27,14 @@ class UrlLengthMiddleware(BaseSpiderMiddleware):
         return middleware
 
     def _step_for(self, response: Response | None) -> RequestStep:
-        return self._if_short
+        def step(request: Request) -> Request | None:
+            if len(request.url) <= self.maxlength:
+                return request
+            self._drop(request, response)
+            return None
 
-    def _if_short(self, request: Request) -> Request | None:
-        if len(request.url) <= self.maxlength:
-            return request
+        return step
+
+    def _drop(self, request: Request, response: Response | None) -> None:
         cause = f"URL longer than URLLENGTH_LIMIT ({self.maxlength})"
-        self._note_drop("urllength/request_ignored_count", cause, request.url[:200])
-        return None
+        self._note_drop("urllength/request_ignored_count", cause, request, response)

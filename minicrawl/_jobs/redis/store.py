@@ -34,7 +34,6 @@ from minicrawl._jobs.base import JobStore
 from minicrawl._jobs.batch import Batch, Row
 from minicrawl._jobs.digests import DigestBag
 from minicrawl._jobs.redis.connection import RETRY_SECONDS, TROUBLE
-from minicrawl._jobs.redis.items import ItemLines
 from minicrawl._jobs.redis.server import Server
 from minicrawl._jobs.redis.sharing import RedisFiles, RedisRateLimiter
 from minicrawl._log import hide_passwords
@@ -45,6 +44,7 @@ from minicrawl.core.lease import Lease, Unfinished
 from minicrawl.core.scheduler.frontier import Frontier
 from minicrawl.core.slots import Slot
 from minicrawl.exceptions import ConfigurationError, JobFinished
+from minicrawl.exporters._lines import LineEncoder
 from minicrawl.squeues import FifoMemoryQueue
 
 if TYPE_CHECKING:
@@ -67,7 +67,8 @@ class RedisStore(JobStore):
         job_name = str(settings["JOB_NAME"] or crawler.spider.name)
         self._server = Server(str(settings["JOB_STORE_URL"]), job_name)
         self._server.patience = self._patience
-        self._item_lines = ItemLines() if settings.getbool("JOB_KEEP_ITEMS") else None
+        # Plain JSON, so that an export needs none of the project's classes.
+        self._item_lines = LineEncoder() if settings.getbool("JOB_KEEP_ITEMS") else None
         setting = "SCHEDULER_MEMORY_QUEUE"
         self._is_fifo = load_component(settings[setting], setting) is FifoMemoryQueue
         self._rate_limiter = RedisRateLimiter(crawler, self._step_soon)
@@ -206,7 +207,7 @@ class RedisStore(JobStore):
         if self._item_lines is None:
             return
         try:
-            hold_back(self._add_line, self._item_lines.line_of(item), lease)
+            hold_back(self._add_line, self._item_lines.encode(item).decode().rstrip(), lease)
         except Exception as error:
             self.crawler.failures.record("export", error, lease.url, "an item for the job")
 

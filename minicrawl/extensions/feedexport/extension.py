@@ -91,6 +91,14 @@ class FeedExporter:
     def slots(self) -> list[FeedSlot]:
         return [feed.current for feed in self._feeds if feed.current is not None]
 
+    def _line_format(self) -> dict[str, Any] | None:
+        """The arguments of a ``LineEncoder`` whose lines every feed takes, if there is one."""
+        configs = [feed.config for feed in self._feeds]
+        encoding = configs[0].encoding
+        if all(each.takes_plain_lines and each.encoding == encoding for each in configs):
+            return {"encoding": encoding}
+        return None
+
     def destinations(self) -> list[tuple[str, int]]:
         """Where the items are, and how many. With a job, earlier runs count too."""
         return [each for feed in self._feeds for each in feed.destinations()]

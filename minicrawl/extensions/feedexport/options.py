@@ -16,6 +16,7 @@ from minicrawl._components.loading import build_from_crawler, load_component, qu
 from minicrawl._log import hide_passwords
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.exporters import CsvItemExporter
+from minicrawl.exporters.json import JsonLinesItemExporter
 from minicrawl.extensions.postprocessing import CompressionPlugin
 
 if TYPE_CHECKING:
@@ -151,6 +152,15 @@ class FeedConfig:
             return build_from_crawler(self.exporter_class, self.crawler, file, **arguments)
         except (TypeError, ValueError) as error:
             raise self.error(f"has options that its exporter refuses: {error}") from error
+
+    @property
+    def takes_plain_lines(self) -> bool:
+        """Whether each item's bytes are those of a ``LineEncoder``, which any process can make."""
+        is_filtered = type(self.filter) is not ItemFilter or self.filter.item_classes
+        has_options = self.options["fields"] or self.options["item_export_kwargs"]
+        is_utf8 = self.encoding in (None, "utf-8") and not self.options.get("bom")
+        is_lines = self.exporter_class is JsonLinesItemExporter
+        return is_lines and is_utf8 and not (is_filtered or has_options)
 
     def is_a(self, *classes: type) -> bool:
         return isinstance(self.exporter_class, type) and issubclass(self.exporter_class, classes)

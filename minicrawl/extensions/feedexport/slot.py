@@ -10,6 +10,7 @@ from typing import IO, Any
 
 from minicrawl._async.coroutines import to_deferred
 from minicrawl._log import hide_passwords
+from minicrawl.exporters._lines import EncodedItem
 from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.options import FeedConfig
 from minicrawl.extensions.feedexport.storages import FileFeedStorage
@@ -63,7 +64,10 @@ class FeedSlot:
         buffer = self._buffer
         mark = buffer.tell()
         try:
-            self.exporter.export_item(item)
+            if type(item) is EncodedItem:
+                buffer.write(item)
+            else:
+                self.exporter.export_item(item)
         except Exception as error:
             if isinstance(error, OSError) and error.errno in _WRITE_ERRORS:
                 raise
