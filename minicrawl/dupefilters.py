@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import TYPE_CHECKING, Any
 
 from minicrawl._components.hooks import accepts
@@ -48,6 +48,7 @@ class RFPDupeFilter(BaseDupeFilter):
     """Refuses a request whose fingerprint it has seen. A job stores ``fingerprints`` itself."""
 
     file = None  # Subclasses write to it if there is one.
+    _recent: Container[str] = frozenset()  # In a job: some of them, which are quicker to ask.
 
     def __init__(
         self, path: str | None = None, debug: bool = False, *, fingerprinter: Any = None
@@ -75,7 +76,7 @@ class RFPDupeFilter(BaseDupeFilter):
 
     def request_seen(self, request: Request) -> bool:
         fingerprint = self.request_fingerprint(request)
-        if fingerprint in self.fingerprints:
+        if fingerprint in self._recent or fingerprint in self.fingerprints:
             return True
         self.fingerprints.add(fingerprint)
         return False

@@ -45,6 +45,7 @@ class Recorder(Listener):
         self._writer: RecordWriter | None = None
         # Most links are refused over and over for one reason, which is noted the first time.
         self._known: dict[str, object] = {}
+        self.known_duplicates = self._known
         self._timer = LoopingCall(self._pass_on)
         self._timer.clock = crawler.clock
         connect = crawler.signals.connect
@@ -146,8 +147,6 @@ class Recorder(Listener):
         if accepted:
             if not self.crawler.is_worker:  # The parent's scheduler has the last word.
                 self._note_request("queued", request, origin)
-        elif self._known.get(request._url, _UNKNOWN) == request.callback:
-            return  # Most links end here, so it is asked without a call.
         elif self._is_news(request.url, request.callback):
             self._note_request("duplicate", request, origin)
 
@@ -158,7 +157,7 @@ class Recorder(Listener):
         if source is None and request.meta.get("is_start_request"):
             facts["start"] = True
         fingerprint = None if request.dont_filter else self._fingerprint(request)
-        self._note(request.url, kind, source, facts, fingerprint)
+        self._note(request._url, kind, source, facts, fingerprint)
 
     def refused(self, request: Request, origin: Lease | None, error: BaseException) -> None:
         if self._is_news(request.url, type(error)):

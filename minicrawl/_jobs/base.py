@@ -16,7 +16,7 @@ from twisted.python.failure import Failure
 
 from minicrawl._jobs.accounts import NOWHERE, START, Account, number_of
 from minicrawl._jobs.batch import Batch, Row, quote_slot
-from minicrawl._jobs.codec import Codec, Unstorable
+from minicrawl._jobs.codec import Codec, Unstorable, is_flat
 from minicrawl._jobs.seen import Seen
 from minicrawl._log.failures import describe
 from minicrawl.core.checkpoint import Checkpoints, HeldItem
@@ -88,8 +88,9 @@ class JobStore(Ledger, ABC):
             return False
         if origin is not None and self.is_replacing and origin.account.is_pinned:
             return self._pin(request, fingerprints)
+        flat = is_flat(request)
         try:
-            text = self.codec.dumps(request)
+            text = self.codec.dumps_flat(request) if flat else self.codec.dumps(request)
         except Unstorable as cause:
             self.crawler.stats.inc_value("scheduler/unserializable")
             self._report_once(
@@ -101,7 +102,7 @@ class JobStore(Ledger, ABC):
         key = self.slots.key_of(request)
         is_start = bool(request.meta.get("is_start_request"))
         self.queue(
-            request, key, Row(quote_slot(key), request.priority, is_start, text), fingerprints
+            request, key, Row(quote_slot(key), request.priority, is_start, text, flat), fingerprints
         )
         if origin is not None and not self.is_replacing:
             self._mark(origin.account, self._fingerprint(request))
@@ -263,7 +264,7 @@ class JobStore(Ledger, ABC):
         elif account.number == START:
             self.settle_start(failure)
         elif failure is None:
-            self.batch.marks.pop(account.number, None)
+            self.batch.forget_marks(account.number)
             self.batch.done.append(account.number)
         elif not failure.check(Unfinished):
             self.batch.failed[account.number] = describe(failure.value)
@@ -274,7 +275,7 @@ class JobStore(Ledger, ABC):
         if account.path and account.number != NOWHERE:
             self.batch.marks.setdefault(account.number, []).append(account.path)
         elif account.fingerprints and account.number == number_of(account.fingerprints[0]):
-            self.batch.marks.pop(account.number, None)
+            self.batch.forget_marks(account.number)
             self.batch.closed.append(account.number)
 
     @abstractmethod
@@ -282,7 +283,7 @@ class JobStore(Ledger, ABC):
 
     def _mark(self, account: Account, output: bytes) -> None:
         if account.number != NOWHERE:
-            self.batch.marks.setdefault(account.number, []).append(account.mark_of(output))
+            self.batch.outputs.setdefault(account.number, []).append(account.path + output)
 
     # Shared state
 

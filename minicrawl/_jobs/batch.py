@@ -7,6 +7,8 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import quote, unquote
 
+from minicrawl._jobs.digests import digest
+
 
 @lru_cache(maxsize=4096)
 def quote_slot(key: str) -> str:
@@ -25,6 +27,7 @@ class Row(NamedTuple):
     priority: int
     is_start: bool
     text: str
+    is_flat: bool = False  # Reading it back would give just what was written.
 
 
 @dataclass
@@ -32,6 +35,8 @@ class Batch:
     added: dict[int, Row] = field(default_factory=dict)
     seen: list[bytes] = field(default_factory=list)
     marks: dict[int, list[bytes]] = field(default_factory=dict)
+    # Most leases are done by the cut, and what they gave is never made into marks.
+    outputs: dict[int, list[bytes]] = field(default_factory=dict)
     heirs: dict[int, int] = field(default_factory=dict)  # a retry or redirect inherits the marks
     done: list[int] = field(default_factory=list)
     closed: list[int] = field(default_factory=list)  # the accounts of pinned requests
@@ -41,6 +46,16 @@ class Batch:
 
     def __bool__(self) -> bool:
         return any(vars(self).values())
+
+    def cut(self) -> Batch:
+        for account, outputs in self.outputs.items():
+            self.marks.setdefault(account, []).extend(map(digest, outputs))
+        self.outputs.clear()
+        return self
+
+    def forget_marks(self, account: int) -> None:
+        self.outputs.pop(account, None)
+        self.marks.pop(account, None)
 
     @property
     def finished(self) -> int:

@@ -16,6 +16,7 @@ from decimal import Decimal
 from enum import Enum
 from functools import reduce
 from importlib import import_module
+from json.encoder import encode_basestring_ascii as _quoted
 from pathlib import Path, PurePath
 from typing import Any
 from uuid import UUID
@@ -68,6 +69,18 @@ _SCALARS: dict[str, tuple[type, Callable[[Any], Any], Callable[[Any], Any]]] = {
 }
 
 
+def is_flat(request: Request) -> bool:
+    """Whether it is a bare GET that holds nothing which could be changed or shared."""
+    if type(request) is not Request or request.method != "GET" or request._encoding != "utf-8":
+        return False
+    if request._body or request._cookies or request._flags or request._cb_kwargs or vars(request):
+        return False
+    for key, value in (request._meta or {}).items():
+        if type(value) not in _PLAIN or type(key) is not str or key == "$":
+            return False
+    return True
+
+
 class Unstorable(TypeError):
     """A value has no written form. The message names it and gives the fix."""
 
@@ -80,6 +93,29 @@ class Codec:
         self._package = type(spider).__module__.partition(".")[0]
         self._to_text = json.JSONEncoder(separators=(",", ":"), check_circular=False).encode
         self.loads: Callable[[str], Any] = json.JSONDecoder(object_hook=self._read).decode
+
+    def dumps_flat(self, request: Request) -> str:
+        """The same as ``dumps``, for a request that ``is_flat``, at a third of the cost."""
+        text = f'{{"$":"request","v":{{"url":{_quoted(request._url)}'
+        if request.callback is not None:
+            text += f',"callback":{_quoted(self._name_of_method(request.callback))}'
+        if request.errback is not None:
+            text += f',"errback":{_quoted(self._name_of_method(request.errback))}'
+        if request._headers:
+            lines = [
+                f"[{_quoted(name.decode('latin-1'))},{_quoted(value.decode('latin-1'))}]"
+                for name, value in request._headers.to_pairs()
+            ]
+            text += f',"headers":{{"$":"headers","v":[{",".join(lines)}]}}'
+        if request._meta:
+            members = [
+                f"{_quoted(key)}:{value if type(value) is int else self._to_text(value)}"
+                for key, value in request._meta.items()
+            ]
+            text += f',"meta":{{{",".join(members)}}}'
+        if request.priority:
+            text += f',"priority":{request.priority:d}'
+        return text + (',"dont_filter":true}}' if request.dont_filter else "}}")
 
     def dumps(self, value: Any) -> str:
         try:

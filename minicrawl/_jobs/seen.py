@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("minicrawl.jobs")
 
 MAX_RECENT = 50_000
+_NOTHING: tuple[object, bytes] = (object(), b"")
 # What tells of the way to a page, and not of the page.
 _INCIDENTAL_META = ("depth", "link_text", "is_start_request", "download_", "redirect_", "_")
 
@@ -29,8 +30,9 @@ class FingerprintSet(MutableSet[Any]):
         self._bag = DigestBag()
         self._size = 0
         self._discarded: set[bytes] = set()  # The job has them still.
-        self._recent: set[Hashable] = set()  # Most links are those of the last few pages.
+        self.recent: set[Hashable] = set()  # Most links are those of the last few pages.
         self._members: set[Hashable] | None = set() if keeps_members else None
+        self._missing = _NOTHING  # The last one that was not found is the next to be added.
         self._has_warned = False
 
     def load(self, digests: DigestBag) -> None:
@@ -44,13 +46,15 @@ class FingerprintSet(MutableSet[Any]):
         return self._size
 
     def __contains__(self, fingerprint: Any) -> bool:
-        if fingerprint in self._recent:
+        if fingerprint in self.recent:
             return True
-        if _digest_of(fingerprint) not in self._bag:
+        member = _digest_of(fingerprint)
+        if member not in self._bag:
+            self._missing = (fingerprint, member)
             return False
-        if len(self._recent) >= MAX_RECENT:
-            self._recent.clear()
-        self._recent.add(fingerprint)
+        if len(self.recent) >= MAX_RECENT:
+            self.recent.clear()
+        self.recent.add(fingerprint)
         return True
 
     def __iter__(self) -> Iterator[Any]:
@@ -69,10 +73,15 @@ class FingerprintSet(MutableSet[Any]):
         return set(members)
 
     def add(self, fingerprint: Any) -> None:
-        member = _digest_of(fingerprint)
-        if member in self._bag:
-            return
+        asked, member = self._missing
+        self._missing = _NOTHING
+        if asked is not fingerprint:
+            member = _digest_of(fingerprint)
+            if member in self._bag:
+                return
         self._bag.add(member)
+        if len(self.recent) < MAX_RECENT:
+            self.recent.add(fingerprint)
         self._size += 1
         if self._members is not None:
             self._members.add(fingerprint)
@@ -89,14 +98,14 @@ class FingerprintSet(MutableSet[Any]):
         if self._bag.take(member):
             self._size -= 1
             self._discarded.add(member)
-            self._recent.discard(fingerprint)
+            self.recent.discard(fingerprint)
             if self._members is not None:
                 self._members.discard(fingerprint)
 
     def clear(self) -> None:
         self._bag = DigestBag()
         self._size = 0
-        self._recent.clear()
+        self.recent.clear()
         if self._members is not None:
             self._members.clear()
 
@@ -118,6 +127,8 @@ class Seen:
         if isinstance(getattr(dupefilter, "fingerprints", None), set):
             self.fingerprints.update(dupefilter.fingerprints)
             dupefilter.fingerprints = self.fingerprints
+            if type(dupefilter) is RFPDupeFilter:
+                dupefilter._recent = self.fingerprints.recent
 
     def load(self, joined_digests: Iterable[bytes]) -> None:
         """For a store that is this process's alone."""

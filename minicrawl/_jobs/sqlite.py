@@ -62,7 +62,7 @@ COMMIT_SECONDS = 0.5
 COMMIT_FINISHED = 32  # So many finished requests start a commit without waiting.
 COMMIT_ADDED = 5000
 MAX_UNCOMMITTED = 100  # Finished requests that a kill may repeat; lending waits for the disk.
-MAX_RECENT = 10_000
+MAX_RECENT = 5000
 MAX_RECENT_LENGTH = 1000
 SLOW_CHECKPOINT_SECONDS = 0.05
 REST_FACTOR = 4  # After a slow checkpoint of the user's, the crawl runs so many times as long.
@@ -90,8 +90,10 @@ class SqliteStore(JobStore):
         self._suspect: tuple[Lease, Slot] | None = None  # It waits for the others to end.
         self._alone_until = 0.0
         self._earlier: dict[int, DigestBag] = {}
-        self._recent: dict[int, str] = {}  # The newest are mostly lent first, and need no query.
+        self._recent: dict[int, Request] = {}  # The newest are mostly lent first, as they are.
         self._committing = Batch()
+        self._being_committed = 0  # finished requests
+        self._uncommitted = 0
         self._commit_is_due = False
         self._rest_until = 0.0
         self._one_at_a_time = DeferredLock()
@@ -199,8 +201,8 @@ class SqliteStore(JobStore):
         number = next(self._numbers)
         self.batch.added[number] = row
         self.batch.seen += fingerprints
-        if len(row.text) <= MAX_RECENT_LENGTH:
-            self._recent[number] = row.text
+        if fingerprints and len(row.text) <= MAX_RECENT_LENGTH and row.is_flat:
+            self._recent[number] = request
             self._recent.pop(number - MAX_RECENT, None)
         origin = self.origin
         if origin is not None and self.is_replacing and origin.account.earlier is not None:
@@ -252,8 +254,7 @@ class SqliteStore(JobStore):
             if self.lent and self.clock.seconds() < self._alone_until:
                 return True
             self._alone_until = 0.0
-        at_risk = self.batch.finished + self._committing.finished
-        at_risk += min(len(self.lent), MAX_UNCOMMITTED // 2)
+        at_risk = self._uncommitted + min(len(self.lent), MAX_UNCOMMITTED // 2)
         return at_risk >= MAX_UNCOMMITTED and self.clock.seconds() >= self._rest_until
 
     def _next_turn(self) -> tuple[Lease, Slot] | None:
@@ -269,13 +270,15 @@ class SqliteStore(JobStore):
         return None
 
     def _read(self, number: int) -> Lease | None:
-        text = self._recent.pop(number, None)
-        row = None if text else self.batch.added.get(number) or self._committing.added.get(number)
+        account = Account(number, self._earlier.pop(number, None))
+        request = self._recent.pop(number, None)
+        if request is not None and request not in self.lent:
+            return self.new_lease(request, account)
+        row = self.batch.added.get(number) or self._committing.added.get(number)
         if row is not None:
-            text = row.text
-        elif text is None:
-            [[text]] = self._database.rows("SELECT request FROM requests WHERE id = ?", number)
-        return self.read_lease(text, Account(number, self._earlier.pop(number, None)))
+            return self.read_lease(row.text, account)
+        [[text]] = self._database.rows("SELECT request FROM requests WHERE id = ?", number)
+        return self.read_lease(text, account)
 
     def _set_aside(self, lease: Lease, strikes: suspects.Strikes) -> None:
         error = DescribedError(
@@ -296,7 +299,9 @@ class SqliteStore(JobStore):
 
     def settled(self, lease: Lease) -> None:
         super().settled(lease)
-        if self.batch.finished >= COMMIT_FINISHED:
+        finished = self.batch.finished
+        self._uncommitted = finished + self._being_committed
+        if finished >= COMMIT_FINISHED and not self._commit_is_due:
             self._commit_soon()
 
     def settle_start(self, failure: Failure | None) -> None:
@@ -337,12 +342,15 @@ class SqliteStore(JobStore):
             await run_on(self._writer, partial(self._database.commit, batch, is_last))
         self.checkpoints.committed()
         self._committing = Batch()
+        self._being_committed = 0
+        self._uncommitted = self.batch.finished
         self.slots.nudge()
 
     def _cut(self) -> None:
         if self.checkpoints.stateful:
             self.release_all()  # Their states count these items, so the job must too.
-        self._committing = self.batch
+        self._committing = self.batch.cut()
+        self._being_committed = self._committing.finished
         self.batch = Batch()
 
     def _encode(self, name: str, state: Any) -> str | None:

@@ -13,7 +13,7 @@ import mmap
 import struct
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
-from zlib import crc32
+from zlib import adler32, crc32
 
 if TYPE_CHECKING:
     from minicrawl.core.lease import Lease
@@ -79,8 +79,8 @@ class Suspects:
 def _key_of(lease: Lease) -> int:
     """Not its number: a request that was not committed yet gets another in the next run."""
     assert lease.request is not None
-    url = lease.request.url.encode(errors="replace")
-    return (crc32(url) << 32 | crc32(url[::-1], crc32(lease.request.body))) or 1
+    url = lease.request._url.encode(errors="replace")
+    return adler32(url) << 32 | crc32(lease.request._body, crc32(url))
 
 
 def _read(path: Path) -> dict[int, Strikes]:

@@ -340,8 +340,11 @@ class ExecutionEngine:
             return False
         finally:
             ledger.origin = None
-        if self._listener is not None:
-            self._listener.scheduled(request, None if replaces else origin, accepted)
+        listener = self._listener
+        if listener is not None and (
+            accepted or listener.known_duplicates.get(request._url, listener) != request.callback
+        ):
+            listener.scheduled(request, None if replaces else origin, accepted)
         if not accepted and (replaces or self.signals.has_receivers(signals.request_dropped)):
             self.dropped(request, replaces)
         return accepted

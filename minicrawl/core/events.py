@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -23,6 +23,9 @@ class Listener:
     """
 
     is_behind = False  # While it is, the engine sends no more requests.
+
+    # By URL, the callback of each duplicate that it need not hear of again. Most links are those.
+    known_duplicates: Mapping[str, object] = {}
 
     def built(self, component: object, priority: float) -> None:
         """A manager has built one of its chain."""

@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo
 
 import attrs
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from minicrawl import Field, FormRequest, Item, Request, Spider
-from minicrawl._jobs.codec import Codec, Unstorable
+from minicrawl._jobs.codec import Codec, Unstorable, is_flat
 from minicrawl.http import JsonRequest
 
 
@@ -129,3 +129,18 @@ def test_a_stored_referrer_policy_imports_nothing(name):
 def test_a_known_referrer_policy_is_kept(name):
     request = Request("http://a.test/", meta={"referrer_policy": name})
     assert CODEC.loads(CODEC.dumps(request)).meta == request.meta
+
+
+@given(
+    st.dictionaries(st.text(), st.none() | st.booleans() | st.integers() | st.text()),
+    st.dictionaries(st.sampled_from(["Referer", "x-ANY"]), st.lists(st.binary(), max_size=2)),
+    st.integers(-3, 3),
+    st.booleans(),
+)
+def test_the_short_way_for_a_flat_request_gives_the_same(meta, headers, priority, dont_filter):
+    spider = Spider("s")
+    options = {"meta": meta, "headers": headers, "priority": priority, "dont_filter": dont_filter}
+    request = Request('https://shop.example/é?q="', spider.parse, errback=spider.log, **options)
+    assume(is_flat(request))
+    codec = Codec(spider)
+    assert json.loads(codec.dumps_flat(request)) == json.loads(codec.dumps(request))

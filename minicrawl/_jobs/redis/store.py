@@ -304,7 +304,7 @@ class RedisStore(JobStore):
         return max(0, min(room, MAX_LOANS_PER_STEP))
 
     def _report(self, news: _News) -> dict[str, Any]:
-        batch = self.batch
+        batch = self.batch.cut()
         self.batch = Batch()
         ids = self._ids
         pages = self.crawler.stats.get_value("response_received_count", 0)
