@@ -48,7 +48,7 @@ class RFPDupeFilter(BaseDupeFilter):
     """Refuses a request whose fingerprint it has seen. A job stores ``fingerprints`` itself."""
 
     file = None  # Subclasses write to it if there is one.
-    _recent: Container[str] = frozenset()  # In a job: some of them, which are quicker to ask.
+    _recent: Container[Any] = frozenset()  # In a job: some of them, which are quicker to ask.
 
     def __init__(
         self, path: str | None = None, debug: bool = False, *, fingerprinter: Any = None

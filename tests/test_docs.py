@@ -107,6 +107,28 @@ def test_the_pipelines(examples):
     assert stored == names(items) == ["Darjeeling", "Dong Ding"]
 
 
+def test_the_pipelines_with_checkpoints(examples, shop_url):
+    spider = f"""
+        import minicrawl
+        from checkpoints import Batches, Unique
+
+        class Prices(minicrawl.Spider):
+            name = "prices"
+            start_urls = ["{shop_url}"]
+            custom_settings = {{"ITEM_PIPELINES": {{Unique: 1, Batches: 2}}, "JOBDIR": "job"}}
+
+            def parse(self, response):
+                for url in ("/assam", "/sencha", "/assam", "/oolong"):
+                    yield {{"url": url, "price": len(url)}}
+    """
+    cli.write(examples / "prices.py", spider)
+    run_spider(examples, "prices.py", "-s", "CLOSESPIDER_ITEMCOUNT=1")
+    items, _ = run_spider(examples, "prices.py")
+    assert [item["url"] for item in items] == ["/assam", "/sencha", "/oolong"]
+    with closing(sqlite3.connect(examples / "products.db")) as database:
+        assert database.execute("SELECT count(*) FROM product").fetchone() == (3,)
+
+
 def test_the_idempotent_pipeline(examples, shop_url):
     spider = f"""
         import minicrawl

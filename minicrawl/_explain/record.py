@@ -5,11 +5,12 @@ from __future__ import annotations
 import json
 import logging
 import sqlite3
+from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
-from functools import partial
 from pathlib import Path
+from threading import Lock
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred
@@ -53,11 +54,13 @@ def record_path(settings: BaseSettings) -> Path | None:
 
 
 class RecordWriter:
-    """Adds events from a thread of its own. After one write has failed, all others fail too."""
+    """Writes off the reactor's thread. After one write has failed, all others fail too."""
 
     def __init__(self, path: Path, continues: bool) -> None:
         self._path = path
         self._trouble = ""
+        self._waiting: deque[list[Event]] = deque()
+        self._lock = Lock()
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             if not path.exists():
@@ -85,8 +88,19 @@ class RecordWriter:
             self._connection.close()
             raise
 
-    def add(self, events: list[Event]) -> Deferred[None]:
-        return run_on(self._thread, partial(self._write, events))
+    def add(self, events: list[Event]) -> None:
+        self._waiting.append(events)
+
+    def write_in_thread(self) -> Deferred[None]:
+        return run_on(self._thread, self.write)
+
+    def write(self) -> None:
+        """Write all that was added. Any thread may call it."""
+        with self._lock:
+            events = []
+            while self._waiting:
+                events += self._waiting.popleft()
+            self._write(events)
 
     def _write(self, events: list[Event]) -> None:
         try:
@@ -100,6 +114,7 @@ class RecordWriter:
             raise OSError(self._trouble)  # Only a job waits for this, and stops to leave no gap.
 
     def close(self) -> Deferred[None]:
+        self.write_in_thread().addErrback(lambda _: None)  # It has logged why.
         closed = run_on(self._thread, self._connection.close)
         self._thread.shutdown(wait=False)
         return closed

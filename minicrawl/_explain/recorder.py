@@ -13,6 +13,7 @@ from minicrawl._async.coroutines import Stream, is_pending, to_deferred
 from minicrawl._explain.record import MAX_URL, Event, RecordWriter, record_path
 from minicrawl._explain.watching import PLAIN_HOOKS, raiser_of, reason_to_filter, tap
 from minicrawl._log.failures import describe
+from minicrawl.core.checkpoint import Unsynced
 from minicrawl.core.events import Call, Listener
 from minicrawl.core.quota import OverQuota
 from minicrawl.core.slots import Recalled
@@ -62,9 +63,12 @@ class Recorder(Listener):
     def restore_checkpoint(self, state: None) -> None:
         """The record tells of every run, so nothing is taken back."""
 
-    def checkpoint(self) -> Deferred[None] | None:
+    def checkpoint(self) -> Unsynced | None:
         """What a job takes for done is not done again, so the record must hold it by then."""
-        return None if self._writer is None else self._write(self._writer)
+        if self._writer is None:
+            return None
+        self._writer.add(self._take_events())
+        return Unsynced(None, self._writer.write)
 
     def checkpoint_committed(self) -> None:
         """Nothing waits for that."""
@@ -88,7 +92,8 @@ class Recorder(Listener):
     def _write(self, writer: RecordWriter) -> Deferred[None]:
         events = self._take_events()
         self._count_unwritten(None, len(events))
-        return writer.add(events).addBoth(self._count_unwritten, -len(events))
+        writer.add(events)
+        return writer.write_in_thread().addBoth(self._count_unwritten, -len(events))
 
     def _count_unwritten(self, outcome: Any, more: int) -> Any:
         """A slow disk slows the crawl."""

@@ -59,7 +59,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger("minicrawl.jobs")
 
 COMMIT_SECONDS = 0.5
-COMMIT_FINISHED = 32  # So many finished requests start a commit without waiting.
+COMMIT_FINISHED = 48  # So many finished requests start a commit without waiting.
 COMMIT_ADDED = 5000
 MAX_UNCOMMITTED = 100  # Finished requests that a kill may repeat; lending waits for the disk.
 MAX_RECENT = 5000
@@ -329,17 +329,22 @@ class SqliteStore(JobStore):
         is_wanted = is_last or (self._timer.running and began >= self._rest_until)
         if not (self._is_sound and is_wanted):
             return
-        states = await self.checkpoints.take(self._cut, self._encode)
+        snapshot = await self.checkpoints.take(self._cut, self._encode)
         seconds = self.clock.seconds() - began
         if self.checkpoints.users and seconds > SLOW_CHECKPOINT_SECONDS:
             self._rest_until = self.clock.seconds() + REST_FACTOR * seconds
         batch = self._committing
         self._done += len(batch.done)
-        for name, text in {**states, "done": str(self._done)}.items():
+        for name, text in {**snapshot.states, "done": str(self._done)}.items():
             if text is not None and self._notes.get(name) != text:
                 batch.notes[name] = self._notes[name] = text
+
+        def write() -> None:
+            snapshot.sync()
+            self._database.commit(batch, is_last)
+
         if batch or is_last:
-            await run_on(self._writer, partial(self._database.commit, batch, is_last))
+            await run_on(self._writer, write)
         self.checkpoints.committed()
         self._committing = Batch()
         self._being_committed = 0

@@ -6,10 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from contextvars import ContextVar
 from copy import deepcopy
-from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from twisted.internet.defer import Deferred, DeferredLock, gatherResults, maybeDeferred
+from twisted.internet.defer import Deferred, DeferredLock
 from twisted.internet.task import LoopingCall
 from twisted.python.failure import Failure
 
@@ -36,10 +35,26 @@ class Checkpointed(Protocol):
         """Go back to a state, before the spider opens. On a job's first run it is None."""
 
     def checkpoint(self) -> Any:
-        """The state as of this call, or a Deferred that fires with it once that is durable."""
+        """The state as of this call; in an ``Unsynced``, if its work is not durable yet."""
 
     def checkpoint_committed(self) -> None:
         """The job has stored the last state, and will never go back to one before it."""
+
+
+class Unsynced(NamedTuple):
+    """``sync`` blocks. The store calls it in its own thread, since each thread slows the crawl."""
+
+    state: Any
+    sync: Callable[[], None]
+
+
+class Snapshot(NamedTuple):
+    states: States
+    syncs: list[Callable[[], None]]
+
+    def sync(self) -> None:
+        for each in self.syncs:
+            each()
 
 
 class UserHooks(NamedTuple):
@@ -86,8 +101,8 @@ class Checkpoints:
     # For a store that commits in its own time
 
     @returns_deferred
-    async def take(self, cut: Callable[[], None], encode: Encode) -> States:
-        """Every state, by name, as of the call to ``cut``; and all work before that is durable.
+    async def take(self, cut: Callable[[], None], encode: Encode) -> Snapshot:
+        """Every state as of the call to ``cut``. Once synced, all work before that is durable.
 
         A pipeline's state would be ahead of the feeds by the items that are on their way. So if
         any has a state, no more items are let in, and the cut waits until the last has left.
@@ -95,8 +110,9 @@ class Checkpoints:
         items = self._crawler.engine.scraper.items
         if not self.stateful:
             cut()
-            states = await self.ask_built_ins(encode)
-            return states | await self._ask_users(encode)
+            snapshot = self.ask_built_ins(encode)
+            await self._ask_users(None)
+            return snapshot
         items.pause()
         try:
             while items.inside:
@@ -104,24 +120,25 @@ class Checkpoints:
                 await items.when_empty(FLUSH_SECONDS)
             states = await self._ask_users(encode)
             cut()
-            built_ins = self.ask_built_ins(encode)
+            snapshot = self.ask_built_ins(encode)
         finally:
             items.resume()
-        return states | await built_ins
+        snapshot.states.update(states)
+        return snapshot
 
     def committed(self) -> None:
         for component in self.built_in.values():
             component.checkpoint_committed()
 
-    def ask_built_ins(self, encode: Encode = lambda name, state: None) -> Deferred[States]:
-        names = list(self.built_in)
-        asked = [
-            maybeDeferred(each.checkpoint).addCallback(partial(encode, name))
-            for name, each in self.built_in.items()
-        ]
-        states = gatherResults(asked, consumeErrors=True)
-        states.addErrback(_first_failure)
-        return states.addCallback(lambda texts: dict(zip(names, texts, strict=True)))
+    def ask_built_ins(self, encode: Encode = lambda name, state: None) -> Snapshot:
+        snapshot = Snapshot({}, [])
+        for name, component in self.built_in.items():
+            state = component.checkpoint()
+            if isinstance(state, Unsynced):
+                snapshot.syncs.append(state.sync)
+                state = state.state
+            snapshot.states[name] = encode(name, state)
+        return snapshot
 
     @returns_deferred
     async def _ask_users(self, encode: Encode | None) -> States:
@@ -198,24 +215,20 @@ def hold_back(write: Callable[..., None], item: Any, *arguments: Any) -> None:
         write(item, *arguments)
     else:
         with suppress(RecursionError):  # It contains itself, and the feed will say so.
-            item = _snapshot(item)
+            item = _copy_of(item)
         held.writes.append((write, item, arguments))
 
 
-def _first_failure(failure: Any) -> Any:
-    return failure.value.subFailure
-
-
-def _snapshot(item: Any) -> Any:
+def _copy_of(item: Any) -> Any:
     """Spiders refill an item that they have yielded."""
     kind = type(item)
     if kind in _IMMUTABLE:
         return item
     try:
         if kind is dict:
-            return {k: v if type(v) in _IMMUTABLE else _snapshot(v) for k, v in item.items()}
+            return {k: v if type(v) in _IMMUTABLE else _copy_of(v) for k, v in item.items()}
         if kind is list:
-            return [each if type(each) in _IMMUTABLE else _snapshot(each) for each in item]
+            return [each if type(each) in _IMMUTABLE else _copy_of(each) for each in item]
         return deepcopy(item)
     except RecursionError:
         raise

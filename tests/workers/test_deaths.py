@@ -6,7 +6,7 @@ import signal
 
 from tests.support import cli
 from tests.support.maze import Maze
-from tests.support.site import Reply
+from tests.support.site import Reply, redirect
 
 
 def test_what_a_dead_worker_had_borrowed_is_lent_again(run, site):
@@ -92,3 +92,44 @@ def test_a_job_resumes_with_another_number_of_workers(run, site, tmp_path):
     with maze.start("--workers=2", *options) as process:
         result = run.finish(process)
     assert sorted(item["id"] for item in result.items) == maze.ids
+
+
+def test_a_pinned_request_that_was_redirected_is_made_again(run, site):
+    site["/old"], site["/older"], site["/new"] = redirect("/new"), redirect("/old"), "new"
+    result = run("""
+        def parse(self, response):
+            yield response.follow("/older", self.product, meta={"row": response.css("a")[3]})
+
+        def product(self, response):
+            die_once()
+            yield {"page": response.text, "row": response.meta["row"].attrib["href"]}
+    """)
+    assert (result.returncode, result.items) == (0, [{"page": "new", "row": "/page?3"}])
+
+
+def test_a_batch_in_a_dead_worker_is_not_taken_for_done(run, tmp_path):
+    pipeline = """
+        class Batching:
+            run_in_workers = True
+            rows = []
+
+            def process_item(self, item):
+                self.rows.append(item["url"])
+                if len(self.rows) == 10:
+                    die_once()
+                return item
+
+            def checkpoint(self):
+                with open("rows.txt", "a") as file:
+                    file.write("".join(f"{row}\\n" for row in self.rows))
+                self.rows.clear()
+    """
+    body = """
+        custom_settings = {"ITEM_PIPELINES": {Batching: 1}}
+
+        def parse(self, response):
+            yield {"url": response.url}
+            yield from response.follow_all(css="a")
+    """
+    assert len(run(body, before=pipeline).items) == 41
+    assert len(set((tmp_path / "rows.txt").read_text().split())) == 41

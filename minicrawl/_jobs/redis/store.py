@@ -12,11 +12,8 @@ import asyncio
 import json
 import logging
 import math
-import os
-import socket
-from base64 import b64encode
-from collections import Counter, deque
-from collections.abc import Callable, Iterable
+from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from itertools import count
@@ -26,6 +23,7 @@ from uuid import uuid4
 from twisted.internet.defer import Deferred
 from twisted.python.failure import Failure
 
+from minicrawl._async.blocking import LOCAL, in_thread
 from minicrawl._async.coroutines import to_deferred
 from minicrawl._async.reactor import is_asyncio_reactor_installed
 from minicrawl._components.loading import load_component
@@ -34,6 +32,7 @@ from minicrawl._jobs.base import JobStore
 from minicrawl._jobs.batch import Batch, Row
 from minicrawl._jobs.digests import DigestBag
 from minicrawl._jobs.redis.connection import RETRY_SECONDS, TROUBLE
+from minicrawl._jobs.redis.report import News, Progress, as_text, work_done
 from minicrawl._jobs.redis.server import Server
 from minicrawl._jobs.redis.sharing import RedisFiles, RedisRateLimiter
 from minicrawl._log import hide_passwords
@@ -77,10 +76,10 @@ class RedisStore(JobStore):
         self._fetching: dict[Lease, Slot] = {}
         self._unsettled: set[Lease] = set()
         self._accounts = count(START + 1)
-        self._news = _News()
+        self._news = News()
         self._last: dict[str, Any] = {"queued": 0, "is_over": False, "wait": 0, "news_count": 0}
         self._is_sending_news = False
-        self._told = Counter[str]()  # the counts that the server has added to the job's
+        self._progress = Progress(crawler)
         self._is_starting = False
         self._leave: str | None = None
         self._is_due = asyncio.Event()
@@ -160,10 +159,10 @@ class RedisStore(JobStore):
         origin = self.origin
         new = {
             "host": row.slot,
-            "priority": str(row.priority),
+            "priority": str(int(row.priority)),
             "is_start": row.is_start,
             "text": row.text,
-            "seen": _as_text(fingerprints),
+            "seen": as_text(fingerprints),
             "origin": origin is not None and self._ids.get(origin.account.number, "lost"),
             "inherits": bool(origin and self.is_replacing and origin.account.earlier),
         }
@@ -275,17 +274,17 @@ class RedisStore(JobStore):
         while True:
             self._is_due.clear()
             news = self._news
-            self._news = _News()
+            self._news = News()
             step = self._report(news)
             self._is_sending_news = bool(news.added or news.claims)
             if step["done"] or step["marks"]:
-                await self.checkpoints.ask_built_ins()  # No machine will scrape these items again.
+                snapshot = self.checkpoints.ask_built_ins()  # No machine will do this again.
+                if snapshot.syncs:
+                    await in_thread(LOCAL, snapshot.sync)
             answer = await self._server.step(step)
             self._is_sending_news = False
             if step["leave"]:
-                self.crawler.failures.successes = answer["successes"]  # of all machines
-                self.crawler.stats.set_value("job/item_scraped_count", answer["scraped"])
-                self.crawler.stats.set_value("job/request_count", answer["requests"])
+                self._progress.hear_totals(answer)
                 return
             self._hear(answer, news)
             self._last = answer | {"is_hungry": len(answer["loans"]) < step["wanted"]}
@@ -303,48 +302,25 @@ class RedisStore(JobStore):
         room = self.slots.total_concurrency + self.slots.parked - len(self._fetching)
         return max(0, min(room, MAX_LOANS_PER_STEP))
 
-    def _report(self, news: _News) -> dict[str, Any]:
+    def _report(self, news: News) -> dict[str, Any]:
         batch = self.batch.cut()
         self.batch = Batch()
-        ids = self._ids
-        pages = self.crawler.stats.get_value("response_received_count", 0)
-        items = self.crawler.stats.get_value("item_scraped_count", 0)
-        told = self._told
-        self._told = Counter(successes=self.crawler.failures.successes, scraped=items)
-        marks = {ids[a]: b"".join(each).hex() for a, each in batch.marks.items() if ids.get(a)}
         return {
             "job": self._job_id,
             "member": self._member,
             "number": next(self._steps),
             "lease": int(self._lease_seconds * 1000),
-            "about": f"{socket.gethostname()}, process {os.getpid()}: "
-            f"{pages:,} pages, {items:,} items",
             "fifo": self._is_fifo,
-            "added": [new for _, new in news.added],
-            "seen": _as_text(batch.seen),
-            "marks": marks,
-            "items": news.items,
-            "downloaded": news.downloaded,
-            "done": [ids.pop(account) for account in batch.done if account in ids],
-            "failed": {ids.pop(a): reason for a, reason in batch.failed.items() if a in ids},
-            "claims": _as_text(lease.account.fingerprints[0] for lease in news.claims),
-            "claims_done": self._end_claims(batch.closed),
-            "claims_dropped": self._end_claims(news.claims_dropped),
-            "start_ended": news.start_ended or False,
-            "counts": {name: count - told[name] for name, count in self._told.items()},
-            "cookies": _on_topic("cookie", batch.facts),
-            "ways": _on_topic("way", batch.facts),
             "news": self._last["news_count"],
             "wanted": self._wanted(),
             "can_start": not self._is_starting and self._takes_work(),
             "leave": self._leave or False,
+            **work_done(batch, news, self._ids),
+            **self._progress.report(),
             **self._rate_limiter.report(),
         }
 
-    def _end_claims(self, accounts: list[int]) -> list[str]:
-        return [self._ids.pop(a).removeprefix("pin:") for a in accounts if a in self._ids]
-
-    def _hear(self, answer: dict[str, Any], news: _News) -> None:
+    def _hear(self, answer: dict[str, Any], news: News) -> None:
         if answer["lost"]:
             self._lose_leases()
             answer["news_count"] = 0
@@ -387,7 +363,7 @@ class RedisStore(JobStore):
         assert lease.request is not None
         account: Account = lease.account
         if isinstance(marks, str):
-            self._ids[account.number] = f"pin:{_as_text(account.fingerprints)[0]}"
+            self._ids[account.number] = f"pin:{as_text(account.fingerprints)[0]}"
             self._claimants.add(lease)
             account.earlier = _bag(marks)
             self._pinned.push_request(lease, lease.request)
@@ -432,29 +408,6 @@ class RedisStore(JobStore):
             self._stop_start()
         self._enrol()
         self._step_soon()
-
-
-class _News:
-    """What the next step takes to the server, besides the batch."""
-
-    def __init__(self) -> None:
-        self.added: list[tuple[Request, dict[str, Any]]] = []
-        self.items: list[tuple[str, str]] = []
-        self.downloaded: list[str] = []
-        self.claims: list[Lease] = []
-        self.claims_dropped: list[int] = []
-        self.start_ended: str | None = None
-
-
-def _as_text(digests: Iterable[bytes]) -> list[str]:
-    return [b64encode(each).decode().rstrip("=") for each in digests]
-
-
-def _on_topic(topic: str, facts: dict[str, str]) -> dict[str, str]:
-    prefix = f"{topic} "
-    return {
-        name.removeprefix(prefix): text for name, text in facts.items() if name.startswith(prefix)
-    }
 
 
 def _bag(marks: str) -> DigestBag | None:

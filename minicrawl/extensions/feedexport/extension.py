@@ -11,9 +11,8 @@ from twisted.internet.defer import Deferred, DeferredList
 from twisted.internet.interfaces import IDelayedCall
 
 from minicrawl import signals
-from minicrawl._async.blocking import LOCAL, in_thread
 from minicrawl._async.coroutines import returns_deferred
-from minicrawl.core.checkpoint import hold_back
+from minicrawl.core.checkpoint import Unsynced, hold_back
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.feed import START_ANEW, Feed
@@ -205,7 +204,7 @@ class FeedExporter:
         for feed in self._feeds:
             feed.join_job(folder, None if state is None else state[feed.config.name])
 
-    def checkpoint(self) -> Deferred[dict[str, Any]] | None:
+    def checkpoint(self) -> Unsynced | None:
         """Batches that were full at the last commit are stored now, for good."""
         self.flush()
         if self._error is not None:
@@ -222,12 +221,11 @@ class FeedExporter:
                     lengths[slot] = slot.length
         self._checkpointed = {slot: slot.itemcount for slot in lengths}
 
-        def sync() -> dict[str, Any]:
+        def sync() -> None:
             for slot, length in lengths.items():
                 slot.sync(length)
-            return state
 
-        return in_thread(LOCAL, sync)
+        return Unsynced(state, sync)
 
     def checkpoint_committed(self) -> None:
         self._committed = self._checkpointed

@@ -19,25 +19,26 @@ class Job:
         self.feeds, self.settings = feeds, {"JOBDIR": str(folder / "job"), **settings}
         self.state, self.committed = None, 0
 
-    async def run(self):
+    def run(self):
         self.exporter = build(self.feeds, **self.settings)
         self.exporter.restore_checkpoint(self.state)
         self.exporter.open_spider()
         self.written = self.committed
-        await self.commit()
+        self.commit()
 
     def write(self, count):
         for item in numbered(self.written, self.written + count):
             self.exporter.write(item)
         self.written += count
 
-    async def commit(self):
-        state = await self.exporter.checkpoint()
+    def commit(self):
+        state, sync = self.exporter.checkpoint()
+        sync()
         self.exporter.checkpoint_committed()
         self.state, self.committed = json.loads(json.dumps(state)), self.written
 
     async def stop(self):
-        await self.commit()
+        self.commit()
         await self.exporter.close_spider(reason="shutdown")
 
     async def kill(self):
@@ -49,13 +50,13 @@ class Job:
 async def suffer(job, seed):
     dice = random.Random(seed)
     for _ in range(8):
-        await job.run()
+        job.run()
         for _ in range(dice.randrange(3)):
             job.write(dice.randrange(4))
-            await job.commit()
+            job.commit()
         job.write(dice.randrange(4))
         await dice.choice([job.kill, job.kill, job.stop])()
-    await job.run()
+    job.run()
     job.write(1)
     await job.stop()
 
@@ -95,9 +96,9 @@ async def test_a_kill_at_each_step_of_finishing(tmp_path, monkeypatch, batch, st
     path = tmp_path / "out" / "1.csv"
     await export(path, [{"n": "old"}])
     job = Job(tmp_path, options_for(path.with_name("%(batch_id)d.csv"), batch_item_count=batch))
-    await job.run()
+    job.run()
     job.write(4)
-    await job.commit()
+    job.commit()
     moments, unlink = [], Path.unlink
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", lambda _: moments.append(snapshot(tmp_path)))
@@ -110,7 +111,7 @@ async def test_a_kill_at_each_step_of_finishing(tmp_path, monkeypatch, batch, st
     for each, content in moments[min(step, len(moments) - 1)].items():
         each.write_bytes(content)
 
-    await job.run()
+    job.run()
     job.write(1)
     await job.stop()
     found = [item for each in sorted(snapshot(path.parent)) for item in read(each)]
@@ -122,20 +123,20 @@ async def test_a_kill_at_each_step_of_finishing(tmp_path, monkeypatch, batch, st
 async def test_a_job_resumes_whole_after_the_disk_failed(tmp_path, kind):
     path = tmp_path / f"a.{kind}"
     job = Job(tmp_path, options_for(path))
-    await job.run()
+    job.run()
     job.write(3)
-    await job.commit()
+    job.commit()
     job.write(30)
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (300, limits[1]))
     try:
         with pytest.raises(OSError, match="to resume"):
-            await job.commit()
+            job.commit()
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     await job.exporter.close_spider(reason="feed_error")
     assert job.exporter.crawler.failed
-    await job.run()
+    job.run()
     job.write(2)
     await job.stop()
     assert read(path) == numbered(0, 5)
@@ -144,9 +145,9 @@ async def test_a_job_resumes_whole_after_the_disk_failed(tmp_path, kind):
 @ensureDeferred
 async def test_a_checkpoint_that_was_not_committed_stores_nothing(tmp_path):
     job = Job(tmp_path, options_for(tmp_path / "out" / "%(batch_id)d.json", batch_item_count=1))
-    await job.run()
+    job.run()
     job.write(2)
-    await job.exporter.checkpoint()
+    job.exporter.checkpoint().sync()
     await job.exporter.close_spider()
     assert not snapshot(tmp_path / "out")
 
@@ -169,23 +170,22 @@ async def test_a_checkpoint_that_was_not_committed_stores_nothing(tmp_path):
 async def test_a_resume_refuses_feeds_that_changed(tmp_path, kind, harm, message):
     path = tmp_path / f"a.{kind}"
     job = Job(tmp_path, options_for(path))
-    await job.run()
+    job.run()
     job.write(2)
     await job.stop()
     harm(job, path)
     before = snapshot(tmp_path)
     with pytest.raises(ConfigurationError, match=f"{message}.*start anew"):
-        await job.run()
+        job.run()
     await job.exporter.close_spider(reason="startup_failed")
     assert snapshot(tmp_path) == before
 
 
-@ensureDeferred
-async def test_an_exporter_that_cannot_continue_is_refused(tmp_path):
+def test_an_exporter_that_cannot_continue_is_refused(tmp_path):
     class Workbook(BaseItemExporter):
         def finish_exporting(self):
             pass
 
     job = Job(tmp_path, options_for(tmp_path / "a.book"), FEED_EXPORTERS={"book": Workbook})
     with pytest.raises(ConfigurationError, match="resume_exporting"):
-        await job.run()
+        job.run()

@@ -1,0 +1,86 @@
+"""What a machine has done since its last step, in the terms that ``step.lua`` reads."""
+
+from __future__ import annotations
+
+import os
+import socket
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from minicrawl._jobs.batch import Batch
+    from minicrawl.core.lease import Lease
+    from minicrawl.http import Request
+    from minicrawl.interfaces import ICrawler
+
+
+class News:
+    """What the next step takes to the server, besides the batch."""
+
+    def __init__(self) -> None:
+        self.added: list[tuple[Request, dict[str, Any]]] = []
+        self.items: list[tuple[str, str]] = []
+        self.downloaded: list[str] = []
+        self.claims: list[Lease] = []
+        self.claims_dropped: list[int] = []
+        self.start_ended: str | None = None
+
+
+def as_text(digests: Iterable[bytes]) -> list[str]:
+    return [b64encode(each).decode().rstrip("=") for each in digests]
+
+
+def _on_topic(topic: str, facts: dict[str, str]) -> dict[str, str]:
+    prefix = f"{topic} "
+    return {
+        name.removeprefix(prefix): text for name, text in facts.items() if name.startswith(prefix)
+    }
+
+
+def work_done(batch: Batch, news: News, ids: dict[int, str]) -> dict[str, Any]:
+    """``ids`` are the server's, by account. Those of what has ended are taken out."""
+
+    def end_claims(accounts: list[int]) -> list[str]:
+        return [ids.pop(account).removeprefix("pin:") for account in accounts if account in ids]
+
+    return {
+        "added": [new for _, new in news.added],
+        "seen": as_text(batch.seen),
+        "marks": {ids[a]: b"".join(marks).hex() for a, marks in batch.marks.items() if ids.get(a)},
+        "items": news.items,
+        "downloaded": news.downloaded,
+        "done": [ids.pop(account) for account in batch.done if account in ids],
+        "failed": {ids.pop(a): reason for a, reason in batch.failed.items() if a in ids},
+        "claims": as_text(lease.account.fingerprints[0] for lease in news.claims),
+        "claims_done": end_claims(batch.closed),
+        "claims_dropped": end_claims(news.claims_dropped),
+        "start_ended": news.start_ended or False,
+        "cookies": _on_topic("cookie", batch.facts),
+        "ways": _on_topic("way", batch.facts),
+    }
+
+
+class Progress:
+    """This machine's counts, which the server adds to the job's."""
+
+    def __init__(self, crawler: ICrawler) -> None:
+        self._crawler = crawler
+        self._told = Counter[str]()
+
+    def report(self) -> dict[str, Any]:
+        pages = self._crawler.stats.get_value("response_received_count", 0)
+        items = self._crawler.stats.get_value("item_scraped_count", 0)
+        told = self._told
+        self._told = Counter(successes=self._crawler.failures.successes, scraped=items)
+        machine = f"{socket.gethostname()}, process {os.getpid()}"
+        return {
+            "about": f"{machine}: {pages:,} pages, {items:,} items",
+            "counts": {name: count - told[name] for name, count in self._told.items()},
+        }
+
+    def hear_totals(self, answer: dict[str, Any]) -> None:
+        self._crawler.failures.successes = answer["successes"]
+        self._crawler.stats.set_value("job/item_scraped_count", answer["scraped"])
+        self._crawler.stats.set_value("job/request_count", answer["requests"])
