@@ -20,6 +20,7 @@ class Account:
     """A pinned request that has no number of its own uses its origin's, with a path of its own."""
 
     is_pinned = False
+    is_replaced = False  # by a stored retry or redirect
     fingerprints: Sequence[bytes] = ()  # of a pinned request: saved only once it is settled
     _twins: Counter[bytes] | None = None
 

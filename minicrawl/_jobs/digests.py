@@ -17,6 +17,14 @@ class DigestBag:
     def __init__(self) -> None:
         self._buckets: dict[bytes, bytes] = {}
 
+    @classmethod
+    def from_hex(cls, members: str) -> DigestBag | None:
+        if not members:
+            return None
+        bag = cls()
+        bag.add_joined(bytes.fromhex(members))
+        return bag
+
     def __len__(self) -> int:
         return sum(map(len, self._buckets.values())) // (SIZE - 2)
 

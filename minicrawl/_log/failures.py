@@ -14,7 +14,8 @@ from minicrawl.exceptions import InvalidOutput, RescheduleLimitError
 
 logger = logging.getLogger("minicrawl.failures")
 
-Kind = Literal["code", "download", "export", "drop"]
+# One of kind "run" says that the crawl as a whole is not to be trusted.
+Kind = Literal["code", "download", "export", "run", "drop"]
 
 MAX_CAUSES = 500  # A cause may hold scraped text, so there may be no end of them.
 MAX_LOGGED_PER_CAUSE = 10
@@ -52,7 +53,7 @@ class Failures:
     def are_fatal(self) -> bool:
         """Whether the crawl went so wrong that a command exits with 1."""
         counts, reason = self.counts, self.close_reason
-        if counts["export"] or reason in _FATAL_REASONS:
+        if counts["export"] or counts["run"] or reason in _FATAL_REASONS:
             return True
         if counts["code"] > self.tolerated:
             return True

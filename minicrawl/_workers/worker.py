@@ -127,7 +127,7 @@ class Worker(SchedulerProxy):
     def on_idle(self) -> Any:
         """Whether a receiver wants the crawl to stay open, and any reason that one has to close."""
         crawler = self._crawler
-        if crawler.engine.downloads:
+        if crawler.engine.executor.downloads:
             return deferLater(crawler.clock, IDLE_POLL_SECONDS, self.on_idle)
         results = crawler.signals.send_catch_log(
             signals.spider_idle, spider=crawler.spider, dont_log=(DontCloseSpider, CloseSpider)
@@ -161,7 +161,8 @@ class Worker(SchedulerProxy):
     def _are_stats_due(self) -> bool:
         """What decides the exit status goes at once. Other counts would be a tenth of the work."""
         failures = self._crawler.failures
-        verdict = (failures.counts["code"], failures.counts["export"], bool(failures.successes))
+        counts = failures.counts
+        verdict = (counts["code"], counts["export"] + counts["run"], bool(failures.successes))
         is_busy = self.leases and self._crawler.engine.state is State.RUNNING
         is_due = self._may_send_stats or not is_busy or verdict != self._verdict
         self._verdict = verdict

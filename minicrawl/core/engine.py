@@ -69,7 +69,6 @@ class ExecutionEngine:
         self.signals = crawler.signals
         self.state = State.NEW
         self.paused = False
-        self.downloads = 0  # those that go past the scheduler
         self._listener: Listener | None = crawler.listener
         self._ledger: Ledger = crawler.ledger
         self.downloader = self._load("DOWNLOADER")(crawler)
@@ -230,7 +229,7 @@ class ExecutionEngine:
         )
 
     def spider_is_idle(self) -> bool:
-        busy = self._lent or self.downloads or not self.start_feeder.finished
+        busy = self._lent or self._local.downloads or not self.start_feeder.finished
         return not (
             busy or self.scheduler.has_pending_requests() or self._ledger.is_busy_elsewhere()
         )
@@ -389,23 +388,10 @@ class ExecutionEngine:
     # Downloads that go past the scheduler and the spider
 
     def download(self, request: Request, spider: Any = None) -> Deferred[Response]:
-        download = self._download
+        download = self._local.download
         if self._listener is not None:
             download = self._listener.wrap_download(download)
         return download(request)
-
-    @returns_deferred
-    async def _download(self, request: Request) -> Response:
-        self.downloads += 1
-        try:
-            result = await self._local.download_once(request)
-            while isinstance(result, Request):
-                result = await self._local.download_once(result)
-        finally:
-            self.downloads -= 1
-            self.wake()
-        response: Response = result
-        return response
 
     def download_async(self, request: Request) -> Awaitable[Response]:
         return to_awaitable(self.download(request))

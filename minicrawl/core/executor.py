@@ -10,7 +10,7 @@ from twisted.internet.defer import Deferred, fail
 from twisted.python.failure import Failure
 
 from minicrawl import signals
-from minicrawl._async.coroutines import to_deferred
+from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._components.hooks import bind_spider
 from minicrawl.core.slots import Recalled
 from minicrawl.http import Request, Response
@@ -51,7 +51,8 @@ class LocalExecutor:
         self._scraper = engine.scraper
         self._fetch = bind_spider(engine.downloader.fetch, crawler, 1)
         self._log = EventLog(crawler, logger)
-        self.fetching = 0
+        self.fetching = 0  # leases
+        self.downloads = 0  # other requests
 
     def open(self) -> None:
         """The downloader and the scraper are the engine's, which opens and closes them."""
@@ -74,6 +75,20 @@ class LocalExecutor:
         chain = self.download_once(lease.request)
         chain.addBoth(self._scrape, lease)
         chain.addBoth(self._finish, lease)
+
+    @returns_deferred
+    async def download(self, request: Request) -> Response:
+        """For a request that has no lease, and goes to no callback."""
+        self.downloads += 1
+        try:
+            result = await self.download_once(request)
+            while isinstance(result, Request):
+                result = await self.download_once(result)
+        finally:
+            self.downloads -= 1
+            self._engine.wake()
+        response: Response = result
+        return response
 
     def download_once(self, request: Request) -> Deferred[Any]:
         """Gives a response, or a request to send in this one's place."""

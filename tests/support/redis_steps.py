@@ -9,7 +9,7 @@ from minicrawl._jobs.redis.server import Server
 
 EMPTY_STEP = {
     **{name: [] for name in ("added", "seen", "items", "downloaded", "done")},
-    **{name: {} for name in ("marks", "failed", "counts", "cookies", "sleeps", "ways")},
+    **{name: {} for name in ("marks", "failed", "counts", "facts", "sleeps")},
     **dict.fromkeys(("start_ended", "can_start", "leave"), False),
     "terms": {"host": (100, 0, 0)},
     "turns_ended": [],

@@ -7,9 +7,11 @@ import logging
 from contextlib import suppress
 from uuid import uuid4
 
+from minicrawl._async.reactor import is_asyncio_reactor_installed
 from minicrawl._jobs.redis.connection import RETRY_SECONDS, Connection, Refusal, read_script
 from minicrawl._jobs.redis.stored import BATCH, FORMAT_VERSION, StoredJob
 from minicrawl.exceptions import ConfigurationError
+from minicrawl.settings import BaseSettings
 
 logger = logging.getLogger("minicrawl.jobs")
 
@@ -18,6 +20,15 @@ _VITAL_KEYS = {
     *("requests", "failed", "queue", "hosts", "ready", "sleeping", "seen", "marks"),
     *("members", "loans", "fetching", "news", "items"),
 }
+
+
+def check_settings(settings: BaseSettings, lease_seconds: float) -> None:
+    if settings["JOBDIR"]:
+        raise ConfigurationError("A job has one store. Unset JOBDIR or JOB_STORE_URL.")
+    if lease_seconds < 1:
+        raise ConfigurationError("JOB_LEASE_SECONDS must be 1 or more.")
+    if not is_asyncio_reactor_installed():
+        raise ConfigurationError("JOB_STORE_URL needs the asyncio reactor. Unset TWISTED_REACTOR.")
 
 
 async def join(connection: Connection, spider_name: str, keeps_items: bool) -> dict[str, str]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import logging
 import os
 import socket
 from base64 import b64encode
@@ -9,11 +11,16 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
+from minicrawl._log import hide_passwords
+from minicrawl._log.failures import DescribedError
+
 if TYPE_CHECKING:
     from minicrawl._jobs.batch import Batch
     from minicrawl.core.lease import Lease
     from minicrawl.http import Request
     from minicrawl.interfaces import ICrawler
+
+logger = logging.getLogger("minicrawl.jobs")
 
 
 class News:
@@ -30,13 +37,6 @@ class News:
 
 def as_text(digests: Iterable[bytes]) -> list[str]:
     return [b64encode(each).decode().rstrip("=") for each in digests]
-
-
-def _on_topic(topic: str, facts: dict[str, str]) -> dict[str, str]:
-    prefix = f"{topic} "
-    return {
-        name.removeprefix(prefix): text for name, text in facts.items() if name.startswith(prefix)
-    }
 
 
 def work_done(batch: Batch, news: News, ids: dict[int, str]) -> dict[str, Any]:
@@ -57,13 +57,12 @@ def work_done(batch: Batch, news: News, ids: dict[int, str]) -> dict[str, Any]:
         "claims_done": end_claims(batch.closed),
         "claims_dropped": end_claims(news.claims_dropped),
         "start_ended": news.start_ended or False,
-        "cookies": _on_topic("cookie", batch.facts),
-        "ways": _on_topic("way", batch.facts),
+        "facts": batch.facts,
     }
 
 
 class Progress:
-    """This machine's counts, which the server adds to the job's."""
+    """This machine's counts, which the server adds to the job's, and what it says in return."""
 
     def __init__(self, crawler: ICrawler) -> None:
         self._crawler = crawler
@@ -79,6 +78,15 @@ class Progress:
             "about": f"{machine}: {pages:,} pages, {items:,} items",
             "counts": {name: count - told[name] for name, count in self._told.items()},
         }
+
+    def hear_deaths(self, answer: dict[str, Any]) -> None:
+        for text in answer["set_aside"]:
+            error = DescribedError("This request keeps killing its machine, and is set aside.")
+            self._crawler.failures.record("code", error, json.loads(text)["v"]["url"])
+        for server_id, text, *_ in answer["loans"]:
+            if server_id in answer["suspects"]:
+                url = hide_passwords(json.loads(text)["v"]["url"])
+                logger.warning("%s was running when a machine died. It now runs alone.", url)
 
     def hear_totals(self, answer: dict[str, Any]) -> None:
         self._crawler.failures.successes = answer["successes"]

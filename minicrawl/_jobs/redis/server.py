@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
+from collections.abc import Callable
+from contextlib import suppress
 from time import monotonic
 from typing import Any
 
-from minicrawl._jobs.redis.connection import TROUBLE, Connection, JobError
+from minicrawl._jobs.redis.connection import RETRY_SECONDS, TROUBLE, Connection, JobError
 from minicrawl._jobs.redis.joining import join
 
 _LISTS = ("loans", "duplicates", "turns", "news", "claims", "suspects", "set_aside")
@@ -19,6 +22,18 @@ class Server(Connection):
             return await join(self, spider_name, keeps_items)
         except TROUBLE as error:
             raise self.refused(error) from None
+
+    async def listen(self, woken_by: Callable[[str], None]) -> None:
+        """A machine that leaves work undone wakes the hungry ones."""
+        while True:
+            with suppress(*TROUBLE):
+                async with self.redis.pubsub() as channel:
+                    await channel.subscribe(self.prefix + "wake")
+                    while True:
+                        message = await channel.get_message(timeout=60)
+                        if message:
+                            woken_by(message["data"])
+            await asyncio.sleep(RETRY_SECONDS)
 
     async def step(self, step: dict[str, Any]) -> dict[str, Any]:
         answer = await _Exchange(self, step).finish()

@@ -221,11 +221,8 @@ for _, name in ipairs(is_leaving and {} or step.turns_wanted) do
     table.insert(answer.turns, name)
   end
 end
-for identity, change in pairs(step.cookies) do
-  announce('cookie ' .. identity, change)
-end
-for place, way in pairs(step.ways) do
-  announce('way ' .. place, way)
+for name, value in pairs(step.facts) do
+  announce(name, value)
 end
 if not is_leaving then
   for _, name in ipairs(call('ZRANGEBYSCORE', 'news:order', '(' .. step.news, '+inf')) do

@@ -9,12 +9,10 @@ the batch only once the next of those has returned.
 from __future__ import annotations
 
 import asyncio
-import json
 import logging
 import math
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING, Any
@@ -25,18 +23,15 @@ from twisted.python.failure import Failure
 
 from minicrawl._async.blocking import LOCAL, in_thread
 from minicrawl._async.coroutines import to_deferred
-from minicrawl._async.reactor import is_asyncio_reactor_installed
 from minicrawl._components.loading import load_component
 from minicrawl._jobs.accounts import NOWHERE, START, Account
 from minicrawl._jobs.base import JobStore
 from minicrawl._jobs.batch import Batch, Row
 from minicrawl._jobs.digests import DigestBag
-from minicrawl._jobs.redis.connection import RETRY_SECONDS, TROUBLE
+from minicrawl._jobs.redis.joining import check_settings
 from minicrawl._jobs.redis.report import News, Progress, as_text, work_done
 from minicrawl._jobs.redis.server import Server
 from minicrawl._jobs.redis.sharing import RedisFiles, RedisRateLimiter
-from minicrawl._log import hide_passwords
-from minicrawl._log.failures import DescribedError
 from minicrawl.core.checkpoint import HeldItem, hold_back
 from minicrawl.core.events import fingerprints_lost
 from minicrawl.core.lease import Lease, Unfinished
@@ -62,7 +57,7 @@ class RedisStore(JobStore):
         super().__init__(crawler, dupefilter)
         settings = crawler.settings
         self._lease_seconds = settings.getfloat("JOB_LEASE_SECONDS")
-        _check(settings, self._lease_seconds)
+        check_settings(settings, self._lease_seconds)
         job_name = str(settings["JOB_NAME"] or crawler.spider.name)
         self._server = Server(str(settings["JOB_STORE_URL"]), job_name)
         self._server.patience = self._patience
@@ -117,7 +112,8 @@ class RedisStore(JobStore):
         self._start = start
         self._stop_start = stop
         self.checkpoints.keep_flushing()
-        self._tasks = [to_deferred(self._keep_stepping()), to_deferred(self._listen())]
+        listening = self._server.listen(self._woken_by)
+        self._tasks = [to_deferred(self._keep_stepping()), to_deferred(listening)]
         self._tasks[0].addErrback(self._broke)
         self._tasks[1].addErrback(lambda _: None)  # It ends by being cancelled.
 
@@ -166,6 +162,8 @@ class RedisStore(JobStore):
             "origin": origin is not None and self._ids.get(origin.account.number, "lost"),
             "inherits": bool(origin and self.is_replacing and origin.account.earlier),
         }
+        if origin is not None and self.is_replacing:
+            origin.account.is_replaced = True
         self._news.added.append((request, new))
         self._rate_limiter.touch(self.slots.slot(key))
         self._step_soon()
@@ -225,7 +223,10 @@ class RedisStore(JobStore):
         super().ended(lease)
 
     def settled(self, lease: Lease) -> None:
-        self.checkpoints.after_next(partial(self._settle, lease))
+        if lease.account.is_replaced:  # In the step that queues its successor, or both would run.
+            self._settle(lease)
+        else:
+            self.checkpoints.after_next(partial(self._settle, lease))
 
     def _settle(self, lease: Lease) -> None:
         self._unsettled.discard(lease)
@@ -254,21 +255,13 @@ class RedisStore(JobStore):
     def _step_soon(self) -> None:
         self._is_due.set()
 
+    def _woken_by(self, member: str) -> None:
+        if member != self._member:
+            self._step_soon()
+
     def _host_changed(self, key: str) -> None:
         if key:
             self._step_soon()
-
-    async def _listen(self) -> None:
-        """A machine that leaves work undone wakes the hungry ones."""
-        while True:
-            with suppress(*TROUBLE):
-                async with self._server.redis.pubsub() as channel:
-                    await channel.subscribe(self._server.prefix + "wake")
-                    while True:
-                        message = await channel.get_message(timeout=60)
-                        if message and message["data"] != self._member:
-                            self._step_soon()
-            await asyncio.sleep(RETRY_SECONDS)
 
     async def _keep_stepping(self) -> None:
         while True:
@@ -338,18 +331,14 @@ class RedisStore(JobStore):
             self._refused(news.added[index][0])
         for lease, marks in zip(news.claims, answer["claims"], strict=True):
             self._hear_claim(lease, marks)
-        for text in answer["set_aside"]:
-            error = DescribedError("This request keeps killing its machine, and is set aside.")
-            self.crawler.failures.record("code", error, json.loads(text)["v"]["url"])
+        self._progress.hear_deaths(answer)
         for server_id, text, marks, min_delay in answer["loans"]:
-            if server_id in answer["suspects"]:
-                url = hide_passwords(json.loads(text)["v"]["url"])
-                logger.warning("%s was running when a machine died. It now runs alone.", url)
             self._borrow(server_id, text, marks, min_delay)
         if "start_marks" in answer and not self.crawler.engine.is_closing:
             self._ids[START] = "start"
             self._is_starting = True
-            self._start(self.new_lease(None, Account(START, _bag(answer["start_marks"]))))
+            marks = DigestBag.from_hex(answer["start_marks"])
+            self._start(self.new_lease(None, Account(START, marks)))
         self.slots.nudge()
 
     def _refused(self, request: Request) -> None:
@@ -365,7 +354,7 @@ class RedisStore(JobStore):
         if isinstance(marks, str):
             self._ids[account.number] = f"pin:{as_text(account.fingerprints)[0]}"
             self._claimants.add(lease)
-            account.earlier = _bag(marks)
+            account.earlier = DigestBag.from_hex(marks)
             self._pinned.push_request(lease, lease.request)
             return
         if not lease.is_void:
@@ -374,7 +363,7 @@ class RedisStore(JobStore):
         lease.end()
 
     def _borrow(self, server_id: str, text: str, marks: str, min_delay: float) -> None:
-        account = Account(next(self._accounts), _bag(marks))
+        account = Account(next(self._accounts), DigestBag.from_hex(marks))
         self._ids[account.number] = server_id
         lease = self.read_lease(text, account)
         if lease is None or lease.request is None:
@@ -408,20 +397,3 @@ class RedisStore(JobStore):
             self._stop_start()
         self._enrol()
         self._step_soon()
-
-
-def _bag(marks: str) -> DigestBag | None:
-    if not marks:
-        return None
-    bag = DigestBag()
-    bag.add_joined(bytes.fromhex(marks))
-    return bag
-
-
-def _check(settings: Any, lease_seconds: float) -> None:
-    if settings["JOBDIR"]:
-        raise ConfigurationError("A job has one store. Unset JOBDIR or JOB_STORE_URL.")
-    if lease_seconds < 1:
-        raise ConfigurationError("JOB_LEASE_SECONDS must be 1 or more.")
-    if not is_asyncio_reactor_installed():
-        raise ConfigurationError("JOB_STORE_URL needs the asyncio reactor. Unset TWISTED_REACTOR.")

@@ -1,0 +1,202 @@
+"""A crawler runs one crawl. A runner or a process, which are here, runs many crawlers."""
+
+from __future__ import annotations
+
+import asyncio
+import gc
+import logging
+import signal
+from contextlib import suppress
+from functools import cached_property
+from typing import Any
+
+from twisted.internet.defer import Deferred, DeferredList
+from twisted.internet.error import ReactorNotRunning
+from twisted.python import threadable
+
+from minicrawl._async.coroutines import returns_deferred, to_awaitable
+from minicrawl._async.disk import flush_files
+from minicrawl._async.reactor import (
+    get_reactor,
+    install_reactor,
+    join_asyncio,
+)
+from minicrawl._log import configure_logging
+from minicrawl.addons import AddonManager
+from minicrawl.crawler._crawler import Crawler, as_settings
+from minicrawl.exceptions import ConfigurationError
+from minicrawl.spiderloader import get_spider_loader
+from minicrawl.spiders import Spider
+
+__all__ = [
+    "AsyncCrawlerProcess",
+    "AsyncCrawlerRunner",
+    "Crawler",
+    "CrawlerProcess",
+    "CrawlerProcessBase",
+    "CrawlerRunner",
+    "CrawlerRunnerBase",
+]
+
+logger = logging.getLogger(__name__)
+
+GC_THRESHOLD = 20_000  # New objects between collections. Python's 700 fits in one page's links.
+
+
+Crawlable = Crawler | type[Spider] | str
+
+
+class CrawlerRunnerBase:
+    """Keeps track of crawls. Its subclasses offer that as Deferreds, or to asyncio."""
+
+    def __init__(self, settings: Any = None) -> None:
+        self.settings = as_settings(settings)
+        AddonManager.load_pre_crawler_settings(self.settings)
+        self.bootstrap_failed = False
+        self.crawlers: set[Crawler] = set()
+        self._active: set[Deferred[None]] = set()
+
+    @cached_property
+    def spider_loader(self) -> Any:
+        return get_spider_loader(self.settings)
+
+    def create_crawler(self, crawler_or_spidercls: Crawlable) -> Crawler:
+        if isinstance(spider := crawler_or_spidercls, Crawler):
+            return spider
+        spidercls = self.spider_loader.load(spider) if isinstance(spider, str) else spider
+        return Crawler(spidercls, self.settings)
+
+    def _crawl(self, crawler: Crawler, /, *args: Any, **kwargs: Any) -> Deferred[None]:
+        ended: Deferred[None] = Deferred()
+        self.crawlers.add(crawler)
+        self._active.add(ended)
+
+        def forget(result: Any) -> Any:
+            self.crawlers.discard(crawler)
+            self._active.discard(ended)
+            self.bootstrap_failed |= crawler.failures.close_reason == "startup_failed"
+            # Later, so that a crawl that the caller chains to this one has begun by then.
+            get_reactor().callLater(0, ended.callback, None)
+            return result
+
+        return crawler.crawl(*args, **kwargs).addBoth(forget)
+
+    def _stop(self) -> Deferred[Any]:
+        return DeferredList([crawler.stop() for crawler in list(self.crawlers)])
+
+    @returns_deferred
+    async def _join(self) -> None:
+        while self._active:
+            await DeferredList(list(self._active))
+
+
+class CrawlerRunner(CrawlerRunnerBase):
+    """Runs crawlers on a reactor that the caller starts and stops."""
+
+    def crawl(self, crawler_or_spidercls: Crawlable, *args: Any, **kwargs: Any) -> Deferred[None]:
+        return self._crawl(self.create_crawler(crawler_or_spidercls), *args, **kwargs)
+
+    def stop(self) -> Deferred[Any]:
+        return self._stop()
+
+    def join(self) -> Deferred[None]:
+        """Fires when no crawl is left, counting those that start in the meantime."""
+        return self._join()
+
+
+class AsyncCrawlerRunner(CrawlerRunnerBase):
+    """A runner for coroutines: under the asyncio reactor, or inside ``asyncio.run()``."""
+
+    def crawl(
+        self, crawler_or_spidercls: Crawlable, *args: Any, **kwargs: Any
+    ) -> asyncio.Task[None]:
+        loop, crawler = join_asyncio(), self.create_crawler(crawler_or_spidercls)
+        ended = self._crawl(crawler, *args, **kwargs).asFuture(loop)
+
+        async def wait() -> None:
+            try:
+                await asyncio.shield(ended)
+            except asyncio.CancelledError:
+                await crawler.stop_async()  # A timeout must not leave feeds half written.
+                raise
+
+        return loop.create_task(wait())
+
+    async def stop(self) -> None:
+        await to_awaitable(self._stop())
+
+    async def join(self) -> None:
+        await to_awaitable(self._join())
+
+
+class CrawlerProcessBase(CrawlerRunnerBase):
+    """A runner that also owns the reactor, the log, and Ctrl-C."""
+
+    def __init__(self, settings: Any = None, install_root_handler: bool | None = None) -> None:
+        settings = as_settings(settings)
+        if gc.get_threshold()[0]:
+            gc.set_threshold(max(gc.get_threshold()[0], GC_THRESHOLD))
+        # First, since importing an add-on may import the reactor.
+        install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
+        if get_reactor().running and not threadable.isInIOThread():
+            raise ConfigurationError(
+                f"{type(self).__name__} has to start Twisted's reactor, but that already runs in "
+                "another thread, as it does after minicrawl.crawl(). Use minicrawl.crawl() for "
+                "this crawl too, or run it in a process of its own."
+            )
+        super().__init__(settings)
+        self.interrupted_by: int | None = None
+        configure_logging(self.settings, install_root_handler)
+
+    def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
+        """Run the reactor; this returns when it has stopped."""
+        reactor = get_reactor()
+        if stop_after_crawl:
+            if not self._active:
+                return
+            self._join().addBoth(_stop_reactor)
+        reactor.suggestThreadPoolSize(self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
+        reactor.addSystemEventTrigger("before", "shutdown", self._stop)
+        if install_signal_handlers:
+            reactor.callWhenRunning(_handle_interrupts, self._interrupt)
+        gc.freeze()  # Modules and components live to the end, so no collection need look at them.
+        try:
+            reactor.run(installSignalHandlers=install_signal_handlers)
+        finally:
+            flush_files()
+
+    def _interrupt(self, number: int, frame: object) -> None:
+        # The second one is left to the system, which ends even a callback that never returns.
+        _handle_interrupts(signal.SIG_DFL)
+        self.interrupted_by = number
+        get_reactor().callFromThread(self._stop_cleanly, signal.Signals(number).name)
+
+    def _stop_cleanly(self, signal_name: str) -> None:
+        logger.warning(
+            "%s: finishing the requests in hand. Send it again to stop at once.", signal_name
+        )
+        self._stop().addCallback(lambda _: self._join()).addBoth(_stop_reactor)
+
+
+class CrawlerProcess(CrawlerProcessBase, CrawlerRunner):
+    """A process whose ``crawl()`` gives a Deferred."""
+
+
+class AsyncCrawlerProcess(CrawlerProcessBase, AsyncCrawlerRunner):
+    """A process whose ``crawl()`` gives an asyncio task."""
+
+    def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
+        if stop_after_crawl and not self._active:
+            # The tasks of crawls that could not start need the loop, to pass on why.
+            join_asyncio().run_until_complete(asyncio.sleep(0.001))
+        super().start(stop_after_crawl, install_signal_handlers)
+
+
+def _handle_interrupts(handler: Any) -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, handler)
+
+
+def _stop_reactor(_: object) -> None:
+    with suppress(ReactorNotRunning):
+        get_reactor().stop()
