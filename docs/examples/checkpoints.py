@@ -37,9 +37,10 @@ class Batches:
         return item
 
     def checkpoint(self):
+        rows = self.rows
+        self.rows = []  # First: if this were async, an item on its way could arrive meanwhile.
         with self.database:
-            self.database.executemany("REPLACE INTO product VALUES (?, ?)", self.rows)
-        self.rows = []
+            self.database.executemany("REPLACE INTO product VALUES (?, ?)", rows)
 
     def close_spider(self):
         self.checkpoint()

@@ -226,6 +226,13 @@ class JobStore(Ledger, ABC):
     def item_dropped(self, lease: Lease, number: int) -> None:
         self._hold(None, lease, HeldItem(number, has_passed=False))
 
+    def item_failed(self, lease: Lease, number: int) -> None:
+        if self.checkpoints.stateful:
+            self._mark(lease.account, b"failed %d" % number)
+
+    def had_failed(self, lease: Lease, number: int) -> bool:
+        return bool(lease.account.take(b"failed %d" % number))
+
     def _hold(self, _: object, lease: Lease, held: HeldItem) -> None:
         held.is_open = False
         lease.held.append(held)

@@ -42,7 +42,6 @@ class Ending(NamedTuple):
     was_run: bool = True
     cause: str | None = None  # of a failure
     is_unfinished: bool = False
-    is_handled: bool = False
 
 
 class OpaqueRequest:

@@ -11,6 +11,7 @@ import logging
 from collections import deque
 from collections.abc import Callable
 from time import perf_counter
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
@@ -25,7 +26,8 @@ logger = logging.getLogger("minicrawl.workers")
 SLOW_LOOK_SECONDS = 0.002
 _COLLECTIONS = (dict, list, set, deque)
 _SCALARS = (str, bytes, int, float, bool, type(None))
-_NEVER_INSIDE = ("start_urls", "custom_settings", "_rules")  # They may be large, or hold caches.
+_NEVER_INSIDE = ("custom_settings", "rules", "_rules")  # Link extractors hold caches.
+LOOK_SHARE = 0.02  # of the parent's time, for looking at what its components may have changed
 _ABSENT = object()
 
 Changes = dict[str, bytes | None]  # None for a value that cannot cross
@@ -37,22 +39,43 @@ class _Watch:
     def __init__(self, spider: Any, serializer: Serializer) -> None:
         self.spider = spider
         self.serializer = serializer
-        inherited = {name: v for cls in type(spider).__mro__[::-1] for name, v in vars(cls).items()}
         self.values: dict[str, Any] = {}
-        self._contents: Changes = {}
-        for name, value in (inherited | vars(spider)).items():
-            if not name.startswith("__"):
-                self.note(name, value)
+        self._contents: dict[str, Any] = {}
+        self._of_the_class = self._class_values()
+        for name, value in (self._of_the_class | vars(spider)).items():
+            self.note(name, value)
+
+    def _class_values(self) -> dict[str, Any]:
+        classes = type(self.spider).__mro__[::-1]
+        return {n: v for cls in classes for n, v in vars(cls).items() if not n.startswith("__")}
 
     def note(self, name: str, value: Any) -> None:
         self.values[name] = value
-        if isinstance(value, _COLLECTIONS) and name not in _NEVER_INSIDE:
-            self._contents[name] = self.serializer.pack(value)
-        else:
-            self._contents.pop(name, None)
+        self._contents.pop(name, None)
+        if name not in _NEVER_INSIDE and (isinstance(value, _COLLECTIONS) or self._is_plain(value)):
+            self._contents[name] = self._content_of(name)
+
+    def _is_plain(self, value: Any) -> bool:
+        """An object that only holds values, unlike a library's client or a component."""
+        package = type(self.spider).__module__.partition(".")[0]
+        is_ours = type(value).__module__.partition(".")[0] == package and package != "minicrawl"
+        return type(value) is SimpleNamespace or (is_ours and hasattr(value, "__dict__"))
+
+    def _content_of(self, name: str) -> Any:
+        """Something that differs whenever what the attribute holds does."""
+        value = self.values[name]
+        pack = self.serializer.pack
+        if name == "start_urls":  # It may be very long.
+            return len(value)
+        content = value if isinstance(value, _COLLECTIONS) else vars(value)
+        parts = content.items() if isinstance(content, dict) else enumerate(content)
+        return pack(content) or [(pack(key), pack(part) or id(part)) for key, part in parts]
+
+    def has_changed_inside(self, name: str) -> bool:
+        return name in self._contents and self._content_of(name) != self._contents[name]
 
     def assigned(self) -> list[str]:
-        """Quick enough for each request. The caller notes them."""
+        """Quick enough for each batch. The caller notes them."""
         known = self.values
         return [n for n, value in vars(self.spider).items() if known.get(n, _ABSENT) is not value]
 
@@ -64,13 +87,28 @@ class _Watch:
         return changes
 
     def take_changed_inside(self) -> Changes:
-        now = {name: self.serializer.pack(self.values[name]) for name in self._contents}
-        changes = {name: data for name, data in now.items() if data != self._contents[name]}
-        self._contents = now
+        """Also what was assigned to the spider's class."""
+        changes = {}
+        for name, before in self._contents.items():
+            self._contents[name] = self._content_of(name)
+            if self._contents[name] != before:
+                value = self.values[name]
+                changes[name] = self.serializer.pack(
+                    dict(value) if isinstance(value, dict) else value
+                )
+        for name, value in self._class_values().items():
+            if self._of_the_class.get(name, _ABSENT) is not value and name not in vars(self.spider):
+                self._of_the_class[name] = value
+                self.note(name, value)
+                changes[name] = self.serializer.pack(value)
         return changes
 
-    def assign(self, name: str, value: Any) -> None:
-        vars(self.spider)[name] = value
+    def assign(self, name: str, value: Any, is_assignment: bool = True) -> None:
+        if is_assignment or name in vars(self.spider):
+            vars(self.spider)[name] = value
+        else:
+            setattr(type(self.spider), name, value)
+            self._of_the_class[name] = value
         self.note(name, value)
 
 
@@ -86,6 +124,8 @@ class ParentAttributes:
         self._assigners: dict[str, object] = {}
         self._warned: set[str] = set()
         self.has_run_code = False
+        self.keeps_looking = False  # The user has a pipeline or an extension here.
+        self._next_look = 0.0
         # The parent sends this only for its own requests, such as those of the start.
         crawler.signals.connect(self._note_own_request, signals.request_scheduled)
 
@@ -116,18 +156,24 @@ class ParentAttributes:
     def pass_on(self) -> None:
         assigned = self._watch.take_assigned()
         inside = {}
-        if self.has_run_code:
+        if self.has_run_code or (self.keeps_looking and perf_counter() > self._next_look):
             self.has_run_code = False
             began = perf_counter()
             inside = self._watch.take_changed_inside()
-            if perf_counter() - began > SLOW_LOOK_SECONDS:
+            seconds = perf_counter() - began
+            self._next_look = began + seconds / LOOK_SHARE
+            if seconds > SLOW_LOOK_SECONDS:
                 self._crawler.engine.start_feeder.read_far_ahead()
         if assigned or inside:
             self._send(assigned, inside)
 
     def on_unshared(self, name: str, is_from_parent: bool) -> None:
         if is_from_parent:
-            self._warn(name, "was set in the parent, and cannot be copied to the workers.")
+            self._warn(
+                name,
+                "was set in the parent, and cannot be copied to the workers. If callbacks need it, "
+                "give the component that sets it run_in_workers = True.",
+            )
         else:
             self._warn(name, "was changed in a worker, and the other processes do not see that.")
 
@@ -185,9 +231,12 @@ class WorkerAttributes:
                 continue
             value = unpack(data)
             current = self._watch.values.get(name)
-            if name not in assigned and type(current) is type(value):
+            is_alike = isinstance(current, type(value)) and type(value) not in (*_SCALARS, tuple)
+            if name not in assigned and is_alike:
+                if self._watch.has_changed_inside(name):
+                    self._channel.tell("unshared", name, False)
                 value = self._refill(name, current, value)
-            self._watch.assign(name, value)
+            self._watch.assign(name, value, is_assignment=name in assigned)
 
     def _refill(self, name: str, current: Any, value: Any) -> Any:
         """In place, since a middleware may hold it. A dict keeps what this worker has added."""
@@ -196,9 +245,16 @@ class WorkerAttributes:
                 current.pop(key, None)
             self._parents_keys[name] = set(value)
             dict.update(current, value)
-        else:
+        elif isinstance(current, set):
             current.clear()
-            current.update(value) if isinstance(current, set) else current.extend(value)
+            current.update(value)
+        elif isinstance(current, list | deque):
+            current.clear()
+            current.extend(value)
+        elif hasattr(current, "__dict__"):
+            vars(current).update(vars(value))
+        else:
+            return value
         return current
 
     def take_news(self) -> list[Message]:

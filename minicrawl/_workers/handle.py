@@ -50,7 +50,11 @@ class WorkerHandle:
         payload: Any = assignment.payload
         if isinstance(payload, Pin):
             payload.worker = None  # The run uses the request up.
-            payload = payload.number
+            stand_in: Any = assignment.lease.request
+            is_as_sent = assignment.runs == 1 and not payload.is_remade
+            # What the scheduler or a receiver here may have added to it.
+            edits = (stand_in.meta, stand_in.headers) if is_as_sent else None
+            payload = (payload.number, edits and self._supervisor.serializer.pack(edits))
         # A second run must give all its requests, since it may be there to remake one.
         may_filter = assignment.runs == 1 and not assignment.lease.is_void
         has_pass = self.admissions.give_pass(slot)

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minicrawl import signals
 from minicrawl._components.loading import load_object
+from minicrawl.core.items import Pipelines
 from minicrawl.middleware import in_priority_order
 from minicrawl.pipelines import ItemPipelineManager
 from minicrawl.settings import BaseSettings, default_settings
 
 if TYPE_CHECKING:
-    from minicrawl.core.items import Pipelines
     from minicrawl.interfaces import ICrawler
 
 logger = logging.getLogger("minicrawl.workers")
@@ -47,7 +47,7 @@ def place_components(crawler: ICrawler) -> tuple[Placement, Pipelines]:
     scraper = crawler.engine.scraper
     # To be exact, an item limit has to stand before the first pipeline.
     if type(scraper.itemproc) is not ItemPipelineManager or scraper.items.quota is not None:
-        return Placement([], extensions), scraper.process_item
+        return Placement([], extensions), scraper.pipelines
     pipelines = scraper.itemproc.middlewares
     wishes = [_runs_in_workers(pipeline, crawler) for pipeline in pipelines]
     first = wishes.index(False) if False in wishes else len(wishes)
@@ -56,7 +56,8 @@ def place_components(crawler: ICrawler) -> tuple[Placement, Pipelines]:
             names = (type(pipeline).__name__, type(pipelines[first]).__name__)
             logger.info("%s runs in the parent, since it comes after %s", *names)
     rest = ItemPipelineManager(*pipelines[first:], crawler=crawler)
-    return Placement(scraper.itemproc.places[:first], extensions), rest.process_item
+    placement = Placement(scraper.itemproc.places[:first], extensions)
+    return placement, Pipelines(rest.process_item, rest.process_item_again)
 
 
 def _runs_in_workers(component: Any, crawler: ICrawler) -> bool:

@@ -280,7 +280,8 @@ class WorkerPool:
         if left_out and self._supervisor.keeps_items:
             lack = WorkerError(
                 f"The item lacks {', '.join(left_out)}, which cannot leave the worker. "
-                "Give fields plain values, as a selector's get() does."
+                "Give fields plain values, as a selector's get() does, or give the pipeline that "
+                "takes them run_in_workers = True."
             )
             record("export", lack, lease.url, "an item from a worker")
         return self.engine.scraper.items.admit(lease, item, number, self._supervisor.pipelines)
@@ -318,7 +319,6 @@ class WorkerPool:
             lease.fail(Failure(Unfinished(ending.cause)))
         elif ending.cause is not None and lease.failure is None:
             lease.fail(Failure(DescribedError(ending.cause)))
-            lease.is_handled = ending.is_handled
         self.engine.finish(lease)
 
     # When a worker has died

@@ -73,7 +73,7 @@ class SchedulerProxy(Ledger):
     def on_lend(
         self,
         number: int,
-        data: bytes | int,
+        data: bytes | tuple[int, bytes | None],
         key: str,
         terms: Terms,
         has_pass: bool,
@@ -87,8 +87,7 @@ class SchedulerProxy(Ledger):
         lease = Lease(None, self)
         lease.account = _Run(number, may_filter)
         try:
-            # A copy, since leases are found by their request, and one object may be yielded twice.
-            request = copy(self._pinned.pop(data)) if isinstance(data, int) else unpack(data)
+            request = unpack(data) if isinstance(data, bytes) else self._take_pinned(*data)
         except Exception as error:
             self._crawler.failures.record("code", error, where="a request sent to a worker")
             lease.fail(Failure())
@@ -104,6 +103,15 @@ class SchedulerProxy(Ledger):
             slots.claim(request, slot)
             engine.dispatch(lease)
         slots.return_pass()
+
+    def _take_pinned(self, number: int, edits: bytes | None) -> Request:
+        # A copy, since leases are found by their request, and one object may be yielded twice.
+        request = copy(self._pinned.pop(number))
+        if edits is not None:
+            meta, headers = unpack(edits)
+            request.meta.update({key: meta[key] for key in meta.keys() - request.meta.keys()})
+            request.headers.update(headers)
+        return request
 
     def on_known(self, fingerprints: list[bytes] | None) -> None:
         """None says that the job may have forgotten some."""
@@ -205,12 +213,7 @@ class SchedulerProxy(Ledger):
         ending: tuple[Any, ...] = (page, size, lease.held)
         if lease.failure is not None:
             is_unfinished = lease.failure.check(Unfinished) is not None
-            ending += (
-                lease.was_run,
-                describe(lease.failure.value),
-                is_unfinished,
-                lease.is_handled,
-            )
+            ending += (lease.was_run, describe(lease.failure.value), is_unfinished)
         self._downloaded.discard(lease.account.number)
         self._channel.tell_later("ended", lease.account.number, *ending)
         self._unreported += 1

@@ -100,6 +100,7 @@ class ParentRelay:
         self._addresses: dict[Any, bytes | str | None] = {}
         self.own = SignalManager(crawler)  # the receivers that workers lack
         self.wishes = Wishes({}, False, False)
+        self.only_here: list[Any] = []  # components; one's class may be a middleware's too
         self.may_skip_items = False  # whether nothing but a receiver would look at an item
         self.reads_requests = False  # whether a receiver of an item may look at its request
 
@@ -119,7 +120,9 @@ class ParentRelay:
             if signal in _OF_ITEMS and _takes(receiver, "response"):
                 of_items.append(receiver)
             is_ours = signal in _OF_SCHEDULING and _is_built_in(receiver)
-            if identity_of(receiver) not in self._twins and not is_ours:
+            owner = getattr(receiver, "__self__", None)
+            has_twin = identity_of(receiver) in self._twins
+            if not is_ours and (not has_twin or any(owner is each for each in self.only_here)):
                 self.own.connect(receiver, signal)
                 own.setdefault(signal, []).append(receiver)
         self.reads_requests = any(
@@ -141,7 +144,7 @@ class ParentRelay:
         ]
         feeds = self._crawler.get_extension(FeedExporter)
         if feeds and self.may_skip_items and list(map(type, owners)) == [CoreStats, FeedExporter]:
-            return feeds._line_format()
+            return feeds.line_format()
         return None
 
     def _carried(self, own: dict[Any, list[Receiver]]) -> dict[int, Wanted]:

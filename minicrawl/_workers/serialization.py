@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copyreg
 import io
+import logging
 import pickle
 from collections.abc import Callable, Iterable
 from operator import attrgetter
@@ -16,6 +17,8 @@ from twisted.internet.defer import Deferred
 from minicrawl.http import Headers, Request
 from minicrawl.http.rawheaders import lists_of
 from minicrawl.http.request import _method_name
+
+logger = logging.getLogger("minicrawl.workers")
 
 _REQUEST_FIELDS = tuple(name for name in Request.__slots__ if not name.startswith("__"))
 _read_fields = attrgetter(*_REQUEST_FIELDS)
@@ -30,6 +33,7 @@ class Serializer:
     def __init__(self, crawler: Any, crawl_number: int) -> None:
         self._spider = _spiders[crawl_number] = crawler.spider
         self._crawl_number = crawl_number
+        self._local_classes: set[type] = set()
         self._buffer = io.BytesIO()
         self._pickler = pickle.Pickler(self._buffer, pickle.HIGHEST_PROTOCOL)
         self._pickler.dispatch_table = {
@@ -74,6 +78,14 @@ class Serializer:
             return packed, []
         from itemadapter import ItemAdapter
 
+        cls = type(item)
+        if cls not in self._local_classes and self.pack(cls) is None:
+            self._local_classes.add(cls)
+            logger.warning(
+                "The class %s cannot leave its worker, so the parent's pipelines get its items as "
+                "dicts. Define it at the top level of a module.",
+                cls.__name__,
+            )
         fields = ItemAdapter(item).asdict()
         left_out = [name for name, value in fields.items() if self.pack(value) is None]
         rest = {name: value for name, value in fields.items() if name not in left_out}

@@ -75,6 +75,10 @@ class Supervisor:
         # A filter or scheduler of the user's own may want a request twice.
         self._is_stock = type(scheduler) is Scheduler and type(scheduler.df) is RFPDupeFilter
         self._is_plain = self._is_stock and type(crawler.ledger) is Ledger and not crawler.listener
+        in_workers = len(self._placement.pipelines)
+        self.relay.only_here = [*pipelines[in_workers:], *self._extensions_only_here()]
+        modules = (type(component).__module__ for component in self.relay.only_here)
+        self.attributes.keeps_looking = not all(name.startswith("minicrawl.") for name in modules)
         self.feeds = crawler.get_extension(FeedExporter)
         self.relay.may_skip_items = (
             type(crawler.engine.scraper.itemproc) is ItemPipelineManager
@@ -82,6 +86,11 @@ class Supervisor:
             and type(crawler.ledger) is Ledger
             and crawler.engine.scraper.items.only_announces
         )
+
+    def _extensions_only_here(self) -> list[Any]:
+        manager = self.crawler.extensions
+        pairs = zip(manager.places, manager.middlewares, strict=True)
+        return [each for place, each in pairs if place not in self._placement.extensions]
 
     def pass_on(self) -> None:
         """Tell the workers what has changed in the parent."""
@@ -154,7 +163,7 @@ class Supervisor:
         try:
             while True:
                 await worker.channel.closed
-                was_closing = self._close_reason is not None and not worker.assignments
+                was_closing = self._close_reason is not None
                 self._dismiss(worker)
                 fate = worker.trouble or await self._zygote.bury(worker.pid)
                 if not worker.opened.called:
@@ -168,11 +177,11 @@ class Supervisor:
                 false_starts = 0 if worker.is_ready else false_starts + 1
                 if false_starts == MAX_FALSE_STARTS:
                     raise WorkerError(f"No worker can be started in place of a dead one ({fate}).")
-                if self.crawler.engine.running and (worker.is_ready or self._close_reason is None):
-                    logger.warning("Worker %d died (%s). Another takes over.", worker.pid, fate)
-                    self.crawler.stats.inc_value("workers/died")
                 if self._close_reason is not None:
                     return
+                if self.crawler.engine.running:
+                    logger.warning("Worker %d died (%s). Another takes over.", worker.pid, fate)
+                    self.crawler.stats.inc_value("workers/died")
                 worker = await self._spawn()
         except (OSError, WorkerError) as error:
             self.crawler.failures.record("code", error, where="a worker")

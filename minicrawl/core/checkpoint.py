@@ -104,26 +104,23 @@ class Checkpoints:
     async def take(self, cut: Callable[[], None], encode: Encode) -> Snapshot:
         """Every state as of the call to ``cut``. Once synced, all work before that is durable.
 
-        A pipeline's state would be ahead of the feeds by the items that are on their way. So if
-        any has a state, no more items are let in, and the cut waits until the last has left.
+        No item enters the pipelines while a user's hook runs. A pipeline's state would still be
+        ahead of the feeds by those inside, so if any has a state, the cut waits for them to leave.
         """
         items = self._crawler.engine.scraper.items
-        if not self.stateful:
+        if not self.users:
             cut()
-            snapshot = self.ask_built_ins(encode)
-            await self._ask_users(None)
-            return snapshot
-        items.pause()
-        try:
-            while items.inside:
+            return self.ask_built_ins(encode)
+        with items.paused():
+            while self.stateful and items.inside:
                 await self._ask_users(None)  # An item may be waiting for its batch to be written.
                 await items.when_empty(FLUSH_SECONDS)
-            states = await self._ask_users(encode)
+            states = await self._ask_users(encode) if self.stateful else {}
             cut()
             snapshot = self.ask_built_ins(encode)
-        finally:
-            items.resume()
-        snapshot.states.update(states)
+            snapshot.states.update(states)
+            if not self.stateful:
+                await self._ask_users(None)
         return snapshot
 
     def committed(self) -> None:
@@ -182,7 +179,8 @@ class Checkpoints:
         actions = self._actions
         self._actions = []
         if not self._has_failed:
-            await self._ask_users(None)
+            with self._crawler.engine.scraper.items.paused():
+                await self._ask_users(None)
             for action in actions:
                 action()
 

@@ -326,7 +326,8 @@ class ExecutionEngine:
     def enqueue(self, request: Request, origin: Lease | None, replaces: bool) -> bool:
         ledger = self._ledger
         if origin and origin.is_rerun and ledger.repeats_request(origin, request, replaces):
-            origin.has_led_on = True
+            if origin.is_for_errback:
+                origin.note_errback_request(request)
             return False
         ledger.origin = origin
         ledger.is_replacing = replaces
@@ -350,8 +351,8 @@ class ExecutionEngine:
 
     def _accepted(self, request: Request, origin: Lease | None, replaces: bool) -> None:
         self._ledger.accepted(request)
-        if origin is not None:
-            origin.has_led_on = True
+        if origin is not None and origin.is_for_errback:
+            origin.note_errback_request(request)
         if replaces:
             self.start_feeder.note_replacement(request)
         self.wake()

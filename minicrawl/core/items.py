@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
@@ -23,8 +24,13 @@ if TYPE_CHECKING:
 
 logger = logging.getLogger("minicrawl.core.scraper")  # The name that projects filter by.
 
-Pipelines = Callable[[Any], Any]
+Process = Callable[[Any], Any]
 Wait = Deferred[Any] | None
+
+
+class Pipelines(NamedTuple):
+    process: Process
+    process_again: Process  # for an item that failed in them in an earlier run
 
 
 class ItemFlow:
@@ -59,10 +65,14 @@ class ItemFlow:
 
     def admit(self, lease: Lease, item: Any, number: int, pipelines: Pipelines) -> Wait:
         """Take an item. A Deferred means that the lease's next one must wait for it."""
-        if lease.is_rerun and lease.ledger.repeats_item(lease, number):
-            return None
+        process = pipelines.process
+        if lease.is_rerun:
+            if lease.ledger.repeats_item(lease, number):
+                return None
+            if lease.ledger.had_failed(lease, number):
+                process = pipelines.process_again
         if self.quota is None and self._paused is None and self.wants_more:
-            pending = self._enter(None, lease, item, number, pipelines)
+            pending = self._enter(None, lease, item, number, process)
             if pending is None:
                 return None
         elif self.is_full:
@@ -70,7 +80,7 @@ class ItemFlow:
         else:
             pending = succeed(None) if self.quota is None else self.quota.enter()
             pending.addCallback(self._wait_while_paused)
-            pending.addCallbacks(self._enter, lease.fail, (lease, item, number, pipelines))
+            pending.addCallbacks(self._enter, lease.fail, (lease, item, number, process))
         lease.open_items += 1
         pending.addErrback(self._broke, lease)
         pending.addCallback(lambda _: lease.item_left())
@@ -78,14 +88,15 @@ class ItemFlow:
 
     # For a checkpoint
 
-    def pause(self) -> None:
-        self._paused = []
-
-    def resume(self) -> None:
-        waiting = self._paused or []
-        self._paused = None
-        for each in waiting:
-            each.callback(None)
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        waiting = self._paused = []
+        try:
+            yield
+        finally:
+            self._paused = None
+            for each in waiting:
+                each.callback(None)
 
     def when_empty(self, patience: float) -> Deferred[None]:
         """Fires when no item is inside, or after so many seconds."""
@@ -102,10 +113,10 @@ class ItemFlow:
 
     # Inside
 
-    def _enter(self, _: None, lease: Lease, item: Any, number: int, pipelines: Pipelines) -> Wait:
+    def _enter(self, _: None, lease: Lease, item: Any, number: int, process: Process) -> Wait:
         self.inside += 1
         try:
-            result = pipelines(item)
+            result = process(item)
         except BaseException:  # As in any Deferred's callback.
             result = Failure()
         pending: Wait = None
@@ -151,6 +162,7 @@ class ItemFlow:
             crawler.failures.dropped("an item was dropped by a pipeline", lease.url)
             return self._send(signals.item_dropped, lease, item=item, exception=error)
         lease.fail(failure)
+        lease.ledger.item_failed(lease, number)
         if isinstance(error, Unfinished):
             return None
         if isinstance(error, CloseSpider):

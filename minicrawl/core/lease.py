@@ -27,8 +27,10 @@ In a plain crawl nothing runs twice, and the ledger is the one below, which keep
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
 
 from twisted.internet.defer import Deferred
 
@@ -52,7 +54,7 @@ class Lease:
     is_void = False  # It has gone back to the queue, though it still runs here.
     was_run = True
     has_ended = False
-    has_led_on = False  # A request that it gave is queued.
+    has_stand_in = False  # Its errback has sent a request in its place.
     is_for_errback = False
     is_handled = False  # The errback has taken its failure, and nothing has failed since.
     requests = 0
@@ -89,6 +91,15 @@ class Lease:
         if self.failure is None or not self.failure.check(Unfinished):
             self.failure = failure
 
+    def note_errback_request(self, new: Request) -> None:
+        """It stands in for the one that failed, unless it is its duplicate or a page beside it."""
+        old = self.request
+        assert old is not None
+        if new.url == old.url:
+            self.has_stand_in |= new.dont_filter or new.body != old.body
+        else:
+            self.has_stand_in |= _without_numbers(new.url) != _without_numbers(old.url)
+
     def give_back(self, failure: Failure) -> None:
         self.was_run = False
         self.fail(failure)
@@ -121,8 +132,8 @@ class Lease:
         if self.has_ended:
             return
         self.has_ended = True
-        if self.is_handled and self.has_led_on:
-            self.failure = None  # The errback has sent another request in its place.
+        if self.is_handled and self.has_stand_in:
+            self.failure = None
         self.ledger.ended(self)
         self.result = None  # A lease may be kept for as long as its pinned requests wait.
         lease: Lease | None = self
@@ -134,6 +145,11 @@ class Lease:
             if lease.origin is not None and lease.failure is not None:
                 lease.origin.fail(lease.failure)
             lease = lease.origin
+
+
+def _without_numbers(url: str) -> tuple[str, str]:
+    parts = urlsplit(url)
+    return parts.netloc, re.sub(r"\d+", "", f"{parts.path}?{parts.query}")
 
 
 # Tells the crawl that an item is scraped. Returns a Deferred if a receiver is still at work.
@@ -196,6 +212,12 @@ class Ledger:
 
     def item_dropped(self, lease: Lease, number: int) -> None:
         """A pipeline has dropped it, which is as final as passing it."""
+
+    def item_failed(self, lease: Lease, number: int) -> None:
+        """A pipeline has raised, so another run may give the item again."""
+
+    def had_failed(self, lease: Lease, number: int) -> bool:
+        return False
 
     def ended(self, lease: Lease) -> None:
         """It will give no more output."""

@@ -16,7 +16,7 @@ from minicrawl import signals
 from minicrawl._async.coroutines import Taker, consume, is_pending, to_deferred
 from minicrawl._components.hooks import bind_spider
 from minicrawl._components.loading import build_from_crawler, load_component
-from minicrawl.core.items import ItemFlow
+from minicrawl.core.items import ItemFlow, Pipelines
 from minicrawl.core.lease import Lease
 from minicrawl.core.quota import OverQuota
 from minicrawl.core.spidermw import SpiderMiddlewareManager
@@ -52,6 +52,8 @@ class Scraper:
         itemproc = load_component(settings["ITEM_PROCESSOR"], "ITEM_PROCESSOR")
         self.itemproc = build_from_crawler(itemproc, crawler)
         self.process_item = bind_spider(self.itemproc.process_item, crawler, 1)
+        again = getattr(self.itemproc, "process_item_again", self.process_item)
+        self.pipelines = Pipelines(self.process_item, again)
         self.items = ItemFlow(crawler)
         self.active_size = 0
         self._max_active_size = settings.getint("SCRAPER_SLOT_MAX_ACTIVE_SIZE")
@@ -147,7 +149,7 @@ class Scraper:
         lease.items += 1
         # An errback's items count down, so that a second run does not take them for the page's.
         number = -lease.items if lease.is_for_errback else lease.items
-        return self.items.admit(lease, item, number, self.process_item)
+        return self.items.admit(lease, item, number, self.pipelines)
 
     def spider_failed(self, failure: Failure, lease: Lease) -> None:
         error = failure.value

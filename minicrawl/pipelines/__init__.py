@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from types import AsyncGeneratorType, GeneratorType
 from typing import TYPE_CHECKING, Any
 
 from zope.interface import implementer
 
 from minicrawl._async.coroutines import is_pending, returns_deferred, to_deferred
+from minicrawl.exceptions import DropItem
 from minicrawl.interfaces import IPipeline, verify
 from minicrawl.middleware import Hook, MiddlewareManager
 
@@ -21,6 +23,14 @@ __all__ = ["ItemPipelineManager"]
 logger = logging.getLogger(__name__)
 
 _ALLOWED = "the item, or raise DropItem"
+
+
+@returns_deferred
+async def _never_dropping(process: Callable[[Any], Any], item: Any) -> Any:
+    try:
+        return await to_deferred(process(item))
+    except DropItem:
+        return item
 
 
 @implementer(IPipeline)
@@ -62,6 +72,16 @@ class ItemPipelineManager(MiddlewareManager):
     def process_item(self, item: Any, spider: Any = None) -> Any:
         """The item as the last pipeline returns it, or a Deferred of that."""
         return self._pass_on(item, iter(self._item_hooks))
+
+    def process_item_again(self, item: Any) -> Any:
+        """For one that failed in a job's earlier run, after a pipeline may have remembered it."""
+        hooks = []
+        for pipeline in self.middlewares:
+            hook = self._hook(pipeline, "process_item", "item")
+            if hook is not None and hasattr(pipeline, "restore_checkpoint"):
+                hook = hook._replace(call=partial(_never_dropping, hook.call))
+            hooks.append(hook)
+        return self._pass_on(item, filter(None, hooks))
 
     def _pass_on(self, item: Any, hooks: Iterator[Hook]) -> Any:
         for hook in hooks:

@@ -72,11 +72,19 @@ def test_a_pinned_request_that_another_page_leads_to_next_time(job, row_next_tim
 
 def test_a_failure_that_an_errback_has_made_good_is_not_tried_again(job, site):
     site["/mirror"] = "tea"
+    site["/list"] = lambda visit: Reply(status=404 if visit.target.endswith("2") else 200)
     site["/gone"] = site["/lost"] = Reply(status=404)
     body = """
         def parse(self, response):
             yield response.follow("/gone", self.product, errback=self.try_mirror)
-            yield response.follow("/lost", self.product, errback=lambda failure: None)
+            yield response.follow("/lost", self.product, errback=self.send_duplicate)
+            yield response.follow("/list?2", self.product, errback=self.skip_page)
+
+        def send_duplicate(self, failure):
+            yield failure.request.copy()
+
+        def skip_page(self, failure):
+            yield Request(self.start_urls[0] + "list?3", lambda response: None)
 
         def try_mirror(self, failure):
             yield failure.request.replace(url=self.start_urls[0] + "mirror")
@@ -85,10 +93,10 @@ def test_a_failure_that_an_errback_has_made_good_is_not_tried_again(job, site):
             yield {"name": response.text}
     """
     job.run(body)
-    site["/gone"], site["/lost"] = "tea", "found"
-    assert "Queued again: 1." in job.command("--retry-failed").stdout
+    site["/gone"], site["/lost"], site["/list"] = "tea", "found", "list"
+    assert "Queued again: 2." in job.command("--retry-failed").stdout
     job.run(body)
-    assert job.items() == [{"name": "found"}, {"name": "tea"}]
+    assert job.items() == [{"name": "found"}, {"name": "list"}, {"name": "tea"}]
 
 
 def test_a_checkpoint_that_fails_stops_the_crawl_and_loses_nothing(job, tmp_path):
@@ -196,3 +204,41 @@ def test_a_stat_of_the_start_up_is_not_added_to_itself(site, tmp_path):
     """
     job.run(body, "-sCLOSESPIDER_ITEMCOUNT=2")
     assert job.run(body).items == [{"planned": 4}] * 4
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_an_item_that_failed_after_it_was_remembered_is_not_dropped(site, tmp_path, workers):
+    site["/"] = "page"
+    job = Job(Runner(site, tmp_path), "job", ["-sJOBDIR=job"], workers)
+    pipelines = """
+        class Unique:
+            seen = set()
+
+            def process_item(self, item):
+                if item["n"] in self.seen:
+                    raise DropItem
+                self.seen.add(item["n"])
+                return item
+
+            def checkpoint(self):
+                return self.seen
+
+            def restore_checkpoint(self, state):
+                self.seen = state
+
+        class Faulty:
+            def process_item(self, item):
+                assert item["n"] != 1 or Path("mended").exists()
+                return item
+    """
+    body = """
+        custom_settings = {"ITEM_PIPELINES": {Unique: 1, Faulty: 2}}
+
+        def parse(self, response):
+            yield from ({"n": n} for n in (0, 1, 0, 2))
+    """
+    assert job.run(body, before=pipelines).returncode == 1
+    (tmp_path / "mended").touch()
+    job.command("--retry-failed")
+    job.run(body, before=pipelines)
+    assert job.items() == [{"n": 0}, {"n": 1}, {"n": 2}]

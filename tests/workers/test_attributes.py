@@ -18,6 +18,12 @@ def values(result):
     [
         ("value = {}", "self.value['a'] = 1", {"a": 1}),
         ("value = {'a': {}}", "self.value['a']['b'] = [1]", {"a": {"b": [1]}}),
+        (
+            "value = __import__('collections').defaultdict(lambda: 0)",
+            "self.value['a'] += 1",
+            {"a": 1},
+        ),
+        ("value = None", "type(self).value = 1", 1),
         ("def __init__(self):\n    self.value = [1]", "self.value.append(2)", [1, 2]),
     ],
 )

@@ -90,7 +90,7 @@ class FeedExporter:
     def slots(self) -> list[FeedSlot]:
         return [feed.current for feed in self._feeds if feed.current is not None]
 
-    def _line_format(self) -> dict[str, Any] | None:
+    def line_format(self) -> dict[str, Any] | None:
         """The arguments of a ``LineEncoder`` whose lines every feed takes, if there is one."""
         configs = [feed.config for feed in self._feeds]
         encoding = configs[0].encoding
