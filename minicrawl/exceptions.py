@@ -50,11 +50,17 @@ class DropItem(Exception):
 
 
 class CloseSpider(Exception):
-    """Raised by a callback to end the crawl once the work in hand is finished."""
+    """Raised by a callback to end the crawl once the work in hand is finished.
 
-    def __init__(self, reason: str = "cancelled") -> None:
+    With ``failed``, the run is a bad one, as if it had broken a check.
+    """
+
+    failed = False
+
+    def __init__(self, reason: str = "cancelled", failed: bool = False) -> None:
         super().__init__(reason)
         self.reason = reason
+        self.failed = failed
 
 
 class DontCloseSpider(Exception):

@@ -16,7 +16,7 @@ from minicrawl.robotstxt import forbidding_rule
 
 MASK = "***"
 
-_is_secret = re.compile(
+is_secret = re.compile(
     r"authoriz|cookie(?!jar)|token|secret|passw|credential|session|signature|(api|access).?key"
     r"|(?<![a-z])(auth|pass|pwd|key|sig)(?![a-z])",
     re.IGNORECASE,
@@ -39,7 +39,7 @@ class _Masker(reprlib.Repr):
         self.maxdict = self.maxlist = self.maxtuple = 20
 
     def repr_dict(self, x: Any, level: int) -> str:
-        return super().repr_dict({k: MASK if _is_secret(str(k)) else x[k] for k in x}, level)
+        return super().repr_dict({k: MASK if is_secret(str(k)) else x[k] for k in x}, level)
 
     def repr_str(self, x: str, level: int) -> str:
         return repr(_cut(masked(x)))  # Masked first, as a cut could take the @ of a password.
@@ -56,7 +56,7 @@ _show = _Masker().repr
 def masked(text: str) -> str:
     """Without the logins of URLs, or query values whose names sound secret."""
     text = _BARE_LOGIN.sub(f"{MASK}@", hide_passwords(text))
-    return _QUERY_VALUE.sub(lambda at: f"{at[1]}={MASK}" if _is_secret(at[1]) else at[0], text)
+    return _QUERY_VALUE.sub(lambda at: f"{at[1]}={MASK}" if is_secret(at[1]) else at[0], text)
 
 
 def mask_record(record: logging.LogRecord) -> bool:
@@ -120,7 +120,7 @@ def _message(message: Request | Response, names: tuple[str, ...]) -> Snapshot:
 def _values(prefix: str, values: Mapping[Any, Any]) -> Snapshot:
     return {
         f"{prefix}{name}": Value(
-            MASK if value and _is_secret(str(name)) else _show(value), hash(_safe_repr(value))
+            MASK if value and is_secret(str(name)) else _show(value), hash(_safe_repr(value))
         )
         for name, value in values.items()
     }

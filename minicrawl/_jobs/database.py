@@ -69,6 +69,7 @@ _BATCHES = f"""
     END;
 """
 _STORE = "INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_OUTDATED = ("finished", "failure figures")  # the notes that queueing the failures again undoes
 
 
 class JobDatabase:
@@ -167,7 +168,7 @@ class JobDatabase:
                 [(without_tries(text), number) for number, text in failed],
             )
             if failed:
-                self._writer.execute("DELETE FROM notes WHERE name = 'finished'")
+                self._writer.execute("DELETE FROM notes WHERE name IN (?, ?)", _OUTDATED)
         (self.directory / suspects.FILE_NAME).unlink(missing_ok=True)
         return len(failed)
 

@@ -10,12 +10,13 @@ from typing import Any, Literal
 from twisted.python.failure import Failure
 
 from minicrawl._log import hide_passwords
-from minicrawl.exceptions import InvalidOutput, RescheduleLimitError
+from minicrawl.exceptions import CloseSpider, InvalidOutput, RescheduleLimitError
 
 logger = logging.getLogger("minicrawl.failures")
 
-# One of kind "run" says that the crawl as a whole is not to be trusted.
-Kind = Literal["code", "download", "export", "run", "drop"]
+# One of kind "run" says that the crawl as a whole is not to be trusted, and one of kind
+# "check" that it has broken a rule of the user's.
+Kind = Literal["code", "download", "export", "run", "check", "drop"]
 
 MAX_CAUSES = 500  # A cause may hold scraped text, so there may be no end of them.
 MAX_LOGGED_PER_CAUSE = 10
@@ -47,17 +48,27 @@ class Failures:
         self.counts: Counter[Kind] = Counter()
         self.successes = 0  # responses that reached a callback, and items from the spider's start
         self.close_reason: str | None = None
+        self.checks: list[dict[str, Any]] = []  # each rule that was applied, and how it went
+        self.warnings: list[str] = []
+        self.withholds_feeds = False  # A job has checks to pass, and has not finished.
         self.tolerated = 0  # errors in the user's code
 
     @property
     def are_fatal(self) -> bool:
         """Whether the crawl went so wrong that a command exits with 1."""
-        counts, reason = self.counts, self.close_reason
+        counts = self.counts
+        reason = self.close_reason
         if counts["export"] or counts["run"] or reason in _FATAL_REASONS:
             return True
         if counts["code"] > self.tolerated:
             return True
-        has_tried = reason == "finished" or (reason is not None and counts.total() > 0)
+        return self._none_succeeded
+
+    @property
+    def _none_succeeded(self) -> bool:
+        reason = self.close_reason
+        has_met_trouble = self.counts.total() > self.counts["check"]
+        has_tried = reason == "finished" or (reason is not None and has_met_trouble)
         return has_tried and not self.successes
 
     def record(
@@ -83,6 +94,21 @@ class Failures:
             exc_info=None if explains_itself else exception,
             extra={"spider": self._crawler.spider},
         )
+
+    @property
+    def exit_status(self) -> int:
+        return 1 if self.are_fatal else 3 if self.counts["check"] else 0
+
+    @property
+    def spoil_the_items(self) -> bool:
+        """Whether the items are too few or too poor to take the place of earlier ones."""
+        return bool(self.counts["run"] or self.counts["check"] or self._none_succeeded)
+
+    def heed(self, wish: CloseSpider, url: str | None = None) -> str:
+        """The reason to close for."""
+        if wish.failed:
+            self.count("check", f"CloseSpider({wish.reason!r}, failed=True) was raised", url)
+        return wish.reason
 
     def dropped(self, cause: str, url: str | None = None) -> None:
         """Count something that was given up on purpose."""

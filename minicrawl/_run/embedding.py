@@ -11,6 +11,7 @@ from twisted.python.failure import Failure
 from minicrawl import signals
 from minicrawl._log import printable
 from minicrawl.crawler import Crawler, CrawlerRunner
+from minicrawl.extensions.checks._rules import RULES
 from minicrawl.extensions.summary import Summary
 from minicrawl.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 from minicrawl.settings._project import get_project_settings
@@ -26,6 +27,9 @@ NO_TRACES: dict[str, Any] = {
     "JOB_STORE_URL": None,
     "RECORD_FILE": None,
     "REPORT_FILE": None,
+    "SUMMARY_FILE": None,
+    "NOTIFY_URL": None,
+    **dict.fromkeys(RULES),
     "WORKERS": 1,
     "LIVE_DISPLAY_ENABLED": False,
 }
@@ -33,7 +37,7 @@ MAX_CAUSES_SHOWN = 5
 
 
 class CrawlFailed(Exception):
-    """The crawl went so wrong that a command would exit with 1."""
+    """The crawl went so wrong that a command would exit with 1 or 3."""
 
     def __init__(self, message: str, crawler: Crawler | None = None) -> None:
         super().__init__(message)

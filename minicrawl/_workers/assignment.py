@@ -39,6 +39,8 @@ class Ending(NamedTuple):
     page: Page = None
     size: int = 0
     items: list[PackedItem] = []  # those that it has not sent yet
+    outcome: str | None = None
+    landing: tuple[str, str] | None = None
     was_run: bool = True
     cause: str | None = None  # of a failure
     is_unfinished: bool = False

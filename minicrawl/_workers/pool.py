@@ -313,6 +313,8 @@ class WorkerPool:
             lease.when_an_item_leaves().addCallback(partial(self._finish, lease, ending))
             return
         self.engine.scraper.active_size -= max(MIN_RESPONSE_SIZE, ending.size)
+        lease.outcome = ending.outcome
+        lease.landing = ending.landing
         if not ending.was_run:
             lease.give_back(Failure(Recalled()))
         elif ending.is_unfinished:

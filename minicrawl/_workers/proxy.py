@@ -196,7 +196,8 @@ class SchedulerProxy(Ledger):
 
     def _pack(self, item: Any) -> tuple[bytes, list[str] | None]:
         line_format = self.relay.wishes.line_format
-        if line_format is not None:
+        # The parent must see each item that tells whether a field is ever filled.
+        if line_format is not None and not self._crawler.figures.is_news(item):
             self._encoder = self._encoder or LineEncoder(**line_format)
             with suppress(Exception):  # The parent's feed will say what is wrong with it.
                 return self._encoder.encode(item), None
@@ -210,7 +211,7 @@ class SchedulerProxy(Ledger):
         self._crawler.checkpoints.after_next(partial(self._send_end, lease, page, size))
 
     def _send_end(self, lease: Lease, page: Page, size: int) -> None:
-        ending: tuple[Any, ...] = (page, size, lease.held)
+        ending: tuple[Any, ...] = (page, size, lease.held, lease.outcome, lease.landing)
         if lease.failure is not None:
             is_unfinished = lease.failure.check(Unfinished) is not None
             ending += (lease.was_run, describe(lease.failure.value), is_unfinished)

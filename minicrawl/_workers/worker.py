@@ -133,7 +133,7 @@ class Worker(SchedulerProxy):
             signals.spider_idle, spider=crawler.spider, dont_log=(DontCloseSpider, CloseSpider)
         )
         wish = first_raised(results, CloseSpider)
-        return bool(first_raised(results, DontCloseSpider)), wish and wish.reason
+        return bool(first_raised(results, DontCloseSpider)), wish and crawler.failures.heed(wish)
 
     def _check_load(self, key: str) -> None:
         if self._slots.parked != self._load[1]:
@@ -162,7 +162,11 @@ class Worker(SchedulerProxy):
         """What decides the exit status goes at once. Other counts would be a tenth of the work."""
         failures = self._crawler.failures
         counts = failures.counts
-        verdict = (counts["code"], counts["export"] + counts["run"], bool(failures.successes))
+        verdict = (
+            counts["code"],
+            counts["export"] + counts["run"] + counts["check"],
+            bool(failures.successes),
+        )
         is_busy = self.leases and self._crawler.engine.state is State.RUNNING
         is_due = self._may_send_stats or not is_busy or verdict != self._verdict
         self._verdict = verdict

@@ -92,9 +92,12 @@ class BaseRunSpiderCommand(ScrapyCommand):
         parser.add_argument("--record", metavar="FILE", help="keep a record for `why` in FILE")
         parser.add_argument("--workers", metavar="N", help="crawl in N processes, or auto")
         parser.add_argument("--report", metavar="FILE", help="write an HTML report to FILE")
+        parser.add_argument("--summary", metavar="FILE", help="write the outcome to FILE, as JSON")
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
+        if getattr(opts, "summary", None) is not None:
+            self.settings.set("SUMMARY_FILE", opts.summary, "cmdline")
         opts.spargs = _pairs(opts.spargs, "-a")
         given = {"RECORD_FILE": opts.record, "WORKERS": opts.workers, "REPORT_FILE": opts.report}
         self.settings.update({name: v for name, v in given.items() if v is not None}, "cmdline")
@@ -117,7 +120,7 @@ class BaseRunSpiderCommand(ScrapyCommand):
                     f"{error}. Give the spider's arguments as -a NAME=VALUE.", print_help=False
                 )
             failures[0].raiseException()
-        self.exitcode = 1 if crawler.failed else 0
+        self.exitcode = crawler.failures.exit_status
 
 
 def _pairs(words: list[str], flag: str) -> dict[str, str]:

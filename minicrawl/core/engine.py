@@ -135,7 +135,7 @@ class ExecutionEngine:
             if error:
                 raise error
         except CloseSpider as request:
-            self._reason = request.reason
+            self._reason = self.crawler.failures.heed(request)
 
     def _call_scheduler(self, optional_method: str, argument: Any) -> Any:
         method = getattr(self.scheduler, optional_method, None)
@@ -297,7 +297,7 @@ class ExecutionEngine:
         )
         if not first_raised(results, DontCloseSpider) and self.spider_is_idle():
             wish = first_raised(results, CloseSpider)
-            self.close_spider(reason=wish.reason if wish else "finished")
+            self.close_spider(reason=self.crawler.failures.heed(wish) if wish else "finished")
 
     # The way of one request
 
@@ -383,6 +383,8 @@ class ExecutionEngine:
             lease.end()
         except Exception as error:
             self.crawler.failures.record("code", error, lease.url, "the engine")
+        if lease.outcome is not None:
+            self.crawler.figures.count_request(lease)
         self._lent -= 1
         self.wake()
 

@@ -61,7 +61,8 @@ class ItemFlow:
     @property
     def only_announces(self) -> bool:
         """Whether an item that has passed the pipelines is neither counted nor logged here."""
-        return self.quota is None and not self._log.wants("scraped")
+        is_counted = self.quota is not None or self._crawler.figures.counts_fill
+        return not (is_counted or self._log.wants("scraped"))
 
     def admit(self, lease: Lease, item: Any, number: int, pipelines: Pipelines) -> Wait:
         """Take an item. A Deferred means that the lease's next one must wait for it."""
@@ -85,6 +86,11 @@ class ItemFlow:
         pending.addErrback(self._broke, lease)
         pending.addCallback(lambda _: lease.item_left())
         return lease.when_an_item_leaves() if lease.open_items >= self._concurrent_items else None
+
+    def close_for(self, wish: CloseSpider, lease: Lease) -> None:
+        """A job lists the page among its failures; or, if the run is bad, keeps it queued."""
+        lease.fail(Failure(Unfinished(wish.reason) if wish.failed else wish))
+        self._crawler.engine.close_spider(reason=self._crawler.failures.heed(wish, lease.url))
 
     # For a checkpoint
 
@@ -151,6 +157,7 @@ class ItemFlow:
             self._log.write("scraped", item, lease.result, self._crawler.spider)
         if lease.request is None:
             self._crawler.failures.successes += 1
+        self._crawler.figures.count_item(item, lease)
         return self._send(signals.item_scraped, lease, item=item)
 
     def _failed(self, failure: Failure, lease: Lease, item: Any, number: int) -> Wait:
@@ -166,7 +173,7 @@ class ItemFlow:
         if isinstance(error, Unfinished):
             return None
         if isinstance(error, CloseSpider):
-            crawler.engine.close_spider(reason=error.reason)
+            self.close_for(error, lease)
         else:
             about = (item, error, lease.result, crawler.spider)
             with self._log.rewording("item_error", *about, error=error):

@@ -52,6 +52,8 @@ class Lease:
     account: Any = None  # where the ledger keeps it
     is_rerun = False  # An earlier run left marks, so the ledger is asked about each output.
     is_void = False  # It has gone back to the queue, though it still runs here.
+    outcome: str | None = None  # as ``figures`` counts it
+    landing: tuple[str, str] | None = None  # of a redirect: where it ended, and where it began
     was_run = True
     has_ended = False
     has_stand_in = False  # Its errback has sent a request in its place.
@@ -90,6 +92,8 @@ class Lease:
         self.is_handled = False
         if self.failure is None or not self.failure.check(Unfinished):
             self.failure = failure
+        if self.outcome != "ok" and failure.check(Unfinished):
+            self.outcome = None
 
     def note_errback_request(self, new: Request) -> None:
         """It stands in for the one that failed, unless it is its duplicate or a page beside it."""
@@ -134,6 +138,7 @@ class Lease:
         self.has_ended = True
         if self.is_handled and self.has_stand_in:
             self.failure = None
+            self.outcome = None
         self.ledger.ended(self)
         self.result = None  # A lease may be kept for as long as its pinned requests wait.
         lease: Lease | None = self

@@ -16,6 +16,7 @@ from minicrawl import signals
 from minicrawl._async.coroutines import Taker, consume, is_pending, to_deferred
 from minicrawl._components.hooks import bind_spider
 from minicrawl._components.loading import build_from_crawler, load_component
+from minicrawl.core.figures import OK, RAISED, landing_of, outcome_of
 from minicrawl.core.items import ItemFlow, Pipelines
 from minicrawl.core.lease import Lease
 from minicrawl.core.quota import OverQuota
@@ -97,6 +98,7 @@ class Scraper:
     def _call_spider(self, lease: Lease, result: Response | Failure) -> Any:
         assert lease.request is not None
         if isinstance(result, Failure):
+            lease.outcome = outcome_of(result.value)
             lease.fail(result)
             lease.is_for_errback = True
             result.request = lease.request  # type: ignore[attr-defined]
@@ -109,6 +111,9 @@ class Scraper:
             request = result.request or lease.request
             callback = request.callback or self.crawler.spider._parse
             self.crawler.failures.successes += 1
+            lease.outcome = OK
+            if request._meta and request._meta.get("redirect_urls"):
+                lease.landing = landing_of(request, result)
             output = callback(result, **request.cb_kwargs)
         if is_pending(output):
             return to_deferred(output).addCallback(as_stream)
@@ -155,7 +160,7 @@ class Scraper:
         error = failure.value
         crawler = self.crawler
         if isinstance(error, CloseSpider):
-            crawler.engine.close_spider(reason=error.reason)
+            self.items.close_for(error, lease)
             return
         result = lease.result
         download_failed = isinstance(result, Failure) and error is result.value
@@ -178,6 +183,8 @@ class Scraper:
         about = ("spider_error", failure, lease.request, lease.result, crawler.spider)
         with self._log.rewording(*about, error=failure.value) if lease.request else nullcontext():
             crawler.failures.record("code", failure, lease.url, self._spider_method(lease))
+        if lease.outcome == OK:
+            lease.outcome = RAISED
         crawler.stats.inc_value("spider_exceptions/count")
         crawler.stats.inc_value(f"spider_exceptions/{type(failure.value).__name__}")
         crawler.signals.send_catch_log(

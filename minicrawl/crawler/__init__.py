@@ -169,6 +169,8 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         # The second one is left to the system, which ends even a callback that never returns.
         _handle_interrupts(signal.SIG_DFL)
         self.interrupted_by = number
+        for crawler in self.crawlers:
+            crawler.interrupted_by = number
         get_reactor().callFromThread(self._stop_cleanly, signal.Signals(number).name)
 
     def _stop_cleanly(self, signal_name: str) -> None:

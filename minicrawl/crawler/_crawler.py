@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import socket
 from collections.abc import Awaitable, Callable, Iterable
+from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -22,6 +23,7 @@ from minicrawl._log.failures import Failures
 from minicrawl._workers import worker_count
 from minicrawl.addons import AddonManager
 from minicrawl.core.checkpoint import Checkpoints
+from minicrawl.core.figures import Figures
 from minicrawl.core.lease import Ledger
 from minicrawl.core.shared import SharedState
 from minicrawl.core.slots import Slots
@@ -66,6 +68,9 @@ class Crawler:
         self.ledger = Ledger()
         self.shared = SharedState()
         self.checkpoints = Checkpoints(self)
+        self.figures = Figures(self)
+        self.arguments: dict[str, Any] = {}
+        self.interrupted_by: int | None = None  # a signal's number
         self.listener: Listener | None = None
         self.start_from: Callable[[], Any] | None = None
         self.is_worker = False
@@ -98,8 +103,8 @@ class Crawler:
 
     @property
     def failed(self) -> bool:
-        """Whether the crawl went so wrong that a command exits with 1."""
-        return self.failures.are_fatal
+        """Whether the crawl went so wrong that a command exits with 1 or 3."""
+        return self.failures.exit_status != 0
 
     @returns_deferred
     async def crawl(self, *args: Any, **kwargs: Any) -> None:
@@ -107,6 +112,9 @@ class Crawler:
         if self._started:
             raise RuntimeError("A crawler runs once. Make a new one for each crawl.")
         self._started = self.crawling = True
+        self.arguments = kwargs
+        self.began_at = datetime.now(UTC)
+        trouble = None
         try:
             workers = worker_count(self.settings)
             if workers == 1:
@@ -117,10 +125,15 @@ class Crawler:
                 await self._run_with_workers(workers, args, kwargs)
         except JobFinished as news:
             logger.warning("%s", news)
-        except Exception:
+        except Exception as error:
+            trouble = error
             self.failures.close_reason = "startup_failed"
             raise
         finally:
+            if self.settings["SUMMARY_FILE"] or self.settings["NOTIFY_URL"]:
+                from minicrawl._explain.outcome import tell_outcome
+
+                await tell_outcome(self, trouble)
             self.crawling = False
 
     def crawl_async(self, *args: Any, **kwargs: Any) -> Awaitable[None]:

@@ -46,6 +46,9 @@ class Summary:
         ]
         lines += self._destinations(items)
         causes = sorted(crawler.failures.causes.values(), key=lambda cause: -cause.count)
+        verdicts = [cause for cause in causes if cause.kind in ("run", "check")]
+        causes = [cause for cause in causes if cause not in verdicts]
+        lines += [f"Bad run: {cause.text}{_example(cause)}" for cause in verdicts]
         lines += _listed("Failed", [cause for cause in causes if cause.kind != "drop"])
         lines += _listed("Dropped", [cause for cause in causes if cause.kind == "drop"])
         if (in_job := value("job/item_scraped_count", 0)) > items:
@@ -111,13 +114,16 @@ _ADVICE = {
 }
 
 
+def _example(cause: Cause) -> str:
+    return f", such as {cause.example}" if cause.example else ""
+
+
 def _listed(title: str, causes: list[Cause]) -> list[str]:
     if not causes:
         return []
     lines = [f"{title}:"]
     for cause in causes[:MAX_CAUSES_SHOWN]:
-        example = f", such as {cause.example}" if cause.example else ""
-        lines.append(f"{cause.count:>7,}  {cause.text}{example}")
+        lines.append(f"{cause.count:>7,}  {cause.text}{_example(cause)}")
     if rest := sum(cause.count for cause in causes[MAX_CAUSES_SHOWN:]):
         lines.append(f"{rest:>7,}  for other causes")
     return lines

@@ -58,6 +58,7 @@ ITEM_PIPELINES: dict[Any, int | None] = {}
 ITEM_PIPELINES_BASE: dict[Any, int | None] = {}
 EXTENSIONS: dict[Any, int | None] = {}
 EXTENSIONS_BASE = {
+    "minicrawl.extensions.checks.Checks": -10,  # The feeds wait for its verdict.
     "minicrawl.extensions.corestats.CoreStats": 0,
     "minicrawl.extensions.logcount.LogCount": 0,
     "minicrawl.extensions.feedexport.FeedExporter": 0,
@@ -71,6 +72,14 @@ EXTENSIONS_BASE = {
     "minicrawl.extensions.display.LiveDisplay": 0,
     "minicrawl.extensions.report.Report": 0,
 }
+EXPECT_MIN_ITEMS: int | None = None
+EXPECT_FILLED: dict[str, float] = {}
+EXPECT_MAX_FAILED: float | None = None
+EXPECT_FINISHED = False
+EXPECT_MAX_SHRINK: float | None = None
+LAST_GOOD_RUN_FILE: str | None = None
+SUMMARY_FILE: str | None = None
+NOTIFY_URL: str | None = None
 DOWNLOAD_HANDLERS: dict[str, Any] = {}
 DOWNLOAD_HANDLERS_BASE = {
     "data": "minicrawl.core.downloader.handlers.datauri.DataURIDownloadHandler",

@@ -48,7 +48,7 @@ def expect_items(cell):
         cell.crawl_until_killed()
     cell.crawl()
     assert cell.result.returncode == row.status, cell.result.stderr
-    assert in_order(cell.read("items.jsonl")) == in_order(row.items), cell.result.stderr
+    assert in_order(cell.read(row.feed)) == in_order(row.items), cell.result.stderr
     assert cell.site.targets.count(pages.path_of(0)) == 1, "the crawl began anew"
     if "redis" in cell.traits:
         expect_export(cell)

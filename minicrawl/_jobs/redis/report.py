@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from minicrawl._log import hide_passwords
 from minicrawl._log.failures import DescribedError
+from minicrawl.core.figures import FAILURES, OK
 
 if TYPE_CHECKING:
     from minicrawl._jobs.batch import Batch
@@ -68,15 +69,21 @@ class Progress:
         self._crawler = crawler
         self._told = Counter[str]()
 
-    def report(self) -> dict[str, Any]:
+    def report(self, is_last: bool) -> dict[str, Any]:
         pages = self._crawler.stats.get_value("response_received_count", 0)
         items = self._crawler.stats.get_value("item_scraped_count", 0)
         told = self._told
         self._told = Counter(successes=self._crawler.failures.successes, scraped=items)
+        figures = self._crawler.figures
+        self._told.update({f"figure {name}": count for name, count in figures.run.items()})
+        counts = {name: count - told[name] for name, count in self._told.items()}
+        if is_last:  # The answer has the total of each name that is sent.
+            fields = (f"filled {name}" for name in figures.paths)
+            counts = {f"figure {name}": 0 for name in (OK, *FAILURES, "items", *fields)} | counts
         machine = f"{socket.gethostname()}, process {os.getpid()}"
         return {
             "about": f"{machine}: {pages:,} pages, {items:,} items",
-            "counts": {name: count - told[name] for name, count in self._told.items()},
+            "counts": {name: count for name, count in counts.items() if count or is_last},
         }
 
     def hear_deaths(self, answer: dict[str, Any]) -> None:
@@ -90,5 +97,9 @@ class Progress:
 
     def hear_totals(self, answer: dict[str, Any]) -> None:
         self._crawler.failures.successes = answer["successes"]
+        figures = self._crawler.figures
+        for key in filter(lambda key: key.startswith("figure "), answer):
+            name = key.removeprefix("figure ")
+            figures.others[name] = answer[key] - figures.run[name]
         self._crawler.stats.set_value("job/item_scraped_count", answer["scraped"])
         self._crawler.stats.set_value("job/request_count", answer["requests"])

@@ -309,7 +309,7 @@ class RedisStore(JobStore):
             "can_start": not self._is_starting and self._takes_work(),
             "leave": self._leave or False,
             **work_done(batch, news, self._ids),
-            **self._progress.report(),
+            **self._progress.report(is_last=bool(self._leave)),
             **self._rate_limiter.report(),
         }
 

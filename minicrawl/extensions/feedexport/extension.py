@@ -177,7 +177,7 @@ class FeedExporter:
         feed.current = None
         if isinstance(slot, WorkingSlot):
             slot.close_file()
-        if not (self._has_job and isinstance(slot, WorkingSlot)):
+        if not (self._has_job and isinstance(slot, WorkingSlot)) and not feed.awaits_verdict(slot):
             self._start_finishing(feed, slot)
 
     def _break(self, feed: Feed, cause: Exception) -> None:
@@ -215,7 +215,8 @@ class FeedExporter:
         lengths = {}
         for feed in self._feeds:
             for slot in list(feed.slots):
-                if slot.is_full and self._committed.get(slot) == slot.itemcount:
+                is_final = slot.is_full and self._committed.get(slot) == slot.itemcount
+                if is_final and not feed.awaits_verdict(slot):
                     self._start_finishing(feed, slot)
                 if isinstance(slot, WorkingSlot) and slot not in self._finishing:
                     lengths[slot] = slot.length
@@ -256,13 +257,25 @@ class FeedExporter:
         is_recorded = self._committed.get(slot) == slot.itemcount
         if self._has_job and isinstance(slot, WorkingSlot) and not is_recorded:
             return False  # The job will write some of these items again.
-        if slot.itemcount:
-            return True
-        target = slot.target if isinstance(slot, StagedSlot) else None
-        if self.crawler.failed and target is not None and files.has_content(target):
-            logger.warning("The crawl failed and gave no items, so %s is left as it was", target)
+        failures = self.crawler.failures
+        if failures.withholds_feeds and slot.replaces and self._has_job:
+            logger.info("%s is written when the job has finished and is checked", slot.location)
             return False
-        return slot.store_empty
+        target = slot.target if isinstance(slot, StagedSlot) else None
+        is_remote = isinstance(slot, StagedSlot) and target is None and slot.replaces
+        has_old = is_remote or (target is not None and files.has_content(target))
+        if not slot.itemcount and failures.are_fatal and has_old:
+            logger.warning(
+                "The crawl failed and gave no items, so %s is left as it was", slot.location
+            )
+            return False
+        is_guarded = feed.is_checked or failures.counts["check"] or slot.has_old_file or is_remote
+        if (failures.spoil_the_items or failures.withholds_feeds) and slot.replaces and is_guarded:
+            why = "is bad" if failures.spoil_the_items else "has not been checked"
+            logger.warning("The run %s, so %s is left as it was", why, slot.location)
+            feed.location = slot.reject()
+            return True
+        return bool(slot.itemcount) or slot.store_empty
 
     def _start_finishing(self, feed: Feed, slot: FeedSlot) -> None:
         if slot not in self._finishing:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from minicrawl.exporters import BaseItemExporter, CsvItemExporter, JsonLinesItemExporter
+from minicrawl.extensions.checks._rules import has_rules
 from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.merging import CannotAppend
 from minicrawl.extensions.feedexport.options import FeedConfig, timestamp
@@ -29,6 +30,7 @@ class Feed:
         self.stored_items = 0
         self.location = config.name
         self.is_broken = False
+        self.is_checked = has_rules(config.crawler.settings)
         self._time = timestamp("seconds")
         self._batches = 0
         self._job_folder: Path | None = None
@@ -76,6 +78,10 @@ class Feed:
         self.current = self._next_batch()
         self.current.open()
         return self.current
+
+    def awaits_verdict(self, slot: FeedSlot) -> bool:
+        """A full batch must not take an old one's place before the run is known to be good."""
+        return self.is_checked and slot.replaces
 
     def mark_stored(self, slot: FeedSlot) -> None:
         del self.slots[slot]
@@ -138,7 +144,9 @@ class Feed:
             config.is_a(JsonLinesItemExporter)
             and not (config.plugins or config.batch_size)
             and "\n".encode(config.encoding or "utf-8") == b"\n"
-            and not (config.options.get("overwrite") and files.has_content(target))
+            and not (
+                config.options.get("overwrite") and (self.is_checked or files.has_content(target))
+            )
         )
 
     def _is_resumable(self) -> bool:

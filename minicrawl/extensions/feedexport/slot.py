@@ -53,6 +53,20 @@ class FeedSlot:
     def is_full(self) -> bool:
         return 0 < self.config.batch_size <= self.itemcount
 
+    @property
+    def replaces(self) -> bool:
+        """Whether storing it would do away with what is there, and need not happen."""
+        return False
+
+    @property
+    def has_old_file(self) -> bool:
+        storage = self.storage
+        return isinstance(storage, FileFeedStorage) and files.has_content(Path(storage.path))
+
+    def reject(self) -> str:
+        """Have it stored beside its place, and say where."""
+        raise NotImplementedError
+
     def check(self) -> None:
         """Raise whatever would keep this file from being finished. Changes nothing."""
 
@@ -118,6 +132,16 @@ class StreamSlot(FeedSlot):
         self.file: IO[bytes] | None = None
         self._sink: Any = None
         self._is_buffered = is_buffered
+
+    @property
+    def replaces(self) -> bool:
+        storage = self.storage
+        is_file = isinstance(storage, FileFeedStorage) and not storage.is_device
+        return is_file and storage.write_mode == "wb"
+
+    def reject(self) -> str:
+        self.location = self.storage.turn_aside(self.file)
+        return self.location
 
     def check(self) -> None:
         if isinstance(self.storage, FileFeedStorage):

@@ -19,7 +19,11 @@ from minicrawl._async.coroutines import to_deferred
 from minicrawl.extensions.feedexport import files, merging
 from minicrawl.extensions.feedexport.csvmerging import CsvMerger
 from minicrawl.extensions.feedexport.merging import CannotAppend
-from minicrawl.extensions.feedexport.storages import BlockingFeedStorage
+from minicrawl.extensions.feedexport.storages import (
+    BlockingFeedStorage,
+    FileFeedStorage,
+    StdoutFeedStorage,
+)
 from minicrawl.extensions.feedexport.working import CannotResume, WorkingSlot
 from minicrawl.extensions.postprocessing import PostProcessingManager
 
@@ -50,6 +54,26 @@ class StagedSlot(WorkingSlot):
     def was_stored(self) -> bool:
         """Whether an earlier run of the job stored this batch for good."""
         return self.state is not None and self.is_full and not self.path.exists()
+
+    @property
+    def replaces(self) -> bool:
+        if self.target is not None:
+            return self.overwrite
+        storage = self.storage
+        if isinstance(storage, FileFeedStorage):
+            return self.overwrite and not storage.is_device
+        is_stream = isinstance(storage, StdoutFeedStorage)
+        return not is_stream and bool(self.feed_options.get("overwrite", True))
+
+    def reject(self) -> str:
+        if isinstance(self.storage, FileFeedStorage):
+            self.target = Path(f"{self.storage.path}.rejected").absolute()
+        else:  # Not beside it, as a storage may make anything of a name.
+            folder = self.config.crawler.settings["FEED_TEMPDIR"] or self.path.parent
+            self.target = Path(folder, f"{self.path.name}.rejected")
+        self.overwrite = True
+        self.location = str(self.target)
+        return self.location
 
     def record(self) -> dict[str, Any]:
         return {**super().record(), "overwrite": self.overwrite}

@@ -1,0 +1,237 @@
+"""A run is judged, and a bad one takes no good file's place."""
+
+import json
+
+import pytest
+from pytest_twisted import ensureDeferred
+
+from minicrawl import Request
+from minicrawl._jobs.database import JobDatabase
+from minicrawl.exceptions import CloseSpider, ConfigurationError
+from minicrawl.exporters import BaseItemExporter
+from minicrawl.extensions.feedexport import BlockingFeedStorage
+from tests.support.crawling import crawl, spider
+from tests.support.feeds import read
+from tests.support.site import Reply, redirect
+
+OLD = '[{"price": "old"}]'
+
+
+@pytest.fixture
+def feed(tmp_path):
+    path = tmp_path / "items.json"
+    path.write_text(OLD)
+    return path
+
+
+@pytest.fixture
+def run(site, feed, tmp_path, monkeypatch):
+    """Crawls so many pages, whose text is their price."""
+    monkeypatch.chdir(tmp_path)
+    site["/"] = "7"
+
+    async def run(pages=20, members=None, **settings):
+        def parse(self, response):
+            yield {"price": response.text, "offers": [{"seller": {"name": response.text}}]}
+
+        urls = [site.url(f"/?{n}") for n in range(pages)]
+        shop = spider(**{"start_urls": urls, "parse": parse, **(members or {})})
+        feeds = {feed: {"format": "json", "overwrite": True}}
+        done = await crawl(shop, {"FEEDS": feeds, "RETRY_ENABLED": False, **settings})
+        return done.crawler.failures.exit_status
+
+    return run
+
+
+def answer_first(site, count, reply):
+    site["/"] = lambda visit: reply if int(visit.target[2:]) < count else "7"
+
+
+def warnings(caplog):
+    return [each.getMessage() for each in caplog.records if each.levelname == "WARNING"]
+
+
+@pytest.mark.parametrize(
+    ("rule", "kept", "broken", "reply", "figure"),
+    [
+        ("EXPECT_MIN_ITEMS", 18, 19, Reply(status=404), "it gave 18 items"),
+        ("EXPECT_MAX_FAILED", 0.1, 0.09, Reply(status=403), "2 of 20 requests failed (10.0%)"),
+        ("EXPECT_MAX_FAILED", 0.1, 0.09, Reply(status=404), "2 of 20 requests failed (10.0%)"),
+        ("EXPECT_FILLED", {"price": 0.9}, {"price": 0.91}, " ", "18 of 20 items have it (90.0%)"),
+        ("EXPECT_FILLED", {"offers.seller.name": 0.9}, {"offers.seller.name": 1}, "", "18 of 20"),
+    ],
+)
+@ensureDeferred
+async def test_a_rule_holds_up_to_its_limit(
+    run, site, feed, caplog, rule, kept, broken, reply, figure
+):
+    answer_first(site, 2, reply)
+    assert await run(**{rule: broken}) == 3
+    assert feed.read_text() == OLD
+    assert len(json.loads(feed.with_name("items.json.rejected").read_text())) >= 18
+    [line] = [each for each in caplog.text.splitlines() if "Bad run" in each]
+    assert rule in line
+    assert figure in line
+    assert line.endswith((site.url("/?0"), site.url("/?1")))
+    assert await run(**{rule: kept}) == 0
+    assert len(read(feed)) >= 18
+
+
+@ensureDeferred
+async def test_only_a_good_run_moves_the_mark_for_shrinking(run):
+    statuses = [await run(pages, EXPECT_MAX_SHRINK=0.2) for pages in (20, 15, 15, 16, 13)]
+    assert statuses == [0, 3, 3, 0, 0]
+
+
+@ensureDeferred
+async def test_a_limit_breaks_the_rule_that_it_finishes(run):
+    assert await run(EXPECT_FINISHED=True, CLOSESPIDER_ITEMCOUNT=3) == 3
+    assert await run(EXPECT_FINISHED=True) == 0
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "message"),
+    [
+        ("EXPECT_MIN_ITEM", 5, "Did you mean EXPECT_MIN_ITEMS"),
+        ("EXPECT_MIN_ITEMS", -1, "whole number"),
+        ("EXPECT_MAX_FAILED", 5, "from 0 to 1"),
+        ("EXPECT_MAX_SHRINK", "20%", "from 0 to 1"),
+        ("EXPECT_FILLED", {"price": 95}, "from 0 to 1"),
+        ("EXPECT_FILLED", ["price"], "a share each"),
+        ("NOTIFY_URL", "chat.example/hook", "begins with http"),
+    ],
+)
+@ensureDeferred
+async def test_a_wrong_rule_is_refused_at_the_start(run, site, feed, name, value, message):
+    with pytest.raises(ConfigurationError, match=message):
+        await run(**{name: value})
+    assert (site.visits, feed.read_text()) == ([], OLD)
+
+
+@ensureDeferred
+async def test_a_job_is_judged_whole_and_replaces_nothing_before_that(run, site, feed):
+    answer_first(site, 2, Reply(status=403))
+    job = {"JOBDIR": "job", "EXPECT_MIN_ITEMS": 18, "EXPECT_MAX_FAILED": 0.1}
+    assert await run(**job, CLOSESPIDER_ITEMCOUNT=10) == 0
+    assert feed.read_text() == OLD
+    assert await run(**job) == 0
+    assert len(read(feed)) == 18
+
+
+@pytest.mark.parametrize("failed", [False, True])
+@ensureDeferred
+async def test_close_spider_can_fail_a_run_and_its_page_is_kept(run, site, feed, failed):
+    def parse(self, response):
+        if response.text == "blocked":
+            raise CloseSpider("blocked", failed=failed)
+        yield {"price": response.text}
+
+    answer_first(site, 1, "blocked")
+    assert await run(3, {"parse": parse}, JOBDIR="job") == (3 if failed else 0)
+    assert (feed.read_text() == OLD) == failed
+    site["/"] = "7"
+    job = JobDatabase(feed.with_name("job"))
+    assert job.retry_failed() == (0 if failed else 1)
+    job.close()
+    assert await run(3, {"parse": parse}, JOBDIR="job") == 0
+    assert len(read(feed)) == 3
+
+
+@ensureDeferred
+async def test_batches_and_files_of_other_formats_are_kept_too(run, tmp_path):
+    class Own(BaseItemExporter):
+        def __init__(self, file, **options):
+            super().__init__(dont_fail=True, **options)
+            self.file = file
+
+        def export_item(self, item):
+            self.file.write(b"x")
+
+    for name in ("1.jsonl", "items.own"):
+        (tmp_path / name).write_text("old")
+    feeds = {
+        "%(batch_id)d.jsonl": {"format": "jsonl", "overwrite": True, "batch_item_count": 2},
+        "items.own": {"format": "own", "overwrite": True},
+        "new.jsonl": {"format": "jsonl", "overwrite": True},
+    }
+    assert await run(3, FEEDS=feeds, FEED_EXPORTERS={"own": Own}, EXPECT_MIN_ITEMS=4) == 3
+    assert [(tmp_path / name).read_text() for name in ("1.jsonl", "items.own")] == ["old"] * 2
+    assert (tmp_path / "items.own.rejected").read_text() == "xxx"
+    assert sorted(each.name for each in tmp_path.glob("*.jsonl*")) == [
+        "1.jsonl",
+        "1.jsonl.rejected",
+        "2.jsonl.rejected",
+        "new.jsonl.rejected",
+    ]
+
+
+@ensureDeferred
+async def test_a_remote_feed_is_not_replaced(run, tmp_path):
+    class Remote(BlockingFeedStorage):
+        stored = []
+
+        def __init__(self, uri):
+            pass
+
+        def _store_in_thread(self, file):
+            self.stored.append(file)
+
+    remote = {"FEEDS": {"far://a": {"format": "json"}}, "FEED_STORAGES": {"far": Remote}}
+    assert await run(**remote, FEED_TEMPDIR=str(tmp_path), EXPECT_MIN_ITEMS=21) == 3
+    assert Remote.stored == []
+    assert len(json.loads(next(tmp_path.glob("*.rejected")).read_text())) == 20
+
+
+@pytest.mark.parametrize(
+    ("count", "status", "exit_status", "warning"),
+    [
+        (1, 403, 0, None),
+        (2, 403, 0, "2 of 20 requests failed or were refused"),
+        (17, 403, 0, "17 of 20"),
+        (18, 403, 1, "The run is bad"),
+        (4, 404, 0, None),
+        (19, 404, 0, "19 of 20"),
+    ],
+)
+@ensureDeferred
+async def test_failures_with_no_rule_at_all(
+    run, site, feed, caplog, count, status, exit_status, warning
+):
+    answer_first(site, count, Reply(status=status))
+    assert await run() == exit_status
+    assert (feed.read_text() == OLD) == bool(exit_status)
+    assert [warning in each for each in warnings(caplog)] == [True] * bool(warning)
+
+
+@pytest.mark.parametrize("way_back", ["", "?next={}"])
+@pytest.mark.parametrize("dont_filter", [False, True])
+@ensureDeferred
+async def test_many_pages_that_end_at_one_form_have_failed(
+    run, site, caplog, way_back, dont_filter
+):
+    site["/signin"] = '<input type="password">'
+    for n in range(20):
+        site[f"/{n}"] = redirect("/signin" + way_back.format(f"/{n}"))
+
+    def start_requests(self):
+        return (Request(site.url(f"/{n}"), dont_filter=dont_filter) for n in range(20))
+
+    assert await run(members={"start_requests": start_requests}) == 1
+    assert f"20 pages were redirected to {site.url('/signin')}" in warnings(caplog)[0]
+
+
+@ensureDeferred
+async def test_pages_that_each_have_their_own_redirect_raise_no_alarm(run, site, caplog):
+    site["/"] = lambda visit: redirect(f"/product?id={visit.target[2:]}")
+    site["/product"] = '<input type="password"> 7'
+    assert (await run(30), warnings(caplog)) == (0, [])
+
+
+@ensureDeferred
+async def test_a_field_that_was_never_filled_is_named(run, site, caplog):
+    answer_first(site, 19, "")
+    assert (await run(), warnings(caplog)) == (0, [])
+    site["/"] = ""
+    assert await run() == 0
+    [warning] = warnings(caplog)
+    assert warning.startswith("Never filled: offers, price.")
