@@ -6,7 +6,9 @@ import sys
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from functools import partial
 from io import BytesIO
+from typing import NamedTuple
 
 from minicrawl.exceptions import DownloadCancelledError, DownloadError
 
@@ -27,24 +29,39 @@ class NotCompressedError(DecompressionError):
     """The data does not even begin as its coding must."""
 
 
+class Inflated(NamedTuple):
+    body: bytes
+    is_whole: bool
+
+
 def decompress(data: bytes, coding: str | bytes, max_size: int = 0) -> bytes:
     """Undo one of ``CODINGS``. Raises ``DownloadCancelledError`` beyond ``max_size``, if not 0.
 
     As in browsers, junk after the end and wrong checksums are ignored, and data that stops short
     gives what it holds.
     """
+    return inflate(data, coding, max_size).body
+
+
+def inflate(data: bytes, coding: str | bytes, max_size: int = 0) -> Inflated:
+    """As ``decompress``, and says whether the data reached the mark of its end.
+
+    The checksum of gzip and deflate comes after that mark, so nothing is lost without it.
+    """
     name = (coding.decode("latin-1") if isinstance(coding, bytes) else coding).lower()
     output = BytesIO()
     try:
-        for piece in CODINGS[name](data):
+        for piece in _DECODERS[name](data):
             if max_size and output.tell() + len(piece) > max_size:
                 raise DownloadCancelledError(
                     f"The body inflates to more than DOWNLOAD_MAXSIZE ({max_size} bytes)."
                 )
             output.write(piece)
+    except EOFError:
+        return Inflated(output.getvalue(), is_whole=False)
     except ValueError as error:
         raise DecompressionError(f"The {name} data is damaged: {error}") from None
-    return output.getvalue()
+    return Inflated(output.getvalue(), is_whole=True)
 
 
 class _RawDeflate:
@@ -62,6 +79,8 @@ class _RawDeflate:
             except zlib.error as error:
                 raise ValueError(error) from None
             self.offset += len(step) - len(stream.unused_data)
+        if not stream.eof:
+            raise EOFError
 
 
 def _gzip(data: bytes) -> Iterator[bytes]:
@@ -71,7 +90,9 @@ def _gzip(data: bytes) -> Iterator[bytes]:
     if not data.startswith(GZIP_MAGIC):
         raise NotCompressedError("The data is not gzip.")
     offset = 0
-    while data.startswith(GZIP_MAGIC, offset) and len(data) > offset + 10:
+    while data.startswith(GZIP_MAGIC, offset):
+        if len(data) <= offset + 10:
+            raise EOFError
         member = _RawDeflate(data, _past_gzip_header(data, offset))
         yield from member
         offset = member.offset + 8
@@ -112,6 +133,8 @@ def _brotli(data: bytes) -> Iterator[bytes]:
                 piece = stream.process(b"", output_buffer_limit=_OUTPUT_STEP)
                 yield offset, piece
             offset = len(data) if stream.is_finished() else offset + len(step)
+        if not stream.is_finished():
+            raise EOFError
 
     reached = given = 0
     with suppress(brotli.error):
@@ -144,7 +167,7 @@ def _zstd(data: bytes) -> Iterator[bytes]:
         while not frame.eof:
             step = data[offset : offset + _INPUT_STEP] if frame.needs_input else b""
             if frame.needs_input and not step:
-                return
+                raise EOFError
             offset += len(step)
             try:
                 yield frame.decompress(step, _OUTPUT_STEP)
@@ -153,10 +176,21 @@ def _zstd(data: bytes) -> Iterator[bytes]:
         offset -= len(frame.unused_data)
 
 
-CODINGS: dict[str, Callable[[bytes], Iterator[bytes]]] = {
+# Each gives the pieces of the output, and then raises EOFError if the data stopped short.
+_DECODERS: dict[str, Callable[[bytes], Iterator[bytes]]] = {
     "gzip": _gzip,
     "x-gzip": _gzip,
     "deflate": _deflate,
     "br": _brotli,
     "zstd": _zstd,
+}
+
+
+def _leniently(decode: Callable[[bytes], Iterator[bytes]], data: bytes) -> Iterator[bytes]:
+    with suppress(EOFError):
+        yield from decode(data)
+
+
+CODINGS: dict[str, Callable[[bytes], Iterator[bytes]]] = {
+    name: partial(_leniently, decode) for name, decode in _DECODERS.items()
 }

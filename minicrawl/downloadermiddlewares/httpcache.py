@@ -12,6 +12,7 @@ from minicrawl import signals
 from minicrawl._async.blocking import wait_for
 from minicrawl._async.coroutines import is_pending, to_deferred
 from minicrawl._components.loading import load_component
+from minicrawl.downloadermiddlewares._caveats import Caveat
 from minicrawl.exceptions import (
     ConfigurationError,
     DownloadFailedError,
@@ -37,6 +38,7 @@ _ADDED = "_cache_conditions"
 _OF_THE_BODY = (b"Content-Length", b"Content-Encoding", b"Content-Type", b"Transfer-Encoding")
 _CUT_SHORT = frozenset(["dataloss", "download_stopped"])
 _RETRY_COUNTERS = ("retry_times", "proxy_retry_times", "_proxies_tried")
+_STALE = "Stale copies from the cache that stood in for errors: %s, such as %s"
 
 
 class HttpCacheMiddleware(WaitsInHooks):
@@ -45,6 +47,7 @@ class HttpCacheMiddleware(WaitsInHooks):
         *(DownloadFailedError, ResponseDataLossError),
     )
     crawler: ICrawler
+    _stale: Caveat | None = None
 
     def __init__(self, settings: BaseSettings, stats: StatsCollector) -> None:
         if not settings.getbool("HTTPCACHE_ENABLED"):
@@ -60,6 +63,7 @@ class HttpCacheMiddleware(WaitsInHooks):
     def from_crawler(cls, crawler: ICrawler) -> Self:
         middleware = cls(crawler.settings, crawler.stats)
         middleware.crawler = crawler
+        middleware._stale = Caveat(crawler, "httpcache/stale", logger, _STALE)
         for name in ("spider_opened", "spider_closed"):
             receiver = cls.able_to_wait(getattr(middleware, name))
             crawler.signals.connect(receiver, getattr(signals, name))
@@ -127,6 +131,8 @@ class HttpCacheMiddleware(WaitsInHooks):
             stored.headers.pop(b"Age", None)
             stored.headers.update(h for h in response.headers.items() if h[0] not in _OF_THE_BODY)
             self._store(request, stored, spider)
+        elif response.status >= 400:
+            self._mark_stale(stored, request, f"HTTP status {response.status}")
         return stored
 
     def process_exception(
@@ -136,7 +142,13 @@ class HttpCacheMiddleware(WaitsInHooks):
         if stored is None or not isinstance(exception, self.DOWNLOAD_EXCEPTIONS):
             return None
         self.stats.inc_value("httpcache/errorrecovery")
+        self._mark_stale(stored, request, type(exception).__name__)
         return stored
+
+    def _mark_stale(self, stored: Response, request: Request, cause: str) -> None:
+        stored.flags.append("stale")
+        if self._stale is not None:
+            self._stale.count(request.url, cause)
 
     def _retrieve(self, request: Request, spider: Spider | None) -> Response | None:
         stored: Response | None = self._ask_storage("retrieve", spider, request)

@@ -6,7 +6,8 @@ import logging
 from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl import signals
-from minicrawl.compression import CODINGS, DecompressionError, NotCompressedError, decompress
+from minicrawl.compression import CODINGS, DecompressionError, Inflated, NotCompressedError, inflate
+from minicrawl.downloadermiddlewares._caveats import Caveat
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http import TextResponse
 from minicrawl.http.rawheaders import has_header, set_if_missing
@@ -25,9 +26,12 @@ logger = logging.getLogger(__name__)
 
 ACCEPTED_ENCODINGS = [b"gzip", b"deflate", b"br", b"zstd"]
 MAX_LAYERS = 5  # Each layer may cost DOWNLOAD_MAXSIZE of work.
+_TRUNCATED = "Compressed bodies that broke off, and were read as far as they went: %s, such as %s"
 
 
 class HttpCompressionMiddleware:
+    _truncated: Caveat | None = None  # None in one that only decodes a copy, outside the chain.
+
     def __init__(
         self, stats: StatsCollector | None = None, *, crawler: ICrawler | None = None
     ) -> None:
@@ -44,7 +48,9 @@ class HttpCompressionMiddleware:
     def from_crawler(cls, crawler: ICrawler) -> Self:
         if not crawler.settings.getbool("COMPRESSION_ENABLED"):
             raise NotConfigured
-        return cls(crawler=crawler)
+        middleware = cls(crawler=crawler)
+        middleware._truncated = Caveat(crawler, "httpcompression/truncated", logger, _TRUNCATED)
+        return middleware
 
     def open_spider(self, spider: Spider) -> None:
         self._max_size = int(getattr(spider, "download_maxsize", self._max_size) or 0)
@@ -64,8 +70,12 @@ class HttpCompressionMiddleware:
         if len(codings) > MAX_LAYERS:
             raise DecompressionError(f"The body is compressed more than {MAX_LAYERS} times over.")
         body = response.body
+        broken_coding = None
         while codings and codings[-1] in CODINGS:
-            body = self._undo(codings.pop(), body, request, response)
+            coding = codings.pop()
+            body, is_whole = self._undo(coding, body, request, response)
+            if not is_whole:
+                broken_coding = broken_coding or coding
         if codings:
             logger.warning("%s stays in the unknown encoding %r", response, ", ".join(codings))
         if body is response.body and codings:
@@ -75,16 +85,27 @@ class HttpCompressionMiddleware:
         if self.stats is not None:
             self.stats.inc_value("httpcompression/response_bytes", len(body))
             self.stats.inc_value("httpcompression/response_count")
-        return _with_body(response, body, codings)
+        decoded = _with_body(response, body, codings)
+        if broken_coding and _should_be_whole(response):
+            decoded = decoded.replace(flags=[*decoded.flags, "truncated"])
+            if self._truncated is not None:
+                self._truncated.count(response.url, broken_coding)
+        return decoded
 
-    def _undo(self, coding: str, body: bytes, request: Request, response: Response) -> bytes:
+    def _undo(self, coding: str, body: bytes, request: Request, response: Response) -> Inflated:
         try:
-            return decompress(body, coding, request.meta.get("download_maxsize", self._max_size))
+            return inflate(body, coding, request.meta.get("download_maxsize", self._max_size))
         except DecompressionError as error:
             # Error pages often get the header of the page that they stand in for.
             if isinstance(error, NotCompressedError) or response.status >= 300:
-                return body
+                return Inflated(body, is_whole=True)
             raise
+
+
+def _should_be_whole(response: Response) -> bool:
+    """Not if the spider asked for a part. A redirect's or an error's label is often wrong."""
+    is_part = response.status == 206 or "download_stopped" in response.flags
+    return response.status < 300 and not is_part
 
 
 def _with_body(response: Response, body: bytes, codings: list[str]) -> Response:
