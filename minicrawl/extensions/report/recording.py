@@ -81,7 +81,9 @@ class Reporter:
             fields = {name: adapter.get(name) for name in adapter.field_names()}
         else:
             fields = {"value": item}
-        kind.add(fields, getattr(response, "url", "") or getattr(request, "url", ""))
+        url = getattr(response, "url", "") or getattr(request, "url", "")
+        earlier_urls = request.meta.get("redirect_urls") if request else None
+        kind.add(fields, url, earlier_urls[0] if earlier_urls else None)
 
     @returns_deferred
     async def _write(self) -> None:
