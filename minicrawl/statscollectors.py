@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import inspect
 import logging
+from datetime import date, timedelta
 from pprint import pformat
 from typing import TYPE_CHECKING, Any
 
@@ -13,6 +14,17 @@ if TYPE_CHECKING:
 __all__ = ["DummyStatsCollector", "MemoryStatsCollector", "StatsCollector"]
 
 logger = logging.getLogger(__name__)
+
+
+def _for_json(value: Any) -> Any:
+    """The log would give these as Python prints them."""
+    if isinstance(value, date):
+        return value.isoformat()
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, set | frozenset):
+        return sorted(value, key=str)
+    return value
 
 
 class StatsCollector:
@@ -51,7 +63,10 @@ class StatsCollector:
 
     def close_spider(self, spider: Any = None, reason: str | None = None) -> None:
         if self._crawler.settings.getbool("STATS_DUMP"):
-            logger.info("Stats:\n%s", pformat(self.get_stats()))
+            stats = self.get_stats()
+            values = {name: _for_json(value) for name, value in stats.items()}
+            extra = {"spider": spider or self._crawler.spider, "stats": values}
+            logger.info("Stats:\n%s", pformat(stats), extra=extra)
         if persist := getattr(self, "_persist_stats", None):
             # A subclass's hook, in either dialect: (stats, spider), or nothing.
             wanted = len(inspect.signature(persist).parameters)

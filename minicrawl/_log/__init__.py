@@ -71,7 +71,7 @@ def extras_of(record: logging.LogRecord) -> dict[str, Any]:
 
 def _plain(value: Any, depth: int = 6) -> Any:
     if depth and isinstance(value, Mapping):
-        return {str(key): _plain(each, depth - 1) for key, each in value.items()}
+        return {hide_passwords(str(key)): _plain(each, depth - 1) for key, each in value.items()}
     if depth and isinstance(value, list | tuple):
         return [_plain(each, depth - 1) for each in value]
     if (
