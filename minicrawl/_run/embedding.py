@@ -30,6 +30,7 @@ NO_TRACES: dict[str, Any] = {
     "SUMMARY_FILE": None,
     "NOTIFY_URL": None,
     **dict.fromkeys(RULES),
+    "METRICS_ADDRESS": None,
     "WORKERS": 1,
     "LIVE_DISPLAY_ENABLED": False,
 }

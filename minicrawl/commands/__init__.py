@@ -21,6 +21,13 @@ if TYPE_CHECKING:
 __all__ = ["BaseRunSpiderCommand", "ScrapyCommand"]
 
 
+# Each is kept under its setting's name, since a project's command may have taken the flag over.
+_SETTING_FLAGS = [
+    ("--summary", "SUMMARY_FILE", "FILE", "write the outcome to FILE, as JSON"),
+    ("--metrics", "METRICS_ADDRESS", "[HOST:]PORT", "serve Prometheus metrics"),
+]
+
+
 class ScrapyCommand:
     """A subcommand. It is called ``add_options``, ``process_options``, ``run``, in that order."""
 
@@ -92,14 +99,14 @@ class BaseRunSpiderCommand(ScrapyCommand):
         parser.add_argument("--record", metavar="FILE", help="keep a record for `why` in FILE")
         parser.add_argument("--workers", metavar="N", help="crawl in N processes, or auto")
         parser.add_argument("--report", metavar="FILE", help="write an HTML report to FILE")
-        parser.add_argument("--summary", metavar="FILE", help="write the outcome to FILE, as JSON")
+        for flag, setting, metavar, text in _SETTING_FLAGS:
+            parser.add_argument(flag, dest=setting, metavar=metavar, help=text)
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
-        if getattr(opts, "summary", None) is not None:
-            self.settings.set("SUMMARY_FILE", opts.summary, "cmdline")
         opts.spargs = _pairs(opts.spargs, "-a")
         given = {"RECORD_FILE": opts.record, "WORKERS": opts.workers, "REPORT_FILE": opts.report}
+        given |= {name: vars(opts).get(name) for _, name, _, _ in _SETTING_FLAGS}
         self.settings.update({name: v for name, v in given.items() if v is not None}, "cmdline")
         if opts.output or opts.overwrite_output:
             feeds = feed_process_params_from_cli(

@@ -71,6 +71,7 @@ EXTENSIONS_BASE = {
     "minicrawl.extensions.summary.Summary": 0,
     "minicrawl.extensions.display.LiveDisplay": 0,
     "minicrawl.extensions.report.Report": 0,
+    "minicrawl.extensions.metrics.Metrics": 0,
 }
 EXPECT_MIN_ITEMS: int | None = None
 EXPECT_FILLED: dict[str, float] = {}
@@ -306,6 +307,7 @@ LOG_INSTALL_ROOT_HANDLER = True
 LOGSTATS_INTERVAL = 60.0
 LIVE_DISPLAY_ENABLED = True
 REPORT_FILE = None
+METRICS_ADDRESS = None
 PERIODIC_LOG_STATS = None
 PERIODIC_LOG_DELTA = None
 PERIODIC_LOG_TIMING_ENABLED = False

@@ -12,7 +12,7 @@ from twisted.internet.threads import deferToThreadPool
 
 from minicrawl._async.reactor import get_reactor
 from minicrawl._parsing.sitemaps import Sitemap, sitemap_urls_from_robots
-from minicrawl.compression import GZIP_MAGIC, DecompressionError, decompress
+from minicrawl.compression import GZIP_MAGIC, DecompressionError, inflate
 from minicrawl.exceptions import ConfigurationError, DownloadCancelledError
 from minicrawl.http import Request, Response
 from minicrawl.settings import default_settings
@@ -125,13 +125,16 @@ class SitemapSpider(Spider):
         if not response.body.startswith(GZIP_MAGIC):
             return response.body
         meta = response.meta if response.request else {}
+        max_size = meta.get("download_maxsize", self._max_size)
         try:
-            body = decompress(response.body, "gzip", meta.get("download_maxsize", self._max_size))
+            body, is_whole = inflate(response.body, "gzip", max_size)
         except (DecompressionError, DownloadCancelledError) as error:
             get_reactor().callFromThread(
                 self.crawler.failures.record, "download", error, response.url
             )
             return None
+        if not is_whole:
+            logger.warning("The gzip data of %s broke off, so URLs may be missing.", response.url)
         if 0 < meta.get("download_warnsize", self._warn_size) < len(body):
             logger.warning(
                 "%s inflates to %d bytes, over DOWNLOAD_WARNSIZE", response.url, len(body)

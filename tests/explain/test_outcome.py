@@ -36,8 +36,12 @@ async def test_the_file_and_the_webhook_get_the_same_outcome(site, shop, tmp_pat
     outcome = json.loads(text)
     assert (outcome["version"], outcome["exit_status"], outcome["reason"]) == (1, 3, "finished")
     assert outcome["counts"] == {
-        "items": 1, "requests": 2, "succeeded": 1,
-        "failed": 1, "gone": 0, "raised": 0,
+        "items": 1,
+        "requests": 2,
+        "succeeded": 1,
+        "failed": 1,
+        "gone": 0,
+        "raised": 0,
     }
     assert outcome["fields"] == {"colour": 0, "price": 1}
     assert [check["passed"] for check in outcome["checks"]] == [True, False]

@@ -21,7 +21,7 @@ def build(feeds, **settings):
 
 
 def options_for(path, **options):
-    kind = path.name.removesuffix(".gz").rpartition(".")[2]
+    kind = path.name.removesuffix(".rejected").removesuffix(".gz").rpartition(".")[2]
     if path.suffix == ".gz":
         options["postprocessing"] = ["minicrawl.extensions.postprocessing.GzipPlugin"]
     return {path: {"format": kind, **options}}
@@ -39,7 +39,7 @@ async def export(path, items, **options):
 def read(path, encoding="utf-8-sig", **dialect):
     """The items of a flat feed, without their empty cells."""
     opener = gzip.open if path.suffix == ".gz" else open
-    kind = path.name.removesuffix(".gz").rpartition(".")[2]
+    kind = path.name.removesuffix(".rejected").removesuffix(".gz").rpartition(".")[2]
     with opener(path, "rt", encoding=encoding, newline="") as file:
         if kind == "json":
             return json.load(file)
