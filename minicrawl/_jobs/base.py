@@ -21,6 +21,7 @@ from minicrawl._jobs.seen import Seen
 from minicrawl._log.failures import describe
 from minicrawl.core.checkpoint import Checkpoints, HeldItem
 from minicrawl.core.lease import Announce, Lease, Ledger, Unfinished
+from minicrawl.core.scheduler.timetable import not_before
 from minicrawl.core.slots import Slot, Slots
 
 if TYPE_CHECKING:
@@ -51,6 +52,9 @@ class JobStore(Ledger, ABC):
         self._was_added = False
         self._reported: set[str] = set()
         crawler.ledger = self
+
+    @abstractmethod
+    def __len__(self) -> int: ...
 
     @abstractmethod
     def queue(self, request: Request, key: str, row: Row, fingerprints: list[bytes]) -> None:
@@ -149,6 +153,13 @@ class JobStore(Ledger, ABC):
             self.crawler.failures.record("code", error, where="a stored request")
             self.batch.failed[account.number] = describe(error)
             return None
+
+    def read_time(self, text: str) -> float:
+        """A stored request's ``not_before``. ``read_lease`` reports one that cannot be read."""
+        try:
+            return not_before(self.codec.loads(text))
+        except Exception:
+            return 0.0
 
     def lend_out(self, lease: Lease, slot: Slot) -> Request:
         assert lease.request is not None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import logging
 import os
 import sqlite3
 from collections.abc import Iterator
@@ -17,11 +18,18 @@ from minicrawl._jobs.batch import Batch
 from minicrawl._jobs.digests import SIZE
 from minicrawl.exceptions import ConfigurationError
 
+logger = logging.getLogger("minicrawl.jobs")
+
 FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"mcrl", "big")
 FILE_NAME = "job.sqlite"
 
 _SCRAPY_FILES = ("requests.queue", "requests.seen", "spider.state")
+# What a new job must not find. The feeds remove their own working files.
+_OF_THE_OLD_JOB = (
+    *("record.sqlite-wal", "record.sqlite-shm", "record.sqlite", suspects.FILE_NAME),
+    *(f"{FILE_NAME}-wal", f"{FILE_NAME}-shm"),
+)
 _SCHEMA = f"""
     PRAGMA application_id = {APPLICATION_ID};
     PRAGMA user_version = {FORMAT_VERSION};
@@ -75,12 +83,12 @@ _OUTDATED = ("finished", "failure figures")  # the notes that queueing the failu
 class JobDatabase:
     """Opening it either succeeds, or refuses with a reason and changes nothing."""
 
-    def __init__(self, directory: Path, spider_name: str | None = None) -> None:
-        """Without a spider's name, the job must exist."""
+    def __init__(self, directory: Path, spider_name: str | None = None, anew: bool = False) -> None:
+        """Without a spider's name, the job must exist. ``anew`` replaces one that is finished."""
         self.directory = directory
         self._path = directory / FILE_NAME
         if spider_name is None or any((directory / name).exists() for name in _SCRAPY_FILES):
-            _require_job(directory)
+            require_job(directory)
         self._lock = FileLock(directory / "job.lock", thread_local=False)
         try:
             directory.mkdir(parents=True, exist_ok=True)
@@ -88,6 +96,8 @@ class JobDatabase:
             if not self._path.exists():
                 self._create(spider_name)
             self._check(spider_name)
+            if anew:
+                self._replace_if_finished(spider_name)
         except Timeout:
             raise ConfigurationError(
                 f"Another process is running the job in {directory}. "
@@ -116,7 +126,20 @@ class JobDatabase:
         with closing(sqlite3.connect(draft)) as connection, connection:
             connection.executescript(_SCHEMA)
             connection.execute("INSERT INTO notes VALUES ('spider', ?)", [json.dumps(spider_name)])
-        draft.rename(self._path)
+        draft.replace(self._path)
+
+    def _replace_if_finished(self, spider_name: str | None) -> None:
+        """Until the rename at its end, the old job is whole and finished, so a kill is harmless."""
+        with inspect(self.directory) as connection:
+            if "finished" not in read_notes(connection):
+                return
+        with closing(sqlite3.connect(self._path)) as connection:
+            if connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                raise sqlite3.OperationalError("another program is reading the finished job")
+        for name in _OF_THE_OLD_JOB:
+            (self.directory / name).unlink(missing_ok=True)
+        self._create(spider_name)
+        logger.info("The job in %s was finished, so it starts anew", self.directory)
 
     def _check(self, spider_name: str | None) -> None:
         with inspect(self.directory) as connection:
@@ -132,6 +155,14 @@ class JobDatabase:
 
     def rows(self, query: str, *parameters: Any) -> Iterator[Any]:
         return self._reader.execute(query, parameters)
+
+    def waiting(self) -> Iterator[tuple[int, str, int, bool, str | None]]:
+        """Each queued request's place, and its text only if that may hold a time to wait for."""
+        return self.rows(
+            "SELECT id, slot, priority, is_start,"
+            " CASE WHEN instr(request, '\"not_before\"') THEN request END"
+            " FROM requests WHERE failure IS NULL ORDER BY id"
+        )
 
     def notes(self) -> dict[str, str]:
         return read_notes(self._reader)
@@ -188,7 +219,7 @@ def _last_heir(heirs: dict[int, int], account: int) -> int:
 @contextmanager
 def inspect(directory: Path) -> Iterator[sqlite3.Connection]:
     """A connection that only reads, for a job that may be running."""
-    _require_job(directory)
+    require_job(directory)
     path = (directory / FILE_NAME).absolute()
     # Without a log beside it nobody is writing, and then even reading need leave no file behind.
     mode = "mode=ro" if Path(f"{path}-wal").exists() else "immutable=1"
@@ -226,7 +257,7 @@ def without_tries(text: str) -> str:
     return json.dumps(request)
 
 
-def _require_job(directory: Path) -> None:
+def require_job(directory: Path) -> None:
     if (directory / FILE_NAME).exists():
         return
     if any((directory / name).exists() for name in _SCRAPY_FILES):

@@ -41,14 +41,18 @@ from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._async.reactor import run_on
 from minicrawl._jobs import progress, suspects
 from minicrawl._jobs.accounts import START, Account, number_of
+from minicrawl._jobs.arguments import describe_arguments, warn_of_other_arguments
 from minicrawl._jobs.base import JobStore
 from minicrawl._jobs.batch import Batch, Row, unquote_slot
 from minicrawl._jobs.database import JobDatabase
 from minicrawl._jobs.digests import DigestBag
+from minicrawl._jobs.mailbox import Mailbox
+from minicrawl._jobs.orders import Steering
 from minicrawl._log.failures import DescribedError
 from minicrawl.core.checkpoint import Checkpointed
 from minicrawl.core.lease import Lease
 from minicrawl.core.scheduler.frontier import Frontier
+from minicrawl.core.scheduler.timetable import not_before
 from minicrawl.core.slots import Slot
 from minicrawl.exceptions import ConfigurationError, JobFinished
 
@@ -75,7 +79,9 @@ class SqliteStore(JobStore):
     def __init__(self, crawler: ICrawler, dupefilter: Any) -> None:
         super().__init__(crawler, dupefilter)
         self._frontier: Frontier[int | Lease] = Frontier(crawler)
-        self._database = JobDatabase(Path(crawler.settings["JOBDIR"]), crawler.spider.name)
+        directory = Path(crawler.settings["JOBDIR"])
+        anew = crawler.settings.getbool("JOB_ANEW")
+        self._database = JobDatabase(directory, crawler.spider.name, anew)
         self._notes = self._database.notes()
         if "finished" in self._notes:
             self._refuse_finished()
@@ -103,6 +109,7 @@ class SqliteStore(JobStore):
         self._is_sound = False  # From the start of the crawl, until a commit fails.
         self._start_went_well = False
         self._is_complete = False
+        self._mailbox = Mailbox(directory, Steering(self, self._commit), self.clock)
         crawler.signals.connect(self._end, signals.engine_stopped)
 
     def _refuse_finished(self) -> None:
@@ -114,7 +121,7 @@ class SqliteStore(JobStore):
         )
         raise JobFinished(
             f"The job in {directory} is finished, so there is nothing to do. To start anew, "
-            f"delete that directory or use another JOBDIR.{retry if failed else ''}"
+            f"pass --anew, delete that directory or use another JOBDIR.{retry if failed else ''}"
         )
 
     # Opening and closing
@@ -124,9 +131,9 @@ class SqliteStore(JobStore):
         self.seen.load(digests for [digests] in rows("SELECT digests FROM seen"))
         for account, digests in rows("SELECT request, digests FROM marks"):
             self._earlier.setdefault(account, DigestBag()).add_joined(digests)
-        waiting = "SELECT id, slot, priority, is_start FROM requests WHERE failure IS NULL"
-        for number, slot, priority, is_start in rows(f"{waiting} ORDER BY id"):
-            self._frontier.push(number, unquote_slot(slot), priority, is_start)
+        for number, slot, priority, is_start, text in self._database.waiting():
+            time = self.read_time(text) if text else 0.0
+            self._frontier.push_at(time, number, unquote_slot(slot), priority, is_start)
         [[last]] = rows("SELECT max(id) FROM requests")
         self._numbers = count((last or 0) + 1)
         self._done = int(self._notes.get("done", 0))
@@ -137,6 +144,9 @@ class SqliteStore(JobStore):
             component.restore_checkpoint(self._saved_state(name))
         if "done" in self._notes:
             logger.info("Resuming the job: %d requests done, %d queued", self._done, len(self))
+            warn_of_other_arguments(self.crawler.arguments, self._notes.get("arguments"))
+        else:
+            self.batch.notes["arguments"] = describe_arguments(self.crawler.arguments)
 
     def _saved_state(self, name: str) -> Any:
         try:
@@ -155,6 +165,7 @@ class SqliteStore(JobStore):
         self._timer.start(COMMIT_SECONDS, now=False)
         try:
             self._suspects.open()
+            self._mailbox.open()
         except OSError:
             self._cannot_commit(Failure())
         await self._commit()
@@ -180,6 +191,7 @@ class SqliteStore(JobStore):
             except Exception:
                 self._cannot_commit(Failure())
         self._suspects.close()
+        self._mailbox.close()
         await run_on(self._writer, self._database.close)
         self._writer.shutdown(wait=False)
 
@@ -211,7 +223,10 @@ class SqliteStore(JobStore):
             pinned = number_of(fingerprints[0])
             if pinned in self._earlier:
                 self._inherit(number, pinned, self._earlier.pop(pinned))
-        self._frontier.push(number, key, row.priority, row.is_start)
+        if "not_before" in request.meta:
+            self._frontier.push_at(not_before(request), number, key, row.priority, row.is_start)
+        else:
+            self._frontier.push(number, key, row.priority, row.is_start)
         if len(self.batch.added) >= COMMIT_ADDED:
             self._commit_soon()
 

@@ -18,9 +18,11 @@ from minicrawl._workers.assignment import PackedItem, Page
 from minicrawl._workers.relay import WorkerRelay
 from minicrawl._workers.serialization import Serializer, unpack
 from minicrawl.core.lease import Announce, Lease, Ledger, Unfinished
+from minicrawl.core.scheduler.timetable import not_before
 from minicrawl.core.slots import Recalled
 from minicrawl.dupefilters import RFPDupeFilter
 from minicrawl.exporters._lines import LineEncoder
+from minicrawl.extensions._tuning import Tuning
 from minicrawl.http import Request, Response
 
 if TYPE_CHECKING:
@@ -67,6 +69,7 @@ class SchedulerProxy(Ledger):
         self._most_leases = 0  # when the last was lent
         self._unreported = 0  # leases whose end waits in the channel
         channel.handle(self.on_lend, self.on_known, self.on_forget)
+        Tuning(crawler)
 
     # What the parent says
 
@@ -127,6 +130,8 @@ class SchedulerProxy(Ledger):
     # The scheduler
 
     def enqueue_request(self, request: Request) -> bool:
+        if request._meta and "not_before" in request._meta:
+            not_before(request)  # A wrong value is refused before any filter remembers the page.
         run: _Run | None = self.origin.account if self.origin else None
         fingerprint = self._fingerprint(request)
         is_filtered = (
@@ -159,7 +164,7 @@ class SchedulerProxy(Ledger):
             self._pinned[home] = request
             return self._serializer.pack_stand_in(request), home, fingerprint, twin, None
         summary = None
-        if is_filtered:
+        if is_filtered and "not_before" not in request.meta:  # The parent must unpack that one.
             is_start = bool(request.meta.get("is_start_request"))
             summary = (request.url, self._slots.key_of(request), request.priority, is_start)
         return data, None, fingerprint, twin, summary

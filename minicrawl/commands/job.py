@@ -48,7 +48,7 @@ class Command(BaseRunSpiderCommand):
     def run(self, args: list[str], opts: Namespace) -> None:
         if len(args) != 1:
             raise UsageError("Name one job: the JOBDIR or the JOB_STORE_URL of a crawl.")
-        if "://" in args[0] or (":" in args[0] and not Path(args[0]).exists()):
+        if is_redis_url(args[0]):
             self._run_on_redis(args[0], opts)
         elif opts.name or opts.export or opts.delete:
             raise UsageError("--name, --export and --delete are for a job in Redis. Give its URL.")
@@ -59,19 +59,19 @@ class Command(BaseRunSpiderCommand):
             _show(_describe_directory(Path(args[0])))
 
     def _run_on_redis(self, url: str, opts: Namespace) -> None:
-        names = [opts.name] if opts.name else _ask(url, "", lambda job: job.names_on_server())
+        names = [opts.name] if opts.name else ask_redis(url, "", lambda job: job.names_on_server())
         if not names:
             raise ConfigurationError("That Redis database has no job. Check the URL.")
         if not (opts.retry_failed or opts.export or opts.delete):
             for name in names:
-                _show(_ask(url, name, _describe_redis) + [""] * (name != names[-1]))
+                _show(ask_redis(url, name, _describe_redis) + [""] * (name != names[-1]))
         elif len(names) > 1:
             choices = printable(", ".join(names))
             raise UsageError(f"Choose a job with --name: {choices}.", print_help=False)
         elif opts.retry_failed:
-            _say_queued(_ask(url, names[0], lambda job: job.retry_failed()))
+            _say_queued(ask_redis(url, names[0], lambda job: job.retry_failed()))
         elif opts.delete:
-            _show([_ask(url, names[0], _delete)])
+            _show([ask_redis(url, names[0], _delete)])
         else:
             self._export(url, names[0], opts.export)
 
@@ -82,9 +82,9 @@ class Command(BaseRunSpiderCommand):
         from minicrawl.crawler import CrawlerProcess
         from minicrawl.spiders import Spider
 
-        if not _ask(url, name, lambda job: job.count_items()):
+        if not ask_redis(url, name, lambda job: job.count_items()):
             raise ConfigurationError(
-                _ask(url, name, lambda job: job.damage())
+                ask_redis(url, name, lambda job: job.damage())
                 or f"The job {name!r} has no items. JOB_KEEP_ITEMS keeps them."
             )
 
@@ -103,7 +103,11 @@ class Command(BaseRunSpiderCommand):
         self.run_spider(type("Export", (Spider,), {"name": name, "start": start}), {})
 
 
-def _ask(url: str, name: str, question: Callable[[StoredJob], Awaitable[T]]) -> T:
+def is_redis_url(job: str) -> bool:
+    return "://" in job or (":" in job and not Path(job).exists())
+
+
+def ask_redis(url: str, name: str, question: Callable[[StoredJob], Awaitable[T]]) -> T:
     from minicrawl._jobs.redis.connection import TROUBLE, Connection
     from minicrawl._jobs.redis.stored import StoredJob
 

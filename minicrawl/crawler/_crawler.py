@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 import socket
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property, partial
@@ -30,7 +31,7 @@ from minicrawl.core.slots import Slots
 from minicrawl.exceptions import ConfigurationError, JobFinished
 from minicrawl.extensions import ExtensionManager
 from minicrawl.interfaces import IEngine, ISpider, verify
-from minicrawl.settings import BaseSettings, Settings
+from minicrawl.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 from minicrawl.signalmanager import SignalManager
 from minicrawl.spiders import Spider
 
@@ -74,6 +75,8 @@ class Crawler:
         self.listener: Listener | None = None
         self.start_from: Callable[[], Any] | None = None
         self.is_worker = False
+        self.arguments: dict[str, Any] = {}  # the spider's
+        self._made_at = time.time()
         self._clock = clock
         self._started = False
 
@@ -112,9 +115,9 @@ class Crawler:
         if self._started:
             raise RuntimeError("A crawler runs once. Make a new one for each crawl.")
         self._started = self.crawling = True
-        self.arguments = kwargs
         self.began_at = datetime.now(UTC)
         trouble = None
+        self.arguments = {f"argument {n}": value for n, value in enumerate(args, 1)} | kwargs
         try:
             workers = worker_count(self.settings)
             if workers == 1:
@@ -190,6 +193,7 @@ class Crawler:
             twin.settings = self.settings
             twin.crawling = True
             twin.is_worker = True
+            twin._made_at = self._made_at
             work(twin, partial(twin._run, args=args, kwargs=kwargs), line)
 
         preload()
@@ -201,6 +205,19 @@ class Crawler:
             )
         finally:
             await zygote.close()
+
+    def _settle_job(self) -> None:
+        """Before any component is built, so that all read the same JOBDIR."""
+        settings = self.settings
+        folder = settings["JOBDIR"]
+        if folder and "%(" in str(folder) and self.spider is not None:
+            from minicrawl.crawler._jobdir import expand_jobdir
+
+            folder = expand_jobdir(str(folder), self.spider, self._made_at, self.is_worker)
+            settings.set("JOBDIR", folder, settings.getpriority("JOBDIR") or 0)
+        is_typed = settings.getpriority("JOB_ANEW") == SETTINGS_PRIORITIES["cmdline"]
+        if is_typed and settings.getbool("JOB_ANEW") and not (folder or settings["JOB_STORE_URL"]):
+            raise ConfigurationError("--anew is for a job. Set JOBDIR or JOB_STORE_URL too.")
 
     def _keep_record(self) -> None:
         settings = self.settings
@@ -226,6 +243,7 @@ class Crawler:
             return
         self.addons.load_settings(self.settings)
         settle()
+        self._settle_job()
         if self.settings.getpriority("TWISTED_REACTOR") and self.settings["TWISTED_REACTOR"]:
             verify_installed_reactor(self.settings["TWISTED_REACTOR"])
         follow_spider_settings(self.settings)

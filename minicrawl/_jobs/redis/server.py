@@ -10,16 +10,18 @@ from time import monotonic
 from typing import Any
 
 from minicrawl._jobs.redis.connection import RETRY_SECONDS, TROUBLE, Connection, JobError
-from minicrawl._jobs.redis.joining import join
+from minicrawl._jobs.redis.joining import Intent, join
 
 _LISTS = ("loans", "duplicates", "turns", "news", "claims", "suspects", "set_aside")
 
 
 class Server(Connection):
-    async def join(self, spider_name: str, keeps_items: bool) -> dict[str, str]:
+    async def join(
+        self, spider_name: str, keeps_items: bool, intent: Intent | None = None
+    ) -> dict[str, str]:
         """The job's own fields. It is made if there is none."""
         try:
-            return await join(self, spider_name, keeps_items)
+            return await join(self, spider_name, keeps_items, intent or Intent({}, None))
         except TROUBLE as error:
             raise self.refused(error) from None
 

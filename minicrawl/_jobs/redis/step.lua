@@ -7,7 +7,7 @@
 -- * Output counts only from the holder of the loan or claim, and is stored with its marks or its
 --   end. So whoever repeats a request can skip what it has already given.
 -- * A member's steps are numbered, and each is applied once: a repeat gets the stored answer.
--- * `queued` and `lent` count the queues and the loans, and `keys` names each key that matters.
+-- * `queued` counts the queues and `later`, `lent` the loans, and `keys` names each key that matters.
 -- * A suspect, a request that was in two deaths, runs alone. It keeps its place in its queue, and
 --   if a busy member draws it, it is reserved: that member gets no more until it is idle.
 -- What may go wrong.
@@ -22,11 +22,13 @@
 local job_id, me, number, offset, tail, room, was_away = unpack(ARGV, 2)
 local LANE = 1e14  -- Ids sort as text: the lane first, then the order of arrival or its reverse.
 local GRACE = 3000
+local REPLY_KEEPS = 60000
+local MOST_DUE = 1000
 
 try_writing()
 check_rights()
-local id_now, lost_key, has_pins, stepped_at =
-  unpack(plain('HMGET', 'job', 'id', 'lost', 'has_pins', 'stepped_at'))
+local id_now, lost_key, has_pins, stepped_at, has_later =
+  unpack(plain('HMGET', 'job', 'id', 'lost', 'has_pins', 'stepped_at', 'has_later'))
 if id_now ~= job_id then
   return '{"deleted": true}'
 end
@@ -38,7 +40,7 @@ local function fit(text)
   return #text > tonumber(room) and cjson.encode({length = #text}) or text
 end
 
-local last = plain('HMGET', 'member:' .. me, 'step', 'answer')
+local last = plain('HMGET', 'member:' .. me, 'step', 'answer', 'orders')
 if last[1] == number then
   return fit(last[2])
 end
@@ -125,7 +127,14 @@ for index, new in ipairs(step.added) do
     local id = string.format('%.0f', place)
     call('HSET', 'requests', id, new.priority .. ' ' .. new.host .. ' ' .. new.text)
     add_marks(id, (new.inherits and read_marks(new.origin) or '') .. pin_marks)
-    enqueue(id, new.priority, new.host)
+    if new.not_before and new.not_before > now then
+      call('ZADD', 'later', new.not_before, id)
+      count('queued', 1)
+      plain('HSET', 'job', 'has_later', 1)  -- Until then, no step pays for a look at it.
+      has_later = true
+    else
+      enqueue(id, new.priority, new.host)
+    end
     plain('HDEL', 'job', 'finished')
   elseif #new.seen > 0 then
     table.insert(answer.duplicates, index - 1)
@@ -194,6 +203,30 @@ if step.start_ended and holds('start') then
 end
 for name, more in pairs(step.counts) do
   answer[name] = count(name, more)
+end
+
+-- Orders of `minicrawl ctl`, and the replies to earlier ones.
+
+for id, reply in pairs(step.replies or {}) do
+  plain('SET', 'reply:' .. id, reply, 'PX', REPLY_KEEPS)
+end
+if last[3] and not is_leaving then
+  answer.orders = last[3]
+  plain('HDEL', 'member:' .. me, 'orders')
+end
+
+-- Requests whose time has come.
+
+if has_later then
+  for _, id in ipairs(call('ZRANGEBYSCORE', 'later', '-inf', now, 'LIMIT', 0, MOST_DUE)) do
+    call('ZREM', 'later', id)
+    count('queued', -1)
+    enqueue(id, read_row(id))
+  end
+  local next_due = call('ZRANGE', 'later', 0, 0, 'WITHSCORES')[2]
+  if next_due then
+    answer.wait = math.min(answer.wait, math.max(next_due - now, 0))
+  end
 end
 
 -- Politeness and cookies. A turn is the sole right to start a transfer to a host with a delay.

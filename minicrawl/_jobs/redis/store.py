@@ -28,7 +28,8 @@ from minicrawl._jobs.accounts import NOWHERE, START, Account
 from minicrawl._jobs.base import JobStore
 from minicrawl._jobs.batch import Batch, Row
 from minicrawl._jobs.digests import DigestBag
-from minicrawl._jobs.redis.joining import check_settings
+from minicrawl._jobs.redis.joining import Intent, check_settings, refuse_stateful
+from minicrawl._jobs.redis.orders import RedisOrders
 from minicrawl._jobs.redis.report import News, Progress, as_text, work_done
 from minicrawl._jobs.redis.server import Server
 from minicrawl._jobs.redis.sharing import RedisFiles, RedisRateLimiter
@@ -36,8 +37,8 @@ from minicrawl.core.checkpoint import HeldItem, hold_back
 from minicrawl.core.events import fingerprints_lost
 from minicrawl.core.lease import Lease, Unfinished
 from minicrawl.core.scheduler.frontier import Frontier
+from minicrawl.core.scheduler.timetable import not_before
 from minicrawl.core.slots import Slot
-from minicrawl.exceptions import ConfigurationError, JobFinished
 from minicrawl.exporters._lines import LineEncoder
 from minicrawl.squeues import FifoMemoryQueue
 
@@ -66,6 +67,7 @@ class RedisStore(JobStore):
         setting = "SCHEDULER_MEMORY_QUEUE"
         self._is_fifo = load_component(settings[setting], setting) is FifoMemoryQueue
         self._rate_limiter = RedisRateLimiter(crawler, self._step_soon)
+        self._orders = RedisOrders(self, self._step_soon, self._rate_limiter.touch)
         self._pinned: Frontier[Lease] = Frontier(crawler)
         self._borrowed: deque[Lease] = deque()
         self._fetching: dict[Lease, Slot] = {}
@@ -89,19 +91,12 @@ class RedisStore(JobStore):
 
     async def open(self) -> None:
         self.checkpoints.find_users()
-        for name in self.checkpoints.stateful:
-            raise ConfigurationError(
-                f"{name} has restore_checkpoint(), but a job in Redis has no one state to give "
-                "back: each machine sees only a part of the items. Keep that state in a store "
-                "that they share, or use JOBDIR."
-            )
+        refuse_stateful(self.checkpoints.stateful)
         await self._server.connect()
-        job = await self._server.join(self.crawler.spider.name, self._item_lines is not None)
-        if "finished" in job:
-            raise JobFinished(
-                f"The job {self._server.name!r} is finished, so there is nothing to do. To "
-                "start anew, use another JOB_NAME, or run: minicrawl job URL --delete"
-            )
+        keeps_items = self._item_lines is not None
+        job = await self._server.join(
+            self.crawler.spider.name, keeps_items, Intent.of(self.crawler)
+        )
         self._job_id = job["id"]
         self.crawler.shared.replicas.append(self.keep_fact)
         self.crawler.shared.files = RedisFiles(self._server, self._lease_seconds)
@@ -162,6 +157,8 @@ class RedisStore(JobStore):
             "origin": origin is not None and self._ids.get(origin.account.number, "lost"),
             "inherits": bool(origin and self.is_replacing and origin.account.earlier),
         }
+        if "not_before" in request.meta:
+            new["not_before"] = math.ceil(not_before(request) * 1000)
         if origin is not None and self.is_replacing:
             origin.account.is_replaced = True
         self._news.added.append((request, new))
@@ -310,6 +307,7 @@ class RedisStore(JobStore):
             "leave": self._leave or False,
             **work_done(batch, news, self._ids),
             **self._progress.report(is_last=bool(self._leave)),
+            **self._orders.report(),
             **self._rate_limiter.report(),
         }
 
@@ -339,6 +337,7 @@ class RedisStore(JobStore):
             self._is_starting = True
             marks = DigestBag.from_hex(answer["start_marks"])
             self._start(self.new_lease(None, Account(START, marks)))
+        self._orders.hear(answer)
         self.slots.nudge()
 
     def _refused(self, request: Request) -> None:

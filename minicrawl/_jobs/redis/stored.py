@@ -21,7 +21,7 @@ _MAIN_KEYS = ("job", "keys", "requests", "seen", "items", "hosts")
 
 class StoredJob:
     def __init__(self, connection: Connection) -> None:
-        self._connection = connection
+        self.connection = connection
         self._redis = connection.redis
         self._prefix = connection.prefix
         self.name = connection.name
@@ -40,7 +40,7 @@ class StoredJob:
         if not job:
             if await self._redis.exists(*(self._prefix + key for key in _MAIN_KEYS[1:])):
                 return {"lost": "job"}
-            address = self._connection.address
+            address = self.connection.address
             raise ConfigurationError(f"Redis at {address} has no job called {self.name!r}.")
         if job.get("version") not in ("1", str(FORMAT_VERSION)):
             raise ConfigurationError(
@@ -52,6 +52,8 @@ class StoredJob:
     async def damage(self) -> str | None:
         """What the job has lost, and what to do about it."""
         job = await self.read()
+        if "clearing" in job:
+            return "The job was finished, and is being cleared. The next crawl starts it anew."
         if key := job.get("lost"):
             return explain_loss(key)
         if "id" not in job:
@@ -65,7 +67,7 @@ class StoredJob:
         while True:
             cursor, keys = await self._redis.sscan(self._prefix + "keys", cursor, count=BATCH)
             found = await self._redis.exists(*(self._prefix + key for key in keys)) if keys else 0
-            if found < len(keys) and (key := await self._connection.run("audit", *keys)):
+            if found < len(keys) and (key := await self.connection.run("audit", *keys)):
                 return str(key, "utf-8")
             if not cursor:
                 return None if await self._redis.exists(self._prefix + "keys") else "keys"
@@ -107,7 +109,7 @@ class StoredJob:
                 yield json.loads(line)
 
     async def _read_items(self, index: int, offset: int) -> bytes:
-        connection = self._connection
+        connection = self.connection
         began = monotonic()
         try:
             part: bytes = await connection.run("export", index, offset, connection.down.bytes)
@@ -120,7 +122,7 @@ class StoredJob:
     async def retry_failed(self) -> int:
         if damage := await self.damage():
             raise ConfigurationError(damage)
-        return int(await self._connection.run("retry"))
+        return int(await self.connection.run("retry"))
 
     async def delete(self) -> None:
         """The job loses its id first, and its own key last. A full server allows only removals."""

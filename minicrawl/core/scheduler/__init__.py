@@ -19,6 +19,7 @@ from minicrawl._components.loading import (
 )
 from minicrawl.core.lease import Ledger
 from minicrawl.core.scheduler.memory import MemoryStore
+from minicrawl.core.scheduler.timetable import not_before
 from minicrawl.dupefilters import BaseDupeFilter, RFPDupeFilter
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.interfaces import ILendingScheduler
@@ -139,6 +140,8 @@ class Scheduler(BaseScheduler):
         return len(self) > 0
 
     def enqueue_request(self, request: Request) -> bool:
+        if request._meta and "not_before" in request._meta:
+            not_before(request)  # A wrong value is refused before the filter remembers the page.
         if not request.dont_filter and self.df.request_seen(request):
             self.df.log(request, self.spider)
             return False

@@ -7,6 +7,7 @@ from itertools import count
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from minicrawl._components.loading import load_component
+from minicrawl.core.scheduler.timetable import Timetable, not_before
 from minicrawl.core.slots import Slot
 from minicrawl.squeues import FifoMemoryQueue
 
@@ -36,6 +37,8 @@ class Frontier(Generic[T]):
 
     def __init__(self, crawler: ICrawler) -> None:
         self._slots = crawler.slots
+        self._clock = crawler.clock
+        self._timetable = Timetable(crawler, self._release)
         setting = "SCHEDULER_MEMORY_QUEUE"
         self._make_lane = load_component(crawler.settings[setting], setting)
         self._hosts: dict[str, _HostQueue] = {}
@@ -48,8 +51,25 @@ class Frontier(Generic[T]):
         return self._size
 
     def push_request(self, entry: T, request: Request) -> None:
-        is_start = bool(request.meta.get("is_start_request"))
-        self.push(entry, self._slots.key_of(request), request.priority, is_start)
+        meta = request.meta
+        is_start = bool(meta.get("is_start_request"))
+        key = self._slots.key_of(request)
+        if "not_before" in meta:
+            self.push_at(not_before(request), entry, key, request.priority, is_start)
+        else:
+            self.push(entry, key, request.priority, is_start)
+
+    def push_at(self, time: float, entry: T, key: str, priority: int, is_start: bool) -> None:
+        """Until that time it counts as waiting, but is in no host's queue."""
+        if time > self._clock.seconds():
+            self._timetable.hold(time, entry, key, priority, is_start)
+            self._size += 1
+        else:
+            self.push(entry, key, priority, is_start)
+
+    def _release(self, entry: T, key: str, priority: int, is_start: bool) -> None:
+        self._size -= 1
+        self.push(entry, key, priority, is_start)
 
     def push(self, entry: T, key: str, priority: int, is_start: bool) -> None:
         host = self._hosts.get(key)

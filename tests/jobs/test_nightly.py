@@ -1,0 +1,115 @@
+"""One command, night after night: --anew, placeholders in JOBDIR, and other arguments."""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from minicrawl._jobs.redis.joining import Intent
+from minicrawl._jobs.redis.server import Server
+from tests.support import cli
+from tests.support.feeds import read
+from tests.support.launcher import Launcher
+
+SPIDER = """
+    import minicrawl
+
+    class Shop(minicrawl.Spider):
+        name = "shop"
+        custom_settings = {"ROBOTSTXT_OBEY": False}
+
+        def start_requests(self):
+            yield minicrawl.Request(self.origin + "/0")
+
+        def parse(self, response):
+            yield {"text": response.css("p::text").get()}
+            yield from response.follow_all(css="a")
+"""
+STOP_EARLY = "-sCLOSESPIDER_PAGECOUNT=1"
+
+
+@pytest.fixture(scope="module")
+def launcher():
+    with Launcher() as started:
+        yield started
+
+
+@pytest.fixture
+def crawl(launcher, site, tmp_path):
+    cli.write(tmp_path / "shop.py", SPIDER)
+    site["/0"] = '<p>first</p><a href="/1">'
+    site["/1"] = "<p>second</p>"
+
+    def crawl(*options, status=0):
+        words = ["runspider", "shop.py", f"-aorigin={site.origin}", *options]
+        result = launcher.run(*words, cwd=tmp_path)
+        assert result.returncode == status, result.stderr
+        return result.stderr
+
+    return crawl
+
+
+def test_a_directory_resumes_or_starts_anew(crawl, site, tmp_path):
+    night = ("--anew", "-sJOBDIR=jobs/%(name)s", "-Oitems.json", "-oall.jsonl")
+    crawl(*night, STOP_EARLY, "-atoken=hunter2", "-aregion=north")
+    other = cli.write(tmp_path / "jobs" / "shop" / "notes.json", "{}")
+    assert b"hunter2" not in other.with_name("job.sqlite").read_bytes()
+    log = crawl(*night, "-atoken=other", "-aextra=1", "-LWARNING")
+    assert "extra is new, region is missing, token differs" in log
+    assert site.targets == ["/0", "/1"]
+    site["/1"] = "<p>changed</p>"
+    assert "other -a values" not in crawl(*night, "--workers=2")
+    assert read(tmp_path / "items.json") == [{"text": "first"}, {"text": "changed"}]
+    assert len(read(tmp_path / "all.jsonl")) == 4
+    assert other.read_text() == "{}"
+    assert [each.name for each in (tmp_path / "jobs").iterdir()] == ["shop"]
+
+
+def test_redis_starts_anew_but_not_for_a_late_machine(crawl, site, redis_server):
+    job = f"-sJOB_STORE_URL={redis_server.url}"
+    crawl(job, "--anew", STOP_EARLY, "-atoken=one")
+    assert "token differs" in crawl(job, "--anew", "-sJOB_ANEW_AFTER=0", "-atoken=two")
+    assert "counts as late" in crawl(job, "--anew")
+    assert site.targets == ["/0", "/1"]
+    crawl(job, "--anew", "-sJOB_ANEW_AFTER=0")
+    assert site.targets == ["/0", "/1"] * 2
+    # As a kill leaves it half way through the clearing.
+    redis_server.client.hset("minicrawl:shop:job", "clearing", "old")
+    redis_server.client.hdel("minicrawl:shop:job", "id")
+    redis_server.client.delete("minicrawl:shop:hosts")
+    crawl(job)
+    assert site.targets == ["/0", "/1"] * 3
+
+
+def test_anew_needs_a_job(crawl):
+    assert "--anew is for a job" in crawl("--anew", status=2)
+
+
+@pytest.mark.parametrize("options", [["-ato=.."], ["-ato=../up"], ["-ato="], []])
+def test_a_value_cannot_lead_out_of_the_folder(crawl, options, tmp_path):
+    assert "JOBDIR uses %(to)s" in crawl("-sJOBDIR=jobs/%(to)s/job", *options, status=2)
+    assert list(tmp_path.rglob("job.sqlite")) == []
+
+
+def test_a_literal_percent_sign_keeps_its_job(crawl, site, tmp_path):
+    crawl("-sJOBDIR=100%%_a%20b%s", STOP_EARLY)
+    (tmp_path / "100%%_a%20b%s").rename(tmp_path / "%(name)s")
+    assert "really called" in crawl("-sJOBDIR=%(name)s")
+    assert site.targets == ["/0", "/1"]
+
+
+def test_machines_that_start_anew_at_once_share_one_job(redis_server):
+    async def join_together(count):
+        servers = [Server(redis_server.url, "s") for _ in range(count)]
+        jobs = await asyncio.gather(*(each.join("s", False, Intent({}, 0)) for each in servers))
+        for server in servers:
+            await server.redis.aclose()
+        return {job["id"] for job in jobs}
+
+    with ThreadPoolExecutor(1) as thread:  # The reactor has this thread's loop.
+        [old] = thread.submit(asyncio.run, join_together(1)).result()
+        redis_server.client.hset("minicrawl:s:job", "finished", 1)
+        redis_server.client.mset({f"minicrawl:s:marks:{number}": "" for number in range(5000)})
+        [new] = thread.submit(asyncio.run, join_together(4)).result()
+    assert new != old
+    assert sorted(redis_server.client.keys()) == ["minicrawl:s:job", "minicrawl:s:keys"]
