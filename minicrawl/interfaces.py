@@ -45,6 +45,7 @@ class ICrawler(Protocol):
     addons: Any
     crawling: bool
     is_worker: bool
+    arguments: dict[str, Any]  # those that the spider was made with
     # The seams. Their classes are in the core, which is built on this module.
     ledger: Any
     shared: Any

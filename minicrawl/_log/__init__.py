@@ -174,6 +174,12 @@ def is_installed() -> bool:
     return _handler in logging.root.handlers
 
 
+def follow_level(level: int) -> None:
+    """Have our handler, if there is one, write from this level up."""
+    if _handler is not None:
+        _handler.setLevel(level)
+
+
 def log_repeats() -> None:
     """Say how many lines were only counted, and start counting afresh."""
     for each in _handler.filters if _handler else ():

@@ -98,6 +98,7 @@ class BaseRunSpiderCommand(ScrapyCommand):
             )
         parser.add_argument("--record", metavar="FILE", help="keep a record for `why` in FILE")
         parser.add_argument("--workers", metavar="N", help="crawl in N processes, or auto")
+        parser.add_argument("--anew", action="store_true", help="start a finished job again")
         parser.add_argument("--report", metavar="FILE", help="write an HTML report to FILE")
         for flag, setting, metavar, text in _SETTING_FLAGS:
             parser.add_argument(flag, dest=setting, metavar=metavar, help=text)
@@ -108,6 +109,8 @@ class BaseRunSpiderCommand(ScrapyCommand):
         given = {"RECORD_FILE": opts.record, "WORKERS": opts.workers, "REPORT_FILE": opts.report}
         given |= {name: vars(opts).get(name) for _, name, _, _ in _SETTING_FLAGS}
         self.settings.update({name: v for name, v in given.items() if v is not None}, "cmdline")
+        if opts.anew:
+            self.settings.set("JOB_ANEW", True, "cmdline")
         if opts.output or opts.overwrite_output:
             feeds = feed_process_params_from_cli(
                 self.settings, opts.output, overwrite_output=opts.overwrite_output

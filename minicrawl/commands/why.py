@@ -37,6 +37,8 @@ class Command(ScrapyCommand):
             raise UsageError(
                 "Name the crawl's record after the URL: its JOBDIR, or the file of its --record."
             )
+        if not args[1:] and "%(" in str(path) and not path.exists():
+            raise UsageError("JOBDIR has placeholders, so name the job's folder after the URL.")
         allow_any_character()
         with read_record(path) as record:
             for line in Answers(record).about(_typed_url(args[0]), opts.all):
