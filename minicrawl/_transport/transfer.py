@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from ipaddress import IPv4Address, IPv6Address
 from math import inf
+from time import monotonic
 from typing import Any
 
 from twisted.internet.defer import Deferred
@@ -24,6 +25,8 @@ logger = logging.getLogger("minicrawl.transport")
 
 # Timeouts that fall this close together are served by one pass over the transfers.
 _TIMER_GRAIN = 0.02
+# The timer runs this often while there are deadlines, since its lateness shows a blocked reactor.
+_PULSE_SECONDS = 0.1
 
 
 def is_redirect(status: int, headers: Pairs) -> bool:
@@ -117,6 +120,10 @@ class Transfer:
             self._pieces.clear()
             self._end(error if isinstance(error, Failure) else Failure(error))
 
+    def excuse(self, seconds: float, now: float) -> None:
+        """Nothing could be read for so long, which is no fault of the server's."""
+        self.deadline += min(seconds, now - self._started)
+
     def time_out(self) -> None:
         self.fail(
             DownloadTimeoutError(
@@ -167,6 +174,7 @@ class Watch:
         self._clock = clock
         self._timer: IDelayedCall | None = None
         self._due = inf
+        self._really_due = inf  # A fake clock may jump, and so may the time of day.
 
     def add(self, transfer: Transfer) -> None:
         self.active.add(transfer)
@@ -183,10 +191,18 @@ class Watch:
             self._timer.cancel()
         self._due = due
         if due < inf:
-            self._timer = self._clock.callLater(max(due - self.seconds(), 0), self._expire)
+            now = self.seconds()
+            delay = min(max(due - now, 0), _PULSE_SECONDS)
+            self._due = now + delay
+            self._really_due = monotonic() + delay
+            self._timer = self._clock.callLater(delay, self._expire)
 
     def _expire(self) -> None:
         now = self.seconds()
+        blocked = min(now - self._due, monotonic() - self._really_due)
+        if blocked > _TIMER_GRAIN:
+            for transfer in self.active:
+                transfer.excuse(blocked, now)
         for transfer in [each for each in self.active if each.deadline <= now]:
             transfer.time_out()
         earliest = min((each.deadline for each in self.active), default=inf)

@@ -34,6 +34,7 @@ class WorkerHandle:
         self.is_alive = True
         self.is_ready = False
         self.said_goodbye = False
+        self.is_stuck = False  # The parent has ended it.
         self.is_full = False
         self.has_suspect = False
         self.parked = 0

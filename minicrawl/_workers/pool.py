@@ -50,6 +50,7 @@ from minicrawl._workers.relay import PackedResponse, open_argument
 from minicrawl._workers.serialization import unpack
 from minicrawl._workers.supervisor import Supervisor
 from minicrawl.core.lease import Lease, Unfinished
+from minicrawl.core.losses import HostDownError
 from minicrawl.core.scraper import MIN_RESPONSE_SIZE
 from minicrawl.core.slots import Recalled
 from minicrawl.exporters._lines import EncodedItem
@@ -85,10 +86,12 @@ class WorkerPool:
         self._is_draining = False
         self._is_polling = False
         self.fetching = 0
+        local.losses.busy_checks.append(lambda: any(each.assignments for each in self._workers))
 
     # The executor
 
     def open(self) -> Deferred[None]:
+        self._local.open()
         return self._supervisor.start()
 
     def drain(self, reason: str) -> None:
@@ -99,7 +102,9 @@ class WorkerPool:
 
     def close(self, reason: str) -> Deferred[Any]:
         self._supervisor.close(reason)
-        return self._supervisor.when_all_have_gone()
+        return self._supervisor.when_all_have_gone().addCallback(
+            lambda _: self._local.close(reason)
+        )
 
     def needs_backout(self) -> bool:
         fetching = self.fetching + self._local.fetching - self._slots.parked
@@ -321,14 +326,17 @@ class WorkerPool:
             lease.fail(Failure(Unfinished(ending.cause)))
         elif ending.cause is not None and lease.failure is None:
             lease.fail(Failure(DescribedError(ending.cause)))
+            lease.is_handled = ending.is_handled
+            if ending.cause.startswith(f"{HostDownError.__name__}:"):
+                self._local.losses.add(lease)
         self.engine.finish(lease)
 
     # When a worker has died
 
-    def lend_again(self, assignments: list[Assignment]) -> None:
+    def lend_again(self, assignments: list[Assignment], is_death: bool = True) -> None:
         for assignment in assignments:
             self.downloaded(assignment)
-            assignment.deaths += 1
+            assignment.deaths += is_death
             assignment.successor = None
             if assignment.deaths > ALONE_AFTER_DEATHS and len(assignments) == 1:
                 self._crawler.stats.inc_value("workers/set_aside")

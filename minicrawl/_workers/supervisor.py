@@ -13,6 +13,7 @@ from minicrawl._async.coroutines import returns_deferred
 from minicrawl._log.failures import WorkerError
 from minicrawl._workers.attributes import ParentAttributes
 from minicrawl._workers.handle import WorkerHandle
+from minicrawl._workers.overtime import Overtime
 from minicrawl._workers.placement import place_components
 from minicrawl._workers.relay import ParentRelay
 from minicrawl._workers.replicas import ParentState
@@ -46,6 +47,7 @@ class Supervisor:
         self.relay = ParentRelay(crawler, self.serializer, self.tell_all)
         self._zygote = zygote
         self._size = size
+        self._overtime = Overtime(crawler, self.ready, zygote.alarms[0])
         self._lives: list[Deferred[None]] = []
         self._close_reason: str | None = None
         crawler.signals.connect(self._forget_known, fingerprints_lost)
@@ -59,6 +61,7 @@ class Supervisor:
             trouble = await worker.opened
             if trouble:
                 raise ConfigurationError(f"A worker could not start. {trouble}")
+        self._overtime.start()
         logger.info("%d workers: processes %s", self._size, ", ".join(str(w.pid) for w in workers))
 
     def _prepare(self) -> None:
@@ -136,9 +139,11 @@ class Supervisor:
         if self._close_reason is None:
             self._close_reason = reason
             self.tell_all("close", reason)
+            if reason.startswith("closespider_timeout"):
+                self._overtime.time_is_up()
 
     def when_all_have_gone(self) -> Deferred[Any]:
-        return DeferredList(self._lives)
+        return DeferredList(self._lives).addCallback(lambda _: self._overtime.stop())
 
     @returns_deferred
     async def _spawn(self) -> WorkerHandle:
@@ -153,6 +158,7 @@ class Supervisor:
             placement=self._placement,
             may_filter=self._is_stock,
             state=self.serializer.pack(state) if self.crawler.settings["JOBDIR"] else None,
+            alarms=self._zygote.alarms[1],
         )
         worker.channel.tell("open", orders)
         return worker
@@ -168,7 +174,7 @@ class Supervisor:
                 fate = worker.trouble or await self._zygote.bury(worker.pid)
                 if not worker.opened.called:
                     worker.opened.callback(fate)
-                if worker.said_goodbye and worker.is_ready:
+                if worker.is_stuck or (worker.said_goodbye and worker.is_ready):
                     return
                 if was_closing:
                     if worker.is_ready:
@@ -192,4 +198,4 @@ class Supervisor:
         if worker in self.ready:
             self.ready.remove(worker)
         worker.admissions.vacate()
-        self.pool.lend_again(list(worker.assignments.values()))
+        self.pool.lend_again(list(worker.assignments.values()), is_death=not worker.is_stuck)

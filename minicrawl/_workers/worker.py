@@ -19,11 +19,13 @@ from minicrawl._workers.admission import WorkerSlots
 from minicrawl._workers.attributes import WorkerAttributes
 from minicrawl._workers.channel import Channel, Message
 from minicrawl._workers.deltas import LogForwarder, WorkerStats
+from minicrawl._workers.overtime import raise_alarm, show_life
 from minicrawl._workers.placement import Placement, trim_settings
 from minicrawl._workers.proxy import SchedulerProxy
 from minicrawl._workers.replicas import WorkerState
 from minicrawl._workers.serialization import Serializer, unpack
 from minicrawl.core.engine import ExecutionEngine, State
+from minicrawl.core.executor import LocalExecutor
 from minicrawl.exceptions import CloseSpider, ConfigurationError, DontCloseSpider
 from minicrawl.signalmanager import first_raised
 
@@ -41,6 +43,7 @@ class Orders(NamedTuple):
     placement: Placement
     may_filter: bool  # whether it may drop what it knows for duplicates
     state: bytes | None  # a job's spider.state
+    alarms: int  # an inherited pipe to the parent
 
 
 def work(crawler: Any, run: Callable[..., Deferred[None]], line: socket.socket) -> None:
@@ -79,7 +82,13 @@ def _build_engine(crawler: Any, channel: Channel, orders: Orders) -> ExecutionEn
     crawler.slots = WorkerSlots(crawler, channel)
     crawler.ledger = Worker(crawler, channel, serializer, orders.may_filter)
     WorkerState(crawler, serializer, channel)
-    return ExecutionEngine(crawler, scheduler=crawler.ledger)
+
+    def executor(engine: ExecutionEngine, local: LocalExecutor) -> LocalExecutor:
+        local.watchdog.report_blocking = partial(raise_alarm, orders.alarms)
+        local.watchdog.report_progress = partial(show_life, orders.alarms)
+        return local
+
+    return ExecutionEngine(crawler, scheduler=crawler.ledger, executor=executor)
 
 
 class Worker(SchedulerProxy):
@@ -95,7 +104,7 @@ class Worker(SchedulerProxy):
         self._verdict = (0, 0, False)
         self._may_send_stats = True
         channel.preface = self._news
-        channel.handle(self.on_idle, self.on_close)
+        channel.handle(self.on_idle, self.on_close, self.on_silent_for)
         crawler.slots.watchers.append(self._check_load)
 
     def lend_start(self, start: object = None, stop: object = None) -> None:
@@ -123,6 +132,9 @@ class Worker(SchedulerProxy):
 
     def on_close(self, reason: str) -> None:
         self._crawler.engine.close_spider(reason=reason)
+
+    def on_silent_for(self, seconds: float) -> Any:
+        return self._crawler.engine.executor.watchdog.silent_for(seconds)
 
     def on_idle(self) -> Any:
         """Whether a receiver wants the crawl to stay open, and any reason that one has to close."""

@@ -31,6 +31,9 @@ class Zygote:
     def __init__(self, work: Callable[[socket.socket], None]) -> None:
         """``work`` is the whole life of a worker, given its end of the line to the parent."""
         self._control, theirs = socket.socketpair()
+        self.alarms = os.pipe()  # Every worker inherits it, for when its reactor is blocked.
+        for end in self.alarms:
+            os.set_blocking(end, False)
         flush_files()  # Or each copy of the process would write what waits in a buffer.
         self._pid = os.fork()
         if not self._pid:
@@ -60,6 +63,8 @@ class Zygote:
     def close(self) -> Deferred[None]:
         def wait() -> None:
             self._control.close()
+            for end in self.alarms:
+                os.close(end)
             with suppress(ChildProcessError):
                 os.waitpid(self._pid, 0)
 

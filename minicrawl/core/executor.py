@@ -12,7 +12,9 @@ from twisted.python.failure import Failure
 from minicrawl import signals
 from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._components.hooks import bind_spider
+from minicrawl.core.losses import HostDownError, Losses
 from minicrawl.core.slots import Recalled
+from minicrawl.core.watchdog import Watchdog
 from minicrawl.http import Request, Response
 from minicrawl.logformatter import EventLog
 
@@ -53,9 +55,14 @@ class LocalExecutor:
         self._log = EventLog(crawler, logger)
         self.fetching = 0  # leases
         self.downloads = 0  # other requests
+        self._scraping: set[Lease] = set()
+        self.watchdog = Watchdog(crawler, self._scraping)
+        self.losses = Losses(crawler)
+        self.losses.busy_checks.append(lambda: self.fetching or self._scraping)
 
     def open(self) -> None:
         """The downloader and the scraper are the engine's, which opens and closes them."""
+        self.watchdog.start()
 
     def needs_backout(self) -> bool:
         return bool(self._downloader.needs_backout() or self._scraper.needs_backout())
@@ -67,7 +74,8 @@ class LocalExecutor:
         self._crawler.slots.recall()
 
     def close(self, reason: str) -> None:
-        """As for ``open``."""
+        self.watchdog.stop()
+        self.losses.close(reason)
 
     def execute(self, lease: Lease) -> None:
         assert lease.request is not None
@@ -127,10 +135,14 @@ class LocalExecutor:
         if isinstance(result, Failure) and isinstance(result.value, Recalled):
             return lease.give_back(result)
         lease.result = result
+        self._scraping.add(lease)
         return self._scraper.scrape(lease)
 
     def _finish(self, outcome: Any, lease: Lease) -> None:
         if isinstance(outcome, Failure):
             self._crawler.failures.record("code", outcome, lease.url, "the engine")
             lease.fail(outcome)
+        self._scraping.discard(lease)
+        if lease.failure is not None and isinstance(lease.failure.value, HostDownError):
+            self.losses.add(lease)
         self._engine.finish(lease)

@@ -8,6 +8,7 @@ from email.utils import mktime_tz, parsedate_tz
 from typing import TYPE_CHECKING
 
 from minicrawl import signals
+from minicrawl.core.losses import PROBE
 from minicrawl.exceptions import NotConfigured
 
 if TYPE_CHECKING:
@@ -52,6 +53,8 @@ class Backoff:
         elif now < ends_at:
             return  # This request was on its way before the pause, so it tells nothing new.
         elif response.status in OVERLOADED:
+            if PROBE in request.meta:
+                return  # The outage has its own pauses, which keep to OUTAGE_WAIT.
             delay = min(2 * last_delay or self._start_delay, self._max_delay)
             seconds = delay * random.uniform(0.5, 1)
             self._forget_old_pauses(now)

@@ -1,0 +1,99 @@
+"""The requests that an outage has cost, and what they mean for the crawl as a whole.
+
+Whether they are ordinary failures is known only at the end. Until then a job leaves their leases
+unsettled, so a kill finds them still queued.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from twisted.internet.interfaces import IDelayedCall
+from twisted.python.failure import Failure
+
+from minicrawl.core.lease import Lease, Ledger, Unfinished
+from minicrawl.exceptions import DownloadError
+
+if TYPE_CHECKING:
+    from minicrawl.interfaces import ICrawler
+
+PROBE = "_outage_probe"  # In the meta of a request to a paused host: its own timeout.
+LOOK_SECONDS = 0.5
+
+
+class HostDownError(DownloadError):
+    """The host was answering, and has been failing for longer than the crawl waits."""
+
+
+class OutageError(Exception):
+    """So much was lost that the crawl is not to be trusted."""
+
+
+class Losses:
+    def __init__(self, crawler: ICrawler) -> None:
+        self.busy_checks: list[Callable[[], object]] = []  # one for each executor
+        self._crawler = crawler
+        self._count = 0
+        self._example: str | None = None
+        self._verdicts: list[Lease] = []  # Each keeps its origin, a lost lease, from settling.
+        self._timer: IDelayedCall | None = None
+        self._nobody = Ledger()
+
+    def add(self, lease: Lease) -> None:
+        """Call it before the lease ends."""
+        if self._crawler.is_worker or (lease.is_handled and lease.has_led_on):
+            return
+        self._count += 1
+        self._example = self._example or lease.url
+        self._crawler.stats.inc_value("outage/lost")
+        if type(lease.ledger) is not Ledger:
+            assert lease.failure is not None and lease.failure.value is not None
+            lease.failure = Failure(lease.failure.value.with_traceback(None))  # Frames are heavy.
+            verdict = Lease(None, self._nobody)
+            lease.wait_for(verdict)
+            self._verdicts.append(verdict)
+            self._timer = self._timer or self._crawler.clock.callLater(LOOK_SECONDS, self._look)
+
+    def close(self, reason: str) -> None:
+        if self._timer is not None:
+            self._timer.cancel()
+            self._timer = None
+        is_fatal = self._are_too_many() or (reason == "outage" and self._count > 0)
+        if is_fatal:
+            self._crawler.checkpoints.has_work_left = True
+            advice = "The job keeps them: run the same command again." if self._verdicts else ""
+            error = OutageError(
+                f"{self._count} of {self._total()} requests were lost to an outage. "
+                + (advice or "With a JOBDIR, a second run would fetch only those.")
+            )
+            self._crawler.failures.record("run", error, self._example)
+        self._settle(are_kept=is_fatal or reason != "finished")
+
+    def _look(self) -> None:
+        """A job on many machines is not idle while any lease is unsettled, so ask in between."""
+        crawler = self._crawler
+        engine = crawler.engine
+        self._timer = crawler.clock.callLater(LOOK_SECONDS, self._look)
+        is_busy = any(check() for check in self.busy_checks) or not engine.start_feeder.finished
+        if is_busy or not self._verdicts or engine.scheduler.has_pending_requests():
+            return
+        if crawler.ledger.is_busy_elsewhere():
+            if self._are_too_many():
+                engine.close_spider(reason="outage")
+            else:
+                self._settle(are_kept=False)
+
+    def _total(self) -> int:
+        answered: int = self._crawler.stats.get_value("response_received_count", 0)
+        return answered + max(self._count, self._crawler.failures.counts["download"])
+
+    def _are_too_many(self) -> bool:
+        return self._count > 0 and 10 * self._count >= self._total()
+
+    def _settle(self, are_kept: bool) -> None:
+        failure = Failure(Unfinished("Its host was down.")) if are_kept else None
+        while self._verdicts:
+            verdict = self._verdicts.pop()
+            verdict.failure = failure
+            verdict.end()

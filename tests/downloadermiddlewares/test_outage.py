@@ -1,0 +1,118 @@
+import pytest
+
+from minicrawl import Request
+from minicrawl.exceptions import ConfigurationError, DownloadConnectionRefusedError
+from tests.support.crawling import spider
+from tests.support.simulation import Simulation, page
+
+URLS = [f"http://shop.test/{number}" for number in range(200)]
+
+
+def parse(self, response):
+    yield {"url": response.url}
+
+
+def refuse(request):
+    raise DownloadConnectionRefusedError("refused")
+
+
+def status(code):
+    return lambda request: page(request, status=code)
+
+
+def simulate(is_down, trouble=refuse, urls=URLS, **settings):
+    def web(request):
+        return trouble(request) if is_down(run.clock.seconds(), request.url) else page(request)
+
+    run = Simulation(spider(start_urls=urls, parse=parse), settings, web)
+    return run.run()
+
+
+@pytest.mark.parametrize("trouble", [refuse, status(500), status(503)])
+def test_a_host_that_comes_back_loses_nothing_and_is_left_in_peace(trouble):
+    run = simulate(lambda now, url: 0.5 < now < 20, trouble)
+    assert sorted(item["url"] for item in run.items) == sorted(URLS)
+    assert len([time for time in run.times() if 3 < time < 20]) <= 15
+    assert run.clock.seconds() < 30  # So it has all its concurrency again.
+    assert not run.crawler.failed
+
+
+@pytest.mark.parametrize("trouble", [refuse, status(503)])
+def test_past_the_bound_requests_fail_unsent_and_so_does_the_crawl(trouble):
+    run = simulate(lambda now, url: now > 0.5, trouble)
+    assert 30 < run.clock.seconds() < 33
+    assert len(run.sent) < len(run.items) + 35
+    assert run.stats["outage/lost"] == len(URLS) - len(run.items)
+    assert run.crawler.failed
+
+
+def test_less_than_a_tenth_is_ordinary_failures():
+    run = simulate(lambda now, url: now > 2.35, CONCURRENT_REQUESTS_PER_DOMAIN=8)
+    assert 0 < run.stats["outage/lost"] < 20
+    assert not run.crawler.failed
+
+
+@pytest.mark.parametrize("broken", [[50], range(0, 200, 3), range(50, 120), range(170, 200)])
+def test_broken_pages_are_no_outage(broken):
+    urls = {URLS[number] for number in broken}
+    run, without = (
+        simulate(lambda now, url: url in urls, status(500), OUTAGE_WAIT=wait) for wait in (30, 0)
+    )
+    assert "outage/count" not in run.stats
+    assert len(run.items) == 200 - len(urls)
+    assert run.clock.seconds() < without.clock.seconds() + 1
+
+
+def test_a_front_page_that_still_answers_does_not_hide_an_outage():
+    run = simulate(lambda now, url: url != URLS[0] and now < 10)
+    assert len(run.items) == 200
+    assert run.stats["outage/count"] == 1
+
+
+@pytest.mark.parametrize("dies_at", [0, 0.15])
+def test_dead_hosts_neither_slow_nor_fail_a_broad_crawl(dies_at):
+    urls = [f"http://host{host}.test/{number}" for number in range(6) for host in range(40)]
+    run = simulate(
+        lambda now, url: (now > dies_at and "//host1." in url) or "//host2." in url, urls=urls
+    )
+    assert len(run.items) >= 38 * 6
+    assert run.clock.seconds() < 6
+    assert not run.crawler.failed
+
+
+def test_a_site_that_fails_each_first_attempt_is_crawled_in_good_time():
+    seen = {URLS[0]}
+
+    def is_new(url):
+        was_seen = url in seen
+        seen.add(url)
+        return not was_seen
+
+    run = simulate(lambda now, url: is_new(url), status(500))
+    assert len(run.items) == 200
+    assert run.clock.seconds() < 10
+
+
+def test_zero_turns_it_off():
+    run = simulate(lambda now, url: now > 0.5, OUTAGE_WAIT=0)
+    assert run.stats["retry/max_reached"] == len(URLS) - len(run.items)
+
+
+def test_a_probe_leaves_no_trace_in_the_request():
+    metas = []
+
+    def start_requests(self):
+        return (Request(url, meta={"download_timeout": 99}) for url in URLS)
+
+    def web(request):
+        return refuse(request) if 0.5 < run.clock.seconds() < 5 else page(request)
+
+    members = {"start_requests": start_requests, "parse": lambda _, got: metas.append(got.meta)}
+    run = Simulation(spider(**members), web=web)
+    run.run()
+    assert [meta["download_timeout"] for meta in metas] == [99] * 200
+
+
+def test_a_negative_wait_is_refused():
+    with pytest.raises(ConfigurationError, match="OUTAGE_WAIT"):
+        simulate(lambda now, url: False, OUTAGE_WAIT=-1)
