@@ -38,6 +38,7 @@ DOWNLOADER_MIDDLEWARES_BASE = {
     "minicrawl.downloadermiddlewares.defaultheaders.DefaultHeadersMiddleware": 400,
     "minicrawl.downloadermiddlewares.useragent.UserAgentMiddleware": 500,
     "minicrawl.downloadermiddlewares.retry.RetryMiddleware": 550,
+    "minicrawl.downloadermiddlewares.outage.OutageMiddleware": 560,
     "minicrawl.downloadermiddlewares.redirect.MetaRefreshMiddleware": 580,
     "minicrawl.downloadermiddlewares.httpcompression.HttpCompressionMiddleware": 590,
     "minicrawl.downloadermiddlewares.redirect.RedirectMiddleware": 600,
@@ -176,6 +177,8 @@ RETRY_EXCEPTIONS = [
     "twisted.internet.error.ConnectionClosed",
     "builtins.OSError",
 ]
+OUTAGE_WAIT = 30.0
+STUCK_CALLBACK_SECONDS = 60.0
 COMPRESSION_ENABLED = True
 REDIRECT_ENABLED = True
 REDIRECT_MAX_TIMES = 20

@@ -133,9 +133,9 @@ def files_of(project):
 def test_the_steps_and_what_each_changed(project, site):
     steps = trace(project, site.url())
     assert [(hook, rank) for hook, rank in ((s["hook"], s["priority"]) for s in steps)] == [
-        *(("process_request", rank) for rank in (50, 350, 400, 500, 543, 590, 700, 750, 850)),
+        *(("process_request", rank) for rank in (50, 350, 400, 500, 543, 560, 590, 700, 750, 850)),
         ("download", None),
-        *(("process_response", rank) for rank in (850, 700, 600, 590, 580, 550)),
+        *(("process_response", rank) for rank in (850, 700, 600, 590, 580, 560, 550)),
         ("process_spider_input", 50),
         ("callback", None),
         *(("process_spider_output", rank) for rank in (900, 800, 700, 543)),
