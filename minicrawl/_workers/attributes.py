@@ -128,6 +128,7 @@ class ParentAttributes:
         self._next_look = 0.0
         # The parent sends this only for its own requests, such as those of the start.
         crawler.signals.connect(self._note_own_request, signals.request_scheduled)
+        crawler.shared.pass_spider_on = self._pass_all_on
 
     def open(self) -> None:
         self._of_the_opening = self._watch.take_assigned() | self._watch.take_changed_inside()
@@ -166,6 +167,10 @@ class ParentAttributes:
                 self._crawler.engine.start_feeder.read_far_ahead()
         if assigned or inside:
             self._send(assigned, inside)
+
+    def _pass_all_on(self) -> None:
+        self.has_run_code = True
+        self.pass_on()
 
     def on_unshared(self, name: str, is_from_parent: bool) -> None:
         if is_from_parent:

@@ -34,6 +34,7 @@ class ParentState:
         self._file_bytes = 0
         self._waiters: dict[str, list[tuple[Deferred[File], Download]]] = {}
         self._shared.replicas.append(self._pass_on)
+        self._shared.tell_workers = self._pass_on
 
     def open(self) -> None:
         self._beyond = self._shared.files  # that of a job in Redis

@@ -5,7 +5,8 @@ nobody. A worker's is joined to its parent's, and that of a job to the job's sto
 
 A *fact*, such as a cookie, has a topic and a key, and its latest value counts. A *file*, such as a
 robots.txt, is downloaded by the first process that needs it. Each host's turn is asked of
-``crawler.slots``, which the same modes supply.
+``crawler.slots``, which the same modes supply. Work that machines must not do at once, such as
+signing in, is done in ``take_turn``.
 """
 
 from __future__ import annotations
@@ -21,6 +22,7 @@ KEEP_TROUBLE_SECONDS = 5 * 60
 File = tuple[int, Any]  # The status and the body; or 0, and why there was no answer.
 Download = Callable[[], "Deferred[File]"]
 Replica = Callable[[str, str, Any], None]  # takes a fact's topic, key and value
+Work = Callable[[Any], "Deferred[Any]"]  # from the last turn's result to this one's, as JSON
 
 
 class FactHolder(Protocol):
@@ -33,11 +35,26 @@ class FileSource(Protocol):
         """The file from whoever has it; or, if nobody has, from ``download``."""
 
 
+class Turns(Protocol):
+    def take_turn(self, name: str, work: Work) -> Deferred[Any]:
+        """``work`` gets None if no machine that was there at the last turn is still running."""
+
+    def dumps(self, value: Any) -> str | None:
+        """A value as text for another machine, or None if it cannot cross."""
+
+    def loads(self, text: str) -> Any: ...
+
+
 class SharedState:
     def __init__(self) -> None:
         self.holders: dict[str, FactHolder] = {}  # by topic
         self.replicas: list[Replica] = []
         self.files: FileSource | None = None
+        self.turns: Turns | None = None
+        # The parent of workers sets these. One sends a fact to them alone, and the other what has
+        # changed on the spider, ahead of any later fact.
+        self.tell_workers: Replica = lambda topic, key, value: None
+        self.pass_spider_on: Callable[[], None] = lambda: None
 
     def publish(self, topic: str, key: str, value: Any) -> None:
         """For a holder: tell the others what it has learnt."""
@@ -54,6 +71,9 @@ class SharedState:
 
     def fetch_once(self, key: str, download: Download) -> Deferred[File]:
         return download() if self.files is None else self.files.fetch_once(key, download)
+
+    def take_turn(self, name: str, work: Work) -> Deferred[Any]:
+        return work(None) if self.turns is None else self.turns.take_turn(name, work)
 
 
 def lifetime_of(file: File) -> int:

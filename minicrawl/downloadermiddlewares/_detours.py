@@ -27,6 +27,8 @@ MAX_HELD = 1_000
 MAX_RESUMES = 2
 # In meta: the duplicate filter is off for this hop only.
 EXEMPT = "_came_back"
+# In meta: URLs that the filter let this request reach before it was sent again from its beginning.
+ADMITTED = "_admitted"
 
 
 class Detours:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from minicrawl._components.hooks import spider_for
-from minicrawl.downloadermiddlewares._detours import EXEMPT, Detours
+from minicrawl.downloadermiddlewares._detours import ADMITTED, EXEMPT, Detours
 from minicrawl.downloadermiddlewares.origins import keep_secrets_home, origin_of
 from minicrawl.exceptions import IgnoreRequest, NotConfigured
 from minicrawl.fingerprints import fingerprint
@@ -105,6 +105,8 @@ class BaseRedirectMiddleware(SharesState):
 
     def _is_exempt(self, redirected: Request, passed: list[str]) -> bool:
         """Whether the chain comes back to a URL that it has passed, or goes through a detour."""
+        if redirected.url in redirected.meta.get(ADMITTED, ()):
+            return True
         identify = fingerprint
         if hasattr(self, "crawler"):
             identify = self.crawler.request_fingerprinter.fingerprint

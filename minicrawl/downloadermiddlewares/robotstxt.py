@@ -143,7 +143,7 @@ class RobotsTxtMiddleware:
 
     def _request_for(self, url: str, page: Request) -> Request:
         meta = {key: page.meta[key] for key in _INHERITED_META if key in page.meta}
-        meta |= {"dont_obey_robotstxt": True, "allow_offsite": True}
+        meta |= {"dont_obey_robotstxt": True, "allow_offsite": True, "dont_sign_in": True}
         request = Request(url, NO_CALLBACK, meta=meta, priority=self.DOWNLOAD_PRIORITY)
         if credentials := page.headers.get(b"Proxy-Authorization"):
             request.headers[b"Proxy-Authorization"] = credentials

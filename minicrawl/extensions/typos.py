@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from minicrawl import signals
 from minicrawl.settings import BaseSettings, default_settings
 from minicrawl.settings.unsupported import note_on
+from minicrawl.spiders._session import is_test_idle
 
 if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
@@ -18,6 +19,7 @@ __all__ = ["Typos"]
 logger = logging.getLogger(__name__)
 
 SPIDER_NAMES = ("start_urls", "start_requests", "allowed_domains", "custom_settings")
+SESSION_HOOKS = ("open_session", "session_expired")
 DOWNLOADER_HOOKS = ("process_request", "process_response", "process_exception")
 SPIDER_HOOKS = (
     *("process_spider_input", "process_spider_output", "process_spider_exception"),
@@ -46,7 +48,9 @@ class Typos:
         """To be called once every component is built, and so has read its settings."""
         engine = self.crawler.engine
         yield from idle_settings(self.crawler.settings)
-        yield from misspelt(self.crawler.spider, SPIDER_NAMES)
+        yield from misspelt(self.crawler.spider, (*SPIDER_NAMES, *SESSION_HOOKS))
+        if is_test_idle(self.crawler.spider):
+            yield "session_expired() is never called, since the spider has no open_session() hook."
         chains = [
             (getattr(engine.downloader, "middleware", None), DOWNLOADER_HOOKS),
             (engine.scraper.spidermw, SPIDER_HOOKS),

@@ -15,13 +15,20 @@ from twisted.internet.defer import Deferred
 from minicrawl._async.coroutines import to_deferred
 from minicrawl._jobs.batch import quote_slot, unquote_slot
 from minicrawl._jobs.redis.connection import TROUBLE, Connection
-from minicrawl.core.shared import Download, File, lifetime_of
+from minicrawl._jobs.redis.turns import RedisTurns
+from minicrawl.core.shared import Download, File, SharedState, lifetime_of
 
 if TYPE_CHECKING:
+    from minicrawl._jobs.codec import Codec
     from minicrawl.core.slots import Slot
     from minicrawl.interfaces import ICrawler
 
 FILE_POLL_SECONDS = 0.1
+
+
+def share_through(server: Connection, shared: SharedState, lease: float, codec: Codec) -> None:
+    shared.files = RedisFiles(server, lease)
+    shared.turns = RedisTurns(server, lease, codec)
 
 
 class RedisRateLimiter:
