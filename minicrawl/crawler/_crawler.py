@@ -34,6 +34,7 @@ from minicrawl.interfaces import IEngine, ISpider, verify
 from minicrawl.settings import SETTINGS_PRIORITIES, BaseSettings, Settings
 from minicrawl.signalmanager import SignalManager
 from minicrawl.spiders import Spider
+from minicrawl.spiders._session import add_session_middlewares
 
 if TYPE_CHECKING:
     from minicrawl.core.engine import ExecutionEngine
@@ -242,6 +243,7 @@ class Crawler:
         if self.extensions is not None:
             return
         self.addons.load_settings(self.settings)
+        add_session_middlewares(self.spider, self.settings)
         settle()
         self._settle_job()
         if self.settings.getpriority("TWISTED_REACTOR") and self.settings["TWISTED_REACTOR"]:

@@ -32,7 +32,7 @@ from minicrawl._jobs.redis.joining import Intent, check_settings, refuse_statefu
 from minicrawl._jobs.redis.orders import RedisOrders
 from minicrawl._jobs.redis.report import News, Progress, as_text, work_done
 from minicrawl._jobs.redis.server import Server
-from minicrawl._jobs.redis.sharing import RedisFiles, RedisRateLimiter
+from minicrawl._jobs.redis.sharing import RedisRateLimiter, share_through
 from minicrawl.core.checkpoint import HeldItem, hold_back
 from minicrawl.core.events import fingerprints_lost
 from minicrawl.core.lease import Lease, Unfinished
@@ -99,7 +99,7 @@ class RedisStore(JobStore):
         )
         self._job_id = job["id"]
         self.crawler.shared.replicas.append(self.keep_fact)
-        self.crawler.shared.files = RedisFiles(self._server, self._lease_seconds)
+        share_through(self._server, self.crawler.shared, self._lease_seconds, self.codec)
         self.slots.rate_limiter = self._rate_limiter
         self.slots.watchers.append(self._host_changed)
 
