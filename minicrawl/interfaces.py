@@ -51,7 +51,6 @@ class ICrawler(Protocol):
     shared: Any
     checkpoints: Any
     figures: Any
-    arguments: dict[str, Any]  # the spider's
     listener: Any
     start_from: Any  # what a command has called in place of the spider's start
 

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from minicrawl.core.events import SENT_UNDER as SENT_UNDER
 from minicrawl.downloadermiddlewares._detours import ADMITTED, EXEMPT
 
 if TYPE_CHECKING:
-    from minicrawl.http import Request
+    from minicrawl.core.events import SENT_UNDER as SENT_UNDER
+from minicrawl.http import Request
 
 ORIGINAL = "_session_original"
-SENT_UNDER = "_session_id"
 HAS_EXPIRED = "_session_expired"  # how many times
 PROBE = "_session_probe"  # the chain of redirects, up to the hop that the duplicate filter dropped
 

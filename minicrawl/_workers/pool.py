@@ -326,7 +326,6 @@ class WorkerPool:
             lease.fail(Failure(Unfinished(ending.cause)))
         elif ending.cause is not None and lease.failure is None:
             lease.fail(Failure(DescribedError(ending.cause)))
-            lease.is_handled = ending.is_handled
             if ending.cause.startswith(f"{HostDownError.__name__}:"):
                 self._local.losses.add(lease)
         self.engine.finish(lease)

@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 Call = Callable[..., Any]
 
+SENT_UNDER = "_session_id"  # In meta: the session that a request went out under.
+
 # Signals between built-in components.
 replacement_dropped = object()  # request: a retry or redirect that the scheduler has refused
 fingerprints_lost = object()  # The job may have forgotten some, so copies of them must go.

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from minicrawl.core.checkpoint import hold_back
+from minicrawl.core.events import SENT_UNDER
 from minicrawl.exceptions import IgnoreRequest
 from minicrawl.spidermiddlewares.httperror import HttpError
 
@@ -129,7 +130,9 @@ class Figures:
             self._funnel(*lease.landing).fetched += 1
 
     def count_dropped_redirect(self, request: Request) -> None:
-        landing = landing_of(request) if request.meta.get("redirect_urls") else None
+        # Under a session it is looked at again, and is sent anew if it led to the sign-in page.
+        is_final = request.meta.get("redirect_urls") and SENT_UNDER not in request.meta
+        landing = landing_of(request) if is_final else None
         if landing is not None:
             self._funnel(*landing).dropped += 1
 

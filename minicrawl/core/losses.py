@@ -42,7 +42,7 @@ class Losses:
 
     def add(self, lease: Lease) -> None:
         """Call it before the lease ends."""
-        if self._crawler.is_worker or (lease.is_handled and lease.has_led_on):
+        if self._crawler.is_worker or (lease.is_handled and lease.has_stand_in):
             return
         self._count += 1
         self._example = self._example or lease.url

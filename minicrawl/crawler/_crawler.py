@@ -71,7 +71,6 @@ class Crawler:
         self.shared = SharedState()
         self.checkpoints = Checkpoints(self)
         self.figures = Figures(self)
-        self.arguments: dict[str, Any] = {}
         self.interrupted_by: int | None = None  # a signal's number
         self.listener: Listener | None = None
         self.start_from: Callable[[], Any] | None = None

@@ -224,7 +224,7 @@ def test_a_lost_key_is_noticed_in_the_crawl_and_at_a_resume(redis_server, fleet,
     member = fleet.join()
     answer = member.step(added=[request(page, page) for page in "abc"], claims=["d"], wanted=2)
     first, second = (loan[0] for loan in answer["loans"])
-    member.step(marks={first: "aa"}, items=[(first, "1")], failed={second: "x"}, cookies={"a": ""})
+    member.step(marks={first: "aa"}, items=[(first, "1")], failed={second: "x"}, facts={"a": ""})
     [key] = redis_server.client.keys(f"minicrawl:s:{pattern}")
     redis_server.client.delete(key)
     loss = f"lost its key '{key.removeprefix('minicrawl:s:')}'"
