@@ -48,9 +48,16 @@ class Shop:
         self.served = 0
         self._sessions = 0
         self._session = None
-        site["/"] = "".join(f'<a href="/product?{n}">' for n in range(PRODUCTS))
-        site["/login"] = self._login
-        site["/product"] = self._product
+        links = "".join(f'<a href="/product?{n}">' for n in range(PRODUCTS))
+        site["/"] = self._unless_down(lambda visit: links)
+        site["/login"] = self._unless_down(self._login)
+        site["/product"] = self._unless_down(self._product)
+
+    def _unless_down(self, page):
+        def answer(visit):
+            return Reply(status=502) if self.night == "down" and self.served > 5 else page(visit)
+
+        return answer
 
     def _login(self, visit):
         if visit.method == "GET":
@@ -65,8 +72,6 @@ class Shop:
             self._session = None
         if visit.headers["Cookie"] != self._session:
             return redirect("/login")
-        if self.night == "down" and self.served > 5:
-            return Reply(status=502)
         if self.night == "blocked":
             return Reply(status=403)
         if self.night == "half gone" and int(visit.target[-1]) % 2:

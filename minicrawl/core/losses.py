@@ -50,7 +50,9 @@ class Losses:
         if type(lease.ledger) is not Ledger:
             assert lease.failure is not None and lease.failure.value is not None
             lease.failure = Failure(lease.failure.value.with_traceback(None))  # Frames are heavy.
-            verdict = Lease(None, self._nobody)
+            verdict = Lease(lease.request, self._nobody)
+            verdict.outcome = lease.outcome  # A request that stays queued has not failed.
+            lease.outcome = None
             lease.wait_for(verdict)
             self._verdicts.append(verdict)
             self._timer = self._timer or self._crawler.clock.callLater(LOOK_SECONDS, self._look)
@@ -97,3 +99,5 @@ class Losses:
             verdict = self._verdicts.pop()
             verdict.failure = failure
             verdict.end()
+            if not are_kept and verdict.outcome is not None:
+                self._crawler.figures.count_request(verdict)
