@@ -58,9 +58,9 @@ def make_context(
             setting = "DOWNLOAD_CLIENT_CERTIFICATE"
             context.use_certificate_chain_file(certificate)
             setting = "DOWNLOAD_CLIENT_KEY" if key else setting
-            # Not through OpenSSL, which would ask for a passphrase at the terminal.
-            private_key: Any = load_pem_private_key(Path(key or certificate).read_bytes(), None)
-            context.use_privatekey(private_key)
+            # Tried here first, because OpenSSL would ask for a passphrase at the terminal.
+            load_pem_private_key(Path(key or certificate).read_bytes(), None)
+            context.use_privatekey_file(key or certificate)
             context.check_privatekey()
     except (SSL.Error, OSError, TypeError, ValueError) as error:
         raise ConfigurationError(
@@ -124,6 +124,6 @@ class _SecureLink(Link):
     def _check_name(self) -> None:
         check = verify_certificate_ip_address if self._is_address else verify_certificate_hostname
         try:
-            check(self.transport.getHandle().get_peer_certificate(as_cryptography=True), self._host)
+            check(self.transport.getPeerCertificate().to_cryptography(), self._host)
         except (VerificationError, UnreadableCertificate, ValueError):
             self._faults.append("it was issued for another name")
