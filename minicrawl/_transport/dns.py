@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from typing import Any
+from weakref import WeakSet
 
 from twisted.internet.abstract import isIPAddress, isIPv6Address
 from twisted.internet.defer import Deferred, succeed
@@ -15,6 +16,10 @@ from minicrawl.exceptions import CannotResolveHostError
 # The system's resolver does not tell how long an answer holds.
 CACHE_SECONDS = 300
 
+# For code that looks into the caches of this process, or gives a name an address of its own.
+resolvers: WeakSet[Resolver] = WeakSet()
+pinned: dict[str, str] = {}
+
 
 class Resolver:
     """Requests for one name share one lookup. Failures are not remembered."""
@@ -24,16 +29,18 @@ class Resolver:
         self._clock = clock
         self._cache_size = cache_size
         self._timeout = timeout
-        self._cache: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
+        self.cache: OrderedDict[str, tuple[float, list[str]]] = OrderedDict()
         self._lookups: dict[str, _Lookup] = {}
+        resolvers.add(self)
 
     def resolve(self, host: str) -> Deferred[list[str]]:
         """The addresses, IPv4 first."""
+        host = pinned.get(host, host)
         if isIPAddress(host) or isIPv6Address(host):
             return succeed([host])
-        expiry, addresses = self._cache.get(host, (0, []))
+        expiry, addresses = self.cache.get(host, (0, []))
         if addresses and expiry > self._clock.seconds():
-            self._cache.move_to_end(host)
+            self.cache.move_to_end(host)
             return succeed(addresses)
         answer: Deferred[list[str]] = Deferred()
         if host in self._lookups:
@@ -47,16 +54,17 @@ class Resolver:
         return answer
 
     def close(self) -> None:
+        resolvers.discard(self)
         for lookup in list(self._lookups.values()):
             lookup.done.cancel()
 
     def _answered(self, result: object, host: str) -> None:
         addresses = result if isinstance(result, list) else []
         if addresses:
-            self._cache[host] = (self._clock.seconds() + CACHE_SECONDS, addresses)
-            self._cache.move_to_end(host)
-            if len(self._cache) > self._cache_size:
-                self._cache.popitem(last=False)
+            self.cache[host] = (self._clock.seconds() + CACHE_SECONDS, addresses)
+            self.cache.move_to_end(host)
+            if len(self.cache) > self._cache_size:
+                self.cache.popitem(last=False)
         why = "" if result is addresses else f" in {self._timeout:g} seconds (DNS_TIMEOUT)"
         for answer in self._lookups.pop(host).waiting:
             if answer.called:
