@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 from weakref import WeakSet
 
@@ -13,7 +14,7 @@ from zope.interface import implementer
 
 from minicrawl._transport.dialer import Dialer
 from minicrawl._transport.link import Link
-from minicrawl._transport.pool import IDLE_SECONDS
+from minicrawl._transport.pool import IDLE_SECONDS, MOST_ON_WINDOWS
 from minicrawl._transport.routes import Route
 
 
@@ -54,6 +55,8 @@ class RoutePool(HTTPConnectionPool):
 
     def __init__(self, reactor: Any, most_idle: int) -> None:
         super().__init__(reactor)
+        if sys.platform == "win32":  # Two schemes, each with busy connections besides.
+            most_idle = min(most_idle, MOST_ON_WINDOWS // 4)
         self._most_idle = most_idle
         self._dialled = 0
         self._links: WeakSet[Link] = WeakSet()

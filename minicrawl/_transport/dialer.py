@@ -7,10 +7,11 @@ from ipaddress import ip_address
 from typing import Any
 
 from twisted.internet import error
-from twisted.internet.defer import Deferred
+from twisted.internet.defer import Deferred, DeferredLock
 from twisted.internet.protocol import ClientFactory
 from twisted.python.failure import Failure
 
+from minicrawl._async.blocking import LOCAL, in_thread
 from minicrawl._transport.dns import Resolver
 from minicrawl._transport.link import Link
 from minicrawl._transport.routes import Route
@@ -34,6 +35,8 @@ class Dialer:
     client_certificate: str | None = None
     client_key: str | None = None
     _contexts: dict[tuple[bool, bool], Any] = field(default_factory=dict)
+    _trusting: set[Any] = field(default_factory=set)  # contexts that have the system's authorities
+    _loading: DeferredLock = field(default_factory=DeferredLock)
 
     async def dial(self, route: Route) -> Link:
         proxy, host = route.proxy, route.host
@@ -69,7 +72,20 @@ class Dialer:
     async def _secure(self, link: Link, host: str, verify: bool, identify: bool) -> Link:
         from minicrawl._transport.tls import start_tls
 
-        return await start_tls(link, host, self.tls_context(verify, identify), self.reactor)
+        context = self.tls_context(verify, identify)
+        if verify and context not in self._trusting:
+            # A download that is cancelled must not unlock it while the thread is at work.
+            loaded: Deferred[None] = Deferred()
+            self._loading.run(self._trust_system, context).chainDeferred(loaded)
+            await loaded
+        return await start_tls(link, host, context, self.reactor)
+
+    async def _trust_system(self, context: Any) -> None:
+        from minicrawl._transport.tls import trust_system
+
+        if context not in self._trusting:
+            await in_thread(LOCAL, trust_system, context)
+            self._trusting.add(context)
 
     async def _connect(self, route: Route) -> Link:
         peer = route.proxy or route

@@ -22,12 +22,19 @@ class Link(Protocol):
         self._buffer = b""
         self._lost: Failure | None = None
         self._waiting: Deferred[None] | None = None
+        self._successor: Any = None
 
     def dataReceived(self, data: bytes) -> None:
+        if self._successor is not None:
+            self._successor.dataReceived(data)
+            return
         self._buffer += data
         self._wake()
 
     def connectionLost(self, reason: Failure = connectionDone) -> None:
+        if self._successor is not None:
+            self._successor.connectionLost(reason)
+            return
         self._lost = reason
         self._wake()
 
@@ -40,9 +47,7 @@ class Link(Protocol):
         return data
 
     def hand_over(self, protocol: Any) -> None:
-        # Rebound, not forwarded, so that later data pays for no extra call.
-        self.dataReceived = protocol.dataReceived  # type: ignore[method-assign]
-        self.connectionLost = protocol.connectionLost  # type: ignore[method-assign]
+        self._successor = protocol
         protocol.makeConnection(self.transport)
         if self._lost is not None:
             protocol.connectionLost(self._lost)

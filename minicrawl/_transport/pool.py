@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import sys
 from collections import OrderedDict
 from typing import TYPE_CHECKING
+from weakref import WeakSet
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.interfaces import IReactorTime
@@ -15,10 +17,17 @@ if TYPE_CHECKING:
 
 # Routers forget a silent connection without telling either end.
 IDLE_SECONDS = 120
+# There the reactor can watch only 512 sockets. The rest are for its own, Redis and the user's.
+MOST_ON_WINDOWS = 400
+
+_windows_pools: WeakSet[Pool] = WeakSet()
 
 
 class Pool:
-    """A place is held from before a connection is dialled until its socket has closed."""
+    """A place is held from before a connection is dialled until its socket has closed.
+
+    On Windows, the pools of all the crawls in a process also share one cap.
+    """
 
     def __init__(self, capacity: int, clock: IReactorTime) -> None:
         self._capacity = capacity
@@ -29,6 +38,9 @@ class Pool:
         self._waiting: OrderedDict[Deferred[None], None] = OrderedDict()
         self._closing: list[Deferred[None]] = []
         self._granting = False
+        self._shares_cap = sys.platform == "win32"
+        if self._shares_cap:
+            _windows_pools.add(self)
 
     def take(self, route: Route) -> Connection | None:
         """The connection on this route that was used last, if one is idle."""
@@ -42,7 +54,7 @@ class Pool:
         return None
 
     def keep(self, connection: Connection) -> None:
-        if self._waiting:
+        if self._waiting or (self._shares_cap and _is_shared_place_wanted()):
             connection.close()
         else:
             self._idle_since[connection] = self._seconds()
@@ -57,21 +69,38 @@ class Pool:
 
     def reserve(self) -> Deferred[None]:
         """Wait for a place. At the cap, the connection that has been idle longest makes way."""
-        if self._held < self._capacity and not self._waiting:
+        if not self._waiting and self._has_room():
             self._held += 1
             return succeed(None)
         place: Deferred[None] = Deferred(self._waiting.pop)
         self._waiting[place] = None
         if self._idle_since:
             self._close_oldest()
+        elif self._shares_cap and self._held < self._capacity:
+            idlest = max(_windows_pools, key=lambda pool: len(pool._idle_since))
+            if idlest._idle_since:
+                idlest._close_oldest()
         return place
 
     def release(self) -> None:
         self._held -= 1
+        if self._shares_cap:
+            # The crawl with the fewest goes first, so that a busy one starves no other.
+            for pool in sorted(_windows_pools, key=lambda pool: pool._held):
+                pool._grant_places()
+        else:
+            self._grant_places()
+
+    def _has_room(self) -> bool:
+        if self._shares_cap and sum(pool._held for pool in _windows_pools) >= MOST_ON_WINDOWS:
+            return False
+        return self._held < self._capacity
+
+    def _grant_places(self) -> None:
         if self._granting:
             return  # A dial that fails at once comes back here; the loop below goes on for it.
         self._granting = True
-        while self._waiting and self._held < self._capacity:
+        while self._waiting and self._has_room():
             self._held += 1
             self._waiting.popitem(last=False)[0].callback(None)
         self._granting = False
@@ -95,3 +124,7 @@ class Pool:
         connection = next(iter(self._idle_since))
         self.withdraw(connection)
         connection.close()
+
+
+def _is_shared_place_wanted() -> bool:
+    return any(pool._waiting and pool._held < pool._capacity for pool in _windows_pools)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from cryptography.hazmat.primitives.serialization import load_pem_private_key
-from OpenSSL import SSL
+from OpenSSL import SSL, crypto
 from service_identity import CertificateError as UnreadableCertificate
 from service_identity import VerificationError
 from service_identity.cryptography import (
@@ -21,6 +23,7 @@ from twisted.internet.ssl import Certificate
 from twisted.protocols.tls import TLSMemoryBIOFactory, TLSMemoryBIOProtocol
 from zope.interface import implementer
 
+from minicrawl._transport.authorities import system_authorities
 from minicrawl._transport.link import Link
 from minicrawl.exceptions import CertificateError, ConfigurationError
 
@@ -35,23 +38,31 @@ _FAULTS = {
     _CODES.ERR_UNABLE_TO_GET_ISSUER_CERT_LOCALLY: _UNKNOWN_ISSUER,
     _CODES.ERR_UNABLE_TO_VERIFY_LEAF_SIGNATURE: _UNKNOWN_ISSUER,
 }
+
+
+@dataclass
+class _Findings:
+    faults: list[str] = field(default_factory=list)
+    accepted: crypto.X509 | None = None  # the certificate whose name has been checked
+
+
 # Not in the connection's app data, which Twisted takes for itself.
-_faults_of: WeakKeyDictionary[SSL.Connection, list[str]] = WeakKeyDictionary()
+_findings_of: WeakKeyDictionary[SSL.Connection, _Findings] = WeakKeyDictionary()
 
 
 def make_context(
     verify: bool, ca_file: str | None, certificate: str | None, key: str | None
 ) -> SSL.Context:
+    """It trusts only ``ca_file``, until ``trust_system`` is called."""
     context = SSL.Context(SSL.TLS_CLIENT_METHOD)
     context.set_min_proto_version(SSL.TLS1_2_VERSION)
-    # Like browsers, talk to servers that predate secure renegotiation, but never renegotiate.
-    context.set_options(SSL.OP_LEGACY_SERVER_CONNECT | SSL.OP_NO_RENEGOTIATION)
+    # Like browsers, talk to servers that predate secure renegotiation.
+    context.set_options(SSL.OP_LEGACY_SERVER_CONNECT)
     context.set_alpn_protos([b"http/1.1"])
     setting = "DOWNLOAD_CA_FILE"
     try:
         if verify:
             context.set_verify(SSL.VERIFY_PEER, _note_fault)
-            context.set_default_verify_paths()
             if ca_file:
                 context.load_verify_locations(ca_file)
         if certificate:
@@ -70,6 +81,21 @@ def make_context(
     return context
 
 
+def trust_system(context: SSL.Context) -> None:
+    """Add the system's authorities. It blocks, and must come before the first connection."""
+    trusted = system_authorities()
+    for file in trusted.files:
+        with suppress(SSL.Error):
+            context.load_verify_locations(file)
+    if trusted.folder:
+        context.load_verify_locations(None, trusted.folder)
+    store = context.get_cert_store()
+    assert store is not None
+    for certificate in trusted.certificates:
+        with suppress(crypto.Error):  # One that cannot be read must not cost the others.
+            store.add_cert(crypto.load_certificate(crypto.FILETYPE_ASN1, certificate))
+
+
 async def start_tls(link: Link, host: str, context: SSL.Context, reactor: Any) -> Link:
     """A new link inside ``link``, once the handshake and the checks have passed."""
     inner = _SecureLink(host.rstrip("."), context)
@@ -81,9 +107,15 @@ async def start_tls(link: Link, host: str, context: SSL.Context, reactor: Any) -
     return inner
 
 
-def _note_fault(connection: SSL.Connection, _: object, code: int, depth: int, ok: int) -> bool:
+def _note_fault(
+    connection: SSL.Connection, certificate: crypto.X509, code: int, depth: int, ok: int
+) -> bool:
+    findings = _findings_of[connection]
     if not ok:
-        _faults_of[connection].append(_FAULTS.get(code, f"OpenSSL finds fault {code} in it"))
+        findings.faults.append(_FAULTS.get(code, f"OpenSSL finds fault {code} in it"))
+    elif depth == 0 and findings.accepted is not None:
+        # A renegotiation. Names are not checked again, so the server must stay the same one.
+        return certificate.digest("sha256") == findings.accepted.digest("sha256")
     return bool(ok)
 
 
@@ -94,12 +126,13 @@ class _SecureLink(Link):
         self._host = host
         self._is_address = isIPAddress(host) or isIPv6Address(host)
         self._context = context
-        self._faults: list[str] = []
+        self._findings = _Findings()
+        self._faults = self._findings.faults
         self._shaken = False
 
     def clientConnectionForTLS(self, tlsProtocol: Any) -> SSL.Connection:
         connection = SSL.Connection(self._context, None)
-        _faults_of[connection] = self._faults
+        _findings_of[connection] = self._findings
         if not self._is_address:
             connection.set_tlsext_host_name(self._host.encode())
         return connection
@@ -119,7 +152,8 @@ class _SecureLink(Link):
                 "checks, set DOWNLOAD_VERIFY_CERTIFICATES = False, or for one request "
                 "meta['download_verify_certificates'] = False."
             )
-        self.certificate = Certificate(self.transport.getPeerCertificate())
+        self._findings.accepted = self.transport.getPeerCertificate()
+        self.certificate = Certificate(self._findings.accepted)
 
     def _check_name(self) -> None:
         check = verify_certificate_ip_address if self._is_address else verify_certificate_hostname
