@@ -11,6 +11,7 @@ __all__ = [
     "CertificateError",
     "CloseSpider",
     "ConfigurationError",
+    "ContractFail",
     "DontCloseSpider",
     "DownloadCancelledError",
     "DownloadConnectionRefusedError",
@@ -97,6 +98,10 @@ class ConfigurationError(ValueError):
 
 class ScrapyDeprecationWarning(Warning):
     """The category in which plug-ins warn of their own old names."""
+
+
+class ContractFail(AssertionError):
+    """Raised by a spider contract that does not hold."""
 
 
 class JobFinished(Exception):

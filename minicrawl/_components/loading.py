@@ -8,6 +8,7 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from minicrawl._components.refusals import Refusal
 from minicrawl.exceptions import ConfigurationError
 
 
@@ -21,9 +22,12 @@ def load_object(path: Any) -> Any:
     if not module_name:
         raise ValueError(f"{path!r} is not a full path such as 'myproject.module.Class'")
     module = import_module(module_name)
-    if not hasattr(module, name):
-        raise NameError(f"module {module_name!r} has no {name!r}")
-    return getattr(module, name)
+    try:
+        return getattr(module, name)
+    except Refusal as refusal:
+        raise NameError(*refusal.args) from None
+    except AttributeError:
+        raise NameError(f"module {module_name!r} has no {name!r}") from None
 
 
 def load_component(path: Any, setting: str) -> Any:

@@ -1,24 +1,22 @@
-"""The import hook behind the alias."""
+"""The import hook behind the alias. It loads nothing heavy, since any program may start with it."""
 
 from __future__ import annotations
 
+import logging
 import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
-from types import ModuleType
+from types import CodeType, ModuleType
 from typing import Any
 
 import minicrawl
+from minicrawl._components.refusals import Refusal
 from minicrawl.compat import names
-from minicrawl.exceptions import NotConfigured
 
-# The release whose API is matched, and so the one that plug-ins should branch on.
-VERSION_INFO = (2, 19, 0)
-
-_WITH_UNSUPPORTED = {name.rpartition(".")[0] for name in names.UNSUPPORTED}
+_PROGRAMS = ("__main__", "cmdline")  # `python -m` runs no package.
 
 
 def is_alias(module_name: str) -> bool:
@@ -28,20 +26,33 @@ def is_alias(module_name: str) -> bool:
 class AliasImporter:
     """A finder and a loader. Most modules are minicrawl's own, entered under a second name."""
 
+    def __init__(self) -> None:
+        self._aliases: dict[str, list[str]] = {}  # of each of our modules, without "scrapy."
+
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not is_alias(name):
+            self._explain_failed_import(name)
             return None
         inner = name.partition(".")[2]
-        if inner in names.UNSUPPORTED:
-            raise ModuleNotFoundError(_refusal(name))
-        home: str | None = names.MOVED.get(inner, f"minicrawl.{inner}")
-        if inner in ("", "utils"):
-            home = None  # So that a module reached as their attribute comes through this hook.
-        elif not _exists(str(home)):
-            if inner not in names.REMOVED and inner not in names.SWITCHED_OFF:
-                raise ModuleNotFoundError(f"minicrawl has no {name}. {names.ADVICE}", name=name)
-            home = None
-        return ModuleSpec(name, self, loader_state=home, is_package=True)  # type: ignore[arg-type]
+        if refusal := _refusal(inner):
+            raise ModuleNotFoundError(refusal)
+        # The two packages are the alias's own, so that their attributes come through this hook.
+        home = None if inner in ("", "utils") else _home(inner)
+        if not home and inner not in ("", "utils", *names.SUPPLIED, *names.SWITCHED_OFF):
+            raise ModuleNotFoundError(f"minicrawl has no {name}. {names.ADVICE}", name=name)
+        return ModuleSpec(name, self, loader_state=home, is_package=inner not in _PROGRAMS)  # type: ignore[arg-type]
+
+    def _explain_failed_import(self, name: str) -> None:
+        """``from module import x`` drops an AttributeError's words, and asks for a module x."""
+        module, _, leaf = name.rpartition(".")
+        for inner in self._aliases.get(module, ()):
+            if refusal := _refusal(f"{inner}.{leaf}"):
+                raise ModuleNotFoundError(refusal)
+
+    def get_code(self, name: str) -> CodeType | None:
+        """For ``python -m``."""
+        spec: Any = find_spec(str(_home(name.partition(".")[2])))
+        return spec.loader.get_code(spec.name)  # type: ignore[no-any-return]
 
     def create_module(self, spec: ModuleSpec) -> None:
         # itemadapter reads scrapy.item while it loads, and our item module needs itemadapter.
@@ -52,11 +63,13 @@ class AliasImporter:
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__ is not None
         name, home = module.__name__, module.__spec__.loader_state
+        inner = name.partition(".")[2]
         if home:
             module = sys.modules[name] = import_module(home)
-        members, inner = vars(module), name.partition(".")[2]
+            self._aliases.setdefault(home, []).append(inner)
+        members = vars(module)
         if not inner:
-            members.update(version_info=VERSION_INFO, __version__=".".join(map(str, VERSION_INFO)))
+            members.update(version_info=names.VERSION_INFO, __version__=names.VERSION)
             members.update(__all__=minicrawl.__all__, __file__=minicrawl.__file__)
             members["__getattr__"] = partial(getattr, minicrawl)
         if inner in names.EXTENDED:
@@ -64,10 +77,15 @@ class AliasImporter:
         if inner in names.SWITCHED_OFF:
             component, why = names.SWITCHED_OFF[inner]
             members[component] = type(component, (_Off,), {"why_off": why, "__module__": name})
-        if any(each.rpartition(".")[0] == inner for each in (*names.MOVED, *names.REMOVED)):
-            members.setdefault("__path__", [])  # Ours is one file where Scrapy has a package.
-        if "__path__" in members or inner in names.REMOVED or inner in _WITH_UNSUPPORTED:
-            members["__getattr__"] = partial(_attribute, name, members.get("__getattr__"))
+        if inner in _WITH_MORE_BELOW:
+            members.setdefault("__path__", [])  # Only of a package does Python ask for modules.
+        members["__getattr__"] = partial(_attribute, name, members.get("__getattr__"))
+
+
+_WITH_MORE_BELOW = {
+    "settings.default_settings",
+    *(each.rpartition(".")[0] for each in (*names.MOVED, *names.SUPPLIED, *names.UNSUPPORTED)),
+}
 
 
 class _Off:
@@ -76,11 +94,17 @@ class _Off:
     why_off: str
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
+        from minicrawl.exceptions import NotConfigured
+
         raise NotConfigured(self.why_off)
 
 
-def _refusal(name: str) -> str:
-    return f"minicrawl does not support {name}. {names.UNSUPPORTED[name.partition('.')[2]]}"
+def _home(inner: str) -> str | None:
+    """The module of ours that Scrapy's is, if there is one."""
+    if inner in names.MOVED:
+        return names.MOVED[inner]
+    packages = ["minicrawl.compat", "minicrawl"] if inner.startswith("utils.") else ["minicrawl"]
+    return next(filter(_exists, (f"{package}.{inner}" for package in packages)), None)
 
 
 def _exists(module_name: str) -> bool:
@@ -90,15 +114,27 @@ def _exists(module_name: str) -> bool:
         return False
 
 
+def _refusal(inner: str) -> str | None:
+    module, _, name = inner.rpartition(".")
+    advice = names.UNSUPPORTED.get(inner)
+    if module == "settings.default_settings":
+        from minicrawl.settings.unsupported import note_on
+
+        advice = note_on(name, object())
+    return advice and f"minicrawl does not support scrapy.{inner}. {advice}"
+
+
 def _attribute(module_name: str, fallback: Callable[[str], Any] | None, name: str) -> Any:
-    """A removed name, a lazy one of the module's own, or a submodule that nobody imported."""
-    if name in names.REMOVED.get(module_name.partition(".")[2], "").split():
-        return getattr(import_module("minicrawl.compat.removed"), name)
-    path = f"{module_name}.{name}"
-    if path.partition(".")[2] in names.UNSUPPORTED:
-        # `from ... import` drops the words of an AttributeError, and then looks for a module.
-        raise (ImportError if name[0].isupper() else AttributeError)(_refusal(path))
-    if name[:1].islower() and hasattr(sys.modules.get(module_name), "__path__"):
+    """A supplied name, a lazy one of the module's own, or a submodule that nobody imported."""
+    inner, path = module_name.partition(".")[2], f"{module_name}.{name}"
+    for home, supplied in names.SUPPLIED.get(inner, {}).items():
+        if name in supplied.split():
+            return getattr(import_module(home, "minicrawl.compat"), name)
+    if refusal := _refusal(path.partition(".")[2]):
+        raise Refusal(refusal)
+    if name == "logger":  # Most of Scrapy's modules have one, and subclasses import it.
+        return logging.getLogger(f"minicrawl.{inner}".rstrip("."))
+    if name[:1].islower() and "__path__" in getattr(sys.modules.get(module_name), "__dict__", ()):
         try:
             return import_module(path)
         except ModuleNotFoundError as error:
@@ -107,6 +143,8 @@ def _attribute(module_name: str, fallback: Callable[[str], Any] | None, name: st
     if fallback is not None:
         try:
             return fallback(name)
+        except Refusal:
+            raise
         except AttributeError:
             pass
     raise AttributeError(f"minicrawl has no {path}. {names.ADVICE}")

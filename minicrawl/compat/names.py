@@ -1,11 +1,16 @@
 """Scrapy's names that are not minicrawl's with another prefix. Keys leave out ``scrapy.``."""
 
+# The release whose API is matched, and so the one that plug-ins should branch on.
+VERSION_INFO = (2, 19, 0)
+VERSION = ".".join(map(str, VERSION_INFO))
+
 ADVICE = "Check the name; the manual's page on switching lists what is left out."
 
 MOVED = {
     "core.downloader.handlers.http": "minicrawl.core.downloader.handlers.http11",
     "extension": "minicrawl.extensions",
     "loader.processors": "itemloaders.processors",
+    "resolver": "minicrawl.compat.resolver",
     "selector.unified": "minicrawl.selector",
     "spidermiddlewares.offsite": "minicrawl.compat.offsite",
 }
@@ -22,7 +27,6 @@ REMOVED = {
         "item_passed request_received stats_spider_opened stats_spider_closing stats_spider_closed"
     ),
     "utils.datatypes": "CaselessDict",
-    "utils.deprecate": "ScrapyDeprecationWarning",
     "utils.iterators": "xmliter",
     "utils.misc": "create_instance extract_regex md5sum",
     "utils.python": "flatten iflatten",
@@ -37,13 +41,14 @@ REMOVED = {
     ),
 }
 
+SUPPLIED = {module: {".removed": removed} for module, removed in REMOVED.items()}
+
 _NO_CONSOLE = "minicrawl has no console. The stats and -L DEBUG show what a crawl does."
 SWITCHED_OFF = {
     "downloadermiddlewares.ajaxcrawl": ("AjaxCrawlMiddleware", "sites have dropped that scheme."),
     "extensions.memdebug": ("MemoryDebugger", "use minicrawl.utils.trackref, or tracemalloc."),
     "extensions.remote_control": ("RemoteControl", _NO_CONSOLE),
     "extensions.spiderstate": ("SpiderState", "JOBDIR keeps spider.state without it."),
-    "extensions.statsmailer": ("StatsMailer", "minicrawl sends no mail."),
     "extensions.telnet": ("TelnetConsole", _NO_CONSOLE),
     "spidermiddlewares.metacopy": ("MetaCopyDetectionMiddleware", "minicrawl has no such check."),
     "spidermiddlewares.start": ("StartSpiderMiddleware", "the engine marks start requests itself."),
@@ -56,9 +61,7 @@ _GCS = "Use Google Cloud Storage through its S3 interface, with AWS_ENDPOINT_URL
 _PROTEGO = "Take out ROBOTSTXT_PARSER; the default, Protego, reads all that this one does."
 # Modules, and classes of modules that exist.
 UNSUPPORTED = {
-    "commands.check": "There are no contracts to check.",
     "conf": "Use crawler.settings, or scrapy.utils.project.get_project_settings().",
-    "contracts": "Test the callbacks with minicrawl.testing.",
     "contrib": "Use scrapy.spiders, scrapy.linkextractors, scrapy.exporters or scrapy.pipelines.",
     "core.downloader.contextfactory": _TLS,
     "core.downloader.handlers.http10": _HTTP11,
@@ -71,10 +74,8 @@ UNSUPPORTED = {
     "item.DictItem": "Use scrapy.Item.",
     "linkextractors.sgml": "Use scrapy.linkextractors.LinkExtractor.",
     "log": "Use the standard library's logging, or the spider's logger.",
-    "mail": "Use the standard library's smtplib, through scrapy.utils.asyncio.run_in_thread().",
     "pipelines.files.GCSFilesStore": _GCS,
     "pqueues": "The scheduler always keeps a queue for each host. To change it, set SCHEDULER.",
-    "resolver": "Names are resolved and cached by the downloader: see DNSCACHE_ENABLED.",
     "robotstxt.PythonRobotParser": _PROTEGO,
     "robotstxt.ReppyRobotParser": _PROTEGO,
     "robotstxt.RerpRobotParser": _PROTEGO,

@@ -18,7 +18,6 @@ from zope.interface import Interface
 from minicrawl import signals
 from minicrawl._components.loading import build_from_crawler
 from minicrawl.core.downloader.handlers.http11 import HTTP11DownloadHandler
-from minicrawl.exceptions import ScrapyDeprecationWarning
 from minicrawl.http import JsonRequest, Request, Response
 from minicrawl.http.inspection import response_status_message
 from minicrawl.http.request import request_from_dict as _request_from_dict

@@ -84,10 +84,17 @@ def data_path(path: str | os.PathLike[str], createdir: bool = False) -> str:
     """A relative path placed in the data folder; an absolute one as it is."""
     full = Path(path)
     if not full.is_absolute():
-        full = Path(project_data_dir() if closest_config() else ".minicrawl", full)
+        full = Path(project_data_dir() if closest_config() else _loose_data_dir(full), full)
     if createdir:
         full.mkdir(parents=True, exist_ok=True)
     return str(full)
+
+
+def _loose_data_dir(path: Path) -> str:
+    """Outside a project. What Scrapy has kept in its folder is found there, and goes on there."""
+    top = path.parts[0] if path.parts else ""
+    is_scrapys = Path(".scrapy", top).exists() and not Path(".minicrawl", top).exists()
+    return ".scrapy" if is_scrapys else ".minicrawl"
 
 
 def job_dir(settings: BaseSettings) -> str | None:

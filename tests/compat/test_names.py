@@ -85,7 +85,7 @@ LEFT_OUT = {
     "from scrapy.contrib.exporter import XmlItemExporter": "scrapy.exporters",
     "from scrapy.core.downloader.handlers.http2 import H2DownloadHandler": "HTTP/1.1",
     "from scrapy.linkextractors.sgml import SgmlLinkExtractor": "LinkExtractor",
-    "from scrapy.mail import MailSender": "smtplib",
+    "from scrapy.settings.default_settings import TELNETCONSOLE_PORT": "console",
     "from scrapy.selector import HtmlXPathSelector": "response.xpath",
     "from scrapy.spider import CrawlSpider": "scrapy.spiders",
     "from scrapy.spiders import BaseSpider": "scrapy.Spider",
