@@ -64,6 +64,11 @@ class Typos:
 def idle_settings(settings: BaseSettings) -> Iterator[str]:
     """Settings that nothing has read, and that are Scrapy's alone or look like a slip."""
     known = [name for name in vars(default_settings) if name.isupper()]
+    if not settings.was_read("STATSMAILER_RCPTS") and settings["STATSMAILER_RCPTS"]:
+        yield (
+            "Nothing reads the setting STATSMAILER_RCPTS. "
+            "Add minicrawl.extensions.statsmailer.StatsMailer to EXTENSIONS."
+        )
     for name, attribute in settings.attributes.items():
         if not isinstance(name, str) or settings.was_read(name) or name in known:
             continue

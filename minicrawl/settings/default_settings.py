@@ -73,6 +73,7 @@ EXTENSIONS_BASE = {
     "minicrawl.extensions.display.LiveDisplay": 0,
     "minicrawl.extensions.report.Report": 0,
     "minicrawl.extensions.metrics.Metrics": 0,
+    "minicrawl.extensions.outbox.Outbox": 0,
 }
 EXPECT_MIN_ITEMS: int | None = None
 EXPECT_FILLED: dict[str, float] = {}
@@ -296,6 +297,17 @@ FEED_STORAGE_FTP_ACTIVE = False
 FTP_USER = "anonymous"
 FTP_PASSWORD = "guest"
 FTP_PASSIVE_MODE = True
+
+# Mail
+MAIL_HOST = "localhost"
+MAIL_PORT = 25
+MAIL_FROM = "minicrawl@localhost"
+MAIL_USER = None
+MAIL_PASS = None
+MAIL_TLS = False
+MAIL_SSL = False
+STATSMAILER_RCPTS: list[str] = []
+MEMUSAGE_NOTIFY_MAIL: list[str] = []
 
 # The log and the stats
 LOG_ENABLED = True

@@ -8,8 +8,8 @@ from typing import Any
 _TLS = "TLS is set by DOWNLOAD_VERIFY_CERTIFICATES, DOWNLOAD_CA_FILE and DOWNLOAD_CLIENT_*."
 _ADVICE = {
     "TELNETCONSOLE_* REMOTE_CONTROL_*": "There is no console; use the stats and -L DEBUG.",
-    "MAIL_* STATSMAILER_RCPTS MEM*_NOTIFY*": "No mail is sent; send it from a signal's receiver.",
-    "MEMDEBUG_ENABLED": "Use minicrawl.utils.trackref, or tracemalloc.",
+    "MEMUSAGE_REPORT": "MEMUSAGE_NOTIFY_MAIL mails when a threshold is passed.",
+    "MEMDEBUG_*": "Use minicrawl.utils.trackref, or tracemalloc.",
     "CONCURRENT_REQUESTS_PER_IP": "Use CONCURRENT_REQUESTS_PER_DOMAIN, or meta['download_slot'].",
     "DOWNLOADER_CLIENT* DOWNLOAD_TLS_M??_VERSION": _TLS,
     "DOWNLOADER_HTTPCLIENTFACTORY HTTP2_* HTTPX_HTTP2_ENABLED": "Requests go over HTTP/1.1.",
