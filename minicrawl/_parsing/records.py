@@ -15,8 +15,8 @@ from itertools import islice
 from typing import Any
 
 from lxml import etree
-from w3lib.encoding import html_to_unicode
 
+from minicrawl._decoding import decode
 from minicrawl.http import Response, TextResponse
 from minicrawl.selector import Selector
 
@@ -44,7 +44,7 @@ def text_of(document: Document, encoding: str | None = None) -> str:
         document = document.body
     if not isinstance(document, bytes):
         raise TypeError(f"expected a response, str or bytes, not {type(document).__name__}")
-    return html_to_unicode(content_type, document)[1]
+    return decode(document, content_type)[1]
 
 
 def xmliter_lxml(

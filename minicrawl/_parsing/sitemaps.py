@@ -10,7 +10,8 @@ from typing import Any
 from urllib.parse import urljoin
 
 from lxml import etree
-from w3lib.encoding import html_to_unicode
+
+from minicrawl._decoding import decode
 
 _COMMENT_OR_ROOT = re.compile(
     r"<!--.*?(?:-->|\Z)|<(?:[\w.-]{1,40}:)?(urlset|sitemapindex)[\s>/]", re.S
@@ -101,7 +102,7 @@ def _entry(element: Any) -> dict[str, Any]:
 
 
 def _text(data: bytes | str) -> str:
-    return data.removeprefix("\ufeff") if isinstance(data, str) else html_to_unicode(None, data)[1]
+    return data.removeprefix("\ufeff") if isinstance(data, str) else decode(data)[1]
 
 
 def sitemap_urls_from_robots(

@@ -8,8 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
-from w3lib.encoding import html_to_unicode
-
+from minicrawl._decoding import decode
 from minicrawl.http.request import Request
 from minicrawl.http.response import Response
 from minicrawl.link import Link
@@ -58,7 +57,7 @@ class TextResponse(Response):
                 content_type = f"text/html; charset={self._encoding}"
             else:
                 content_type = (self.headers.get(b"Content-Type") or b"").decode("latin-1")
-            self._decoded = html_to_unicode(content_type, self.body, url=self.url)
+            self._decoded = decode(self.body, content_type, self.url)
         return self._decoded
 
     @property
