@@ -8,6 +8,7 @@ import zlib
 from ipaddress import ip_address
 from typing import Any
 
+from minicrawl.extensions.httpcache.classes import describe_class, rebuild_as_its_class
 from minicrawl.http import Headers, Response
 from minicrawl.responsetypes import responsetypes
 
@@ -18,7 +19,7 @@ class DamagedEntry(Exception):
     """The bytes are not those that were written."""
 
 
-def describe(response: Response) -> dict[str, Any]:
+def describe(response: Response, spider: Any) -> dict[str, Any]:
     """Nothing of the request is kept, since its headers may hold passwords."""
     return {
         "url": response.url,
@@ -29,22 +30,28 @@ def describe(response: Response) -> dict[str, Any]:
         "encoding": getattr(response, "_encoding", None),
         "timestamp": time.time(),
         "body": response.body,
+        **describe_class(response, spider),
     }
 
 
-def rebuild(entry: dict[str, Any]) -> Response:
+def rebuild(entry: dict[str, Any], spider: Any) -> Response:
     url, body = entry["url"], entry["body"]
     pairs = entry["headers"]
     headers = Headers.from_pairs((n.encode("latin-1"), v.encode("latin-1")) for n, v in pairs)
+    common = {
+        "url": url,
+        "status": entry["status"],
+        "headers": headers,
+        "body": body,
+        "protocol": entry["protocol"],
+        "ip_address": ip_address(entry["ip_address"]) if entry["ip_address"] else None,
+    }
+    response = rebuild_as_its_class(entry, common, spider)
+    if response is not None:
+        return response
     cls = responsetypes.from_args(headers=headers, url=url, body=body)
     return cls(
-        url,
-        status=entry["status"],
-        headers=headers,
-        body=body,
-        protocol=entry["protocol"],
-        ip_address=ip_address(entry["ip_address"]) if entry["ip_address"] else None,
-        **({"encoding": entry["encoding"]} if "encoding" in cls.attributes else {}),
+        **common, **({"encoding": entry["encoding"]} if "encoding" in cls.attributes else {})
     )
 
 

@@ -42,7 +42,7 @@ class _Storage:
         if (entry := self._read_meta(spider, request)) is None:
             return None
         request.meta["cache_timestamp"] = entry["timestamp"]
-        return entries.rebuild(entry)
+        return entries.rebuild(entry, spider)
 
     def _read_meta(self, spider: Spider, request: Request) -> dict[str, Any] | None:
         """The request's entry, unless there is none or it has expired."""
@@ -62,7 +62,8 @@ class FilesystemCacheStorage(_Storage):
     """A file for each response. It appears whole or not at all, so processes need no lock."""
 
     def store_response(self, spider: Spider, request: Request, response: Response) -> None:
-        path, entry = self._file(spider, request), entries.describe(response)
+        path = self._file(spider, request)
+        entry = entries.describe(response, spider)
         # Not durable: what a power cut damages fails its checksum, and is fetched again.
         aside(LOCAL, lambda: replace_file(path, entries.pack(entry, self.use_gzip), durable=False))
 
@@ -119,7 +120,8 @@ class DbmCacheStorage(_Storage):
         self._thread.shutdown(wait=False)
 
     def store_response(self, spider: Spider, request: Request, response: Response) -> None:
-        key, entry = self._key(spider, request), entries.describe(response)
+        key = self._key(spider, request)
+        entry = entries.describe(response, spider)
         aside(self._thread, lambda: self.db.__setitem__(key, entries.pack(entry, self.use_gzip)))
 
     def _read(self, spider: Spider, request: Request) -> dict[str, Any] | None:
