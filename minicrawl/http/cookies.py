@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import re
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from datetime import UTC, datetime
 from functools import cache, lru_cache
+from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from minicrawl._components.refusals import LeftOut, other_arguments
 from minicrawl.urls import host_of, split_url
 
 if TYPE_CHECKING:
     import http.cookiejar
 
     from minicrawl.http import Request, Response
+    from minicrawl.http.standardjar import StandardJar
 
 __all__ = ["Cookie", "CookieJar"]
 
@@ -26,6 +29,11 @@ MAX_LIFETIME = 400 * 24 * 3600
 
 _CONTROL_CODE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _MAX_AGE = re.compile(r"[+-]?[0-9]+")
+_NO_POLICY = (
+    "A jar keeps to RFC 6265, and has no policy or options. "
+    'Use meta["dont_merge_cookies"], or remove cookies with clear().'
+)
+_REST = {"httponly": "HttpOnly", "samesite": "SameSite"}
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _DATE_TOKEN = re.compile(r"[0-9a-z:]+")
 _DATE_PARTS = {
@@ -36,9 +44,7 @@ _DATE_PARTS = {
 }
 
 
-class Cookie(NamedTuple):
-    """Bytes that are not UTF-8 are kept in the name and the value as surrogate escapes."""
-
+class _Fields(NamedTuple):
     name: str
     value: str
     domain: str
@@ -46,6 +52,37 @@ class Cookie(NamedTuple):
     expires: float | None = None
     secure: bool = False
     host_only: bool = True
+
+
+class Cookie(_Fields):
+    """Bytes that are not UTF-8 are kept in the name and the value as surrogate escapes.
+
+    It also has the attributes of ``http.cookiejar.Cookie``.
+    """
+
+    version = 0
+    port = comment = comment_url = None
+    port_specified = domain_initial_dot = rfc2109 = False
+    # These decide nothing about sending it, so they stay in the process that was given it.
+    path_specified = True
+    _rest: Mapping[str, Any] = MappingProxyType({})
+
+    @property
+    def domain_specified(self) -> bool:
+        return not self.host_only
+
+    @property
+    def discard(self) -> bool:
+        return self.expires is None
+
+    def has_nonstandard_attr(self, name: str) -> bool:
+        return name in self._rest
+
+    def get_nonstandard_attr(self, name: str, default: Any = None) -> Any:
+        return self._rest.get(name, default)
+
+    def is_expired(self, now: float | None = None) -> bool:
+        return self.expires is not None and self.expires <= (time.time() if now is None else now)
 
     @property
     def pair(self) -> bytes:
@@ -55,6 +92,9 @@ class Cookie(NamedTuple):
 class CookieJar:
     """``on_change``, if set, is called with each cookie that changes and whether it is kept."""
 
+    set_policy = LeftOut(_NO_POLICY)
+
+    @other_arguments(_NO_POLICY)
     def __init__(self, *, now: Callable[[], float] = time.time) -> None:
         self.on_change: Callable[[Cookie, bool], None] | None = None
         self._now = now
@@ -73,9 +113,15 @@ class CookieJar:
         return {**vars(self), "on_change": None, "_now": time.time}
 
     @property
-    def jar(self) -> CookieJar:
+    def jar(self) -> StandardJar:
         """Code for Scrapy lists and sets cookies through this."""
-        return self
+        from minicrawl.http.standardjar import StandardJar
+
+        return StandardJar(self)
+
+    @property
+    def _cookies(self) -> Mapping[str, Any]:
+        return self.jar._cookies
 
     def make_cookies(self, response: Response, request: Request) -> list[Cookie]:
         """The cookies that a response sets, and may set."""
@@ -114,8 +160,7 @@ class CookieJar:
     def set_cookie(self, cookie: Cookie | http.cookiejar.Cookie) -> None:
         """Keep a cookie or, if it has expired, remove the one that it replaces."""
         if not isinstance(cookie, Cookie):
-            scope = cookie.domain.removeprefix("."), cookie.path, cookie.expires, cookie.secure
-            cookie = Cookie(cookie.name, cookie.value or "", *scope, not cookie.domain_specified)
+            cookie = _from_standard(cookie)
         now = self._now()
         if cookie.expires is not None and cookie.expires <= now:
             self.remove(cookie)
@@ -132,7 +177,14 @@ class CookieJar:
         if self._count > MAX_COOKIES:
             self.clear(next(iter(self._domains)))
 
-    def remove(self, cookie: Cookie) -> None:
+    def set_cookie_if_ok(self, cookie: Cookie | http.cookiejar.Cookie, request: Request) -> None:
+        """Keep a cookie only if the answer to this request could have set it."""
+        if make_cookie(request.url, cookie.name, cookie.value or "", domain=cookie.domain):
+            self.set_cookie(cookie)
+
+    def remove(self, cookie: Cookie | http.cookiejar.Cookie) -> None:
+        if not isinstance(cookie, Cookie):
+            cookie = _from_standard(cookie)
         cookies = self._domains.get(cookie.domain, {})
         if cookies.pop((cookie.path, cookie.name), None) is None:
             return
@@ -151,10 +203,23 @@ class CookieJar:
             if path in (None, cookie.path) and name in (None, cookie.name):
                 self.remove(cookie)
 
+    def clear_expired_cookies(self) -> None:
+        for cookie in self:
+            if cookie.is_expired(self._now()):
+                self.remove(cookie)
+
     def clear_session_cookies(self) -> None:
         for cookie in self:
             if cookie.expires is None:
                 self.remove(cookie)
+
+
+def _from_standard(given: Any) -> Cookie:
+    scope = given.domain.removeprefix(".").lower(), given.path, given.expires, given.secure
+    cookie = Cookie(given.name, given.value or "", *scope, not given.domain_specified)
+    cookie.path_specified = given.path_specified
+    cookie._rest = dict(given._rest)
+    return cookie
 
 
 def as_text(value: object) -> str:
@@ -186,7 +251,7 @@ def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
         expires = now + max(-1, min(int(found["max-age"]), MAX_LIFETIME))
     elif "expires" in found:
         expires = _parse_date(found["expires"])
-    return make_cookie(
+    cookie = make_cookie(
         url,
         name,
         value,
@@ -195,6 +260,10 @@ def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
         expires=expires,
         secure="secure" in found,
     )
+    if cookie is not None:
+        cookie.path_specified = found.get("path", "").startswith("/")
+        cookie._rest = {name: found[key] or None for key, name in _REST.items() if key in found}
+    return cookie
 
 
 def _keeps_its_prefix(name: str, value: str, attributes: dict[str, str], url: str) -> bool:
