@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from itertools import chain
 from typing import Any
+from urllib.parse import urljoin
 
 from minicrawl.http import TextResponse
 from minicrawl.link import Link
 from minicrawl.urls import (
     CACHE_SIZE,
     LONGEST_CACHED,
+    LinkResolver,
     canonical_url,
     url_has_any_extension,
     url_is_from_any_domain,
@@ -102,17 +105,34 @@ class LxmlLinkExtractor:
         roots = [page.root]
         if self.restrict_xpaths:
             roots = [node for xpath in self.restrict_xpaths for node in page.nodes(xpath=xpath)]
-        return self._process_links(list(filter(self._link_allowed, self._links(roots, response))))
+        links: Iterable[Link]
+        if type(self)._extract_links is LxmlLinkExtractor._extract_links:
+            links = self._links(roots, response.link_resolver.resolve, response.urljoin)
+        else:
+            about = (response.url, response.encoding, response.base_url)
+            parts = (Selector(root=root, type=page.type) for root in roots)
+            links = chain.from_iterable(self._extract_links(part, *about) for part in parts)
+        return self._process_links(list(filter(self._link_allowed, links)))
 
-    def _links(self, roots: list[Any], response: TextResponse) -> Iterator[Link]:
+    def _extract_links(
+        self, selector: Any, response_url: str, response_encoding: str, base_url: str
+    ) -> list[Link]:
+        """The links of one part of a page, before the filters. Subclasses call or override it."""
+        is_local = response_url.startswith("file:")
+        resolve = LinkResolver(base_url, response_encoding, is_local=is_local).resolve
+        links = list(self._links([selector.root], resolve, partial(urljoin, base_url)))
+        return _first_of_each(links) if self.unique else links
+
+    def _links(
+        self, roots: list[Any], resolve: Callable[[str], str], join: Callable[[str], str]
+    ) -> Iterator[Link]:
         from lxml.etree import tostring
 
-        resolve = response.link_resolver.resolve
         for element, value in self._values(roots):
             if self.process_value is not None:
                 try:
                     # The function sees the page's own characters, as its patterns expect.
-                    absolute = response.urljoin(value.strip(_SPACE) if self.strip else value)
+                    absolute = join(value.strip(_SPACE) if self.strip else value)
                 except ValueError:
                     continue
                 value = self.process_value(absolute)
@@ -176,12 +196,14 @@ class LxmlLinkExtractor:
         if self.canonicalize:
             for link in links:
                 link.url = canonical_url(link.url)
-        if not self.unique:
-            return links
-        first: dict[str, Link] = {}
-        for link in links:
-            first.setdefault(link.url, link)
-        return list(first.values())
+        return _first_of_each(links) if self.unique else links
+
+
+def _first_of_each(links: list[Link]) -> list[Link]:
+    first: dict[str, Link] = {}
+    for link in links:
+        first.setdefault(link.url, link)
+    return list(first.values())
 
 
 def _many(value: Any) -> list[Any]:
