@@ -6,7 +6,8 @@ import logging
 from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl._components.hooks import spider_for
-from minicrawl._components.loading import load_component, qualified_name
+from minicrawl._components.loading import load_component
+from minicrawl._components.statnames import exception_name
 from minicrawl._log import hide_passwords, log_level
 from minicrawl.exceptions import NotConfigured
 
@@ -48,7 +49,7 @@ def get_retry_request(
         return None
     logger.debug("Trying %s again after attempt %d: %s", url, times, why)
     if isinstance(reason, BaseException | type):
-        why = qualified_name(reason if isinstance(reason, type) else type(reason))
+        why = exception_name(reason if isinstance(reason, type) else type(reason))
     stats.inc_value(f"{stats_base_key}/count")
     stats.inc_value(f"{stats_base_key}/reason_count/{why}")
     again = request.copy()

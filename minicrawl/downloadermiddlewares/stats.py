@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Self
 
-from minicrawl._components.loading import qualified_name
+from minicrawl._components.statnames import exception_name
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http.rawheaders import lists_of
 
@@ -54,7 +54,7 @@ class DownloaderStats:
         self, request: Request, exception: Exception, spider: Spider | None = None
     ) -> None:
         self.stats.inc_value("downloader/exception_count")
-        self.stats.inc_value(f"downloader/exception_type_count/{qualified_name(type(exception))}")
+        self.stats.inc_value(f"downloader/exception_type_count/{exception_name(type(exception))}")
 
 
 def _size(message: Request | Response) -> int:
