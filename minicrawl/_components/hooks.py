@@ -9,7 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import lru_cache, partial
-from inspect import Parameter, signature
+from inspect import Parameter, isfunction, signature
 from typing import Any
 
 
@@ -19,6 +19,8 @@ def bind_spider(
     """Supply the spider to a method that takes it, by name or after ``arity`` other arguments."""
     parameters = signature(method).parameters
     if "spider" in parameters and parameters["spider"].kind is not Parameter.POSITIONAL_ONLY:
+        if not _is_required(parameters["spider"]) and _overrides_one_without_spider(method):
+            return method
         return partial(method, spider=crawler.spider)
     is_open_ended = any(each.kind is each.VAR_POSITIONAL for each in parameters.values())
     extra = [] if arity is None else list(parameters.values())[arity:]
@@ -72,6 +74,13 @@ def keywords_of(function: Callable[..., Any]) -> tuple[str, ...] | None:
 @lru_cache(128)
 def _kinds(function: Callable[..., Any]) -> dict[str, Any]:
     return {name: each.kind for name, each in signature(function).parameters.items()}
+
+
+def _overrides_one_without_spider(method: Callable[..., Any]) -> bool:
+    """Code for several releases of Scrapy hands the spider on to its base whenever it gets one."""
+    name = getattr(method, "__name__", "")
+    inherited = (vars(cls).get(name) for cls in type(getattr(method, "__self__", None)).__mro__)
+    return any(isfunction(each) and not accepts(each, "spider") for each in inherited)
 
 
 def _is_required(parameter: Parameter) -> bool:
