@@ -29,7 +29,8 @@ def worker_count(settings: BaseSettings) -> int:
         raise ConfigurationError(f"WORKERS must be 1 or more, or auto, not {given!r}.")
     if count > 1 and not hasattr(os, "fork"):
         raise ConfigurationError(
-            "Workers need fork(), which this system lacks. Leave WORKERS at 1."
+            "Workers need fork(), which Windows lacks. Leave out --workers (WORKERS = 1), "
+            "run under WSL, or share a job on Redis among several processes."
         )
     if count > 1 and settings["ENGINE"] != default_settings.ENGINE:
         raise ConfigurationError("Workers need the built-in engine. Unset WORKERS or ENGINE.")

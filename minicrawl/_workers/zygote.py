@@ -62,6 +62,8 @@ class Zygote:
 
     def close(self) -> Deferred[None]:
         def wait() -> None:
+            with suppress(OSError):  # A fork of the user's may hold a copy, and keep it open.
+                self._control.shutdown(socket.SHUT_RDWR)
             self._control.close()
             for end in self.alarms:
                 os.close(end)
