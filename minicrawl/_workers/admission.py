@@ -161,7 +161,7 @@ class WorkerSlots(Slots):
 
 
 def _changes(slot: Slot) -> Changes:
-    before = slot.shared
+    before = slot.shared or (None, None, None)  # A component may have made the slot itself.
     now = terms_of(slot)
     if before == now:
         return None

@@ -15,7 +15,7 @@ from minicrawl._workers.admission import Admissions, terms_of
 from minicrawl._workers.assignment import Assignment, Ending, Offer, PackedItem, Page, Pin
 from minicrawl._workers.channel import Channel, Message
 from minicrawl._workers.deltas import add_delta
-from minicrawl._workers.relay import LentRequest
+from minicrawl._workers.relay import LentRequest, open_argument
 from minicrawl._workers.serialization import unpack
 from minicrawl.http import Request
 
@@ -113,6 +113,13 @@ class WorkerHandle:
         taken: Deferred[bool] = Deferred()
         assignment = self.assignments[number]
         self._pool.take_items(assignment, page, items, lambda: taken.callback(not flow.is_full))
+        return taken
+
+    def on_added(self, item: bytes, response: Any) -> Deferred[None]:
+        # Not as one of a lease's, which may have ended while the item was in a pipeline.
+        page = open_argument(response, lambda request: unpack(request.data))
+        scraper = self._crawler.engine.scraper
+        taken: Deferred[None] = scraper.add_output([unpack(item)], page, self._supervisor.pipelines)
         return taken
 
     def on_ended(self, number: int, *ending: Any) -> None:

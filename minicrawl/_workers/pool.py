@@ -54,7 +54,7 @@ from minicrawl.core.losses import HostDownError
 from minicrawl.core.scraper import MIN_RESPONSE_SIZE
 from minicrawl.core.slots import Recalled
 from minicrawl.exporters._lines import EncodedItem
-from minicrawl.http import Response
+from minicrawl.http import Request, Response
 
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -115,6 +115,10 @@ class WorkerPool:
         if fetching >= self._slots.total_concurrency or self._backlog or not has_room:
             return True
         return self._local.needs_backout()
+
+    def requests_in_hand(self) -> list[Request]:
+        out = (each for worker in self._workers for each in worker.assignments.values())
+        return [*self._local.requests_in_hand(), *(each.view() for each in (*out, *self._backlog))]
 
     def confirm_idle(self, confirm: Callable[[], None]) -> None:
         def polled(answers: list[tuple[bool, str | None] | None]) -> None:

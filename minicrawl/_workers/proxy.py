@@ -13,6 +13,7 @@ from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 
 from minicrawl._log.failures import describe
+from minicrawl._workers.additions import AddedItems
 from minicrawl._workers.admission import Terms, WorkerSlots
 from minicrawl._workers.assignment import PackedItem, Page
 from minicrawl._workers.relay import WorkerRelay
@@ -56,6 +57,7 @@ class SchedulerProxy(Ledger):
         self._serializer = serializer
         self._slots: WorkerSlots = crawler.slots
         self.relay = WorkerRelay(crawler, serializer, channel, self._number_of)
+        self.added = AddedItems(channel, self.relay)
         self.leases: dict[Request | None, Lease] = {}
         self._pinned: dict[int, Request] = {}
         self._pin_numbers = count(1)
@@ -177,6 +179,10 @@ class SchedulerProxy(Ledger):
         return True
 
     # The ledger
+
+    def lease_for(self, request: Request) -> Lease:
+        """Asked only for added output, since the parent's requests come with their leases."""
+        return self.added.lease_for(request)
 
     def downloaded(self, lease: Lease) -> None:
         """Mostly its end goes in the same batch, and says as much."""

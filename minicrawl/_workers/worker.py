@@ -24,8 +24,9 @@ from minicrawl._workers.placement import Placement, trim_settings
 from minicrawl._workers.proxy import SchedulerProxy
 from minicrawl._workers.replicas import WorkerState
 from minicrawl._workers.serialization import Serializer, unpack
-from minicrawl.core.engine import ExecutionEngine, State
+from minicrawl.core.engine import ExecutionEngine
 from minicrawl.core.executor import LocalExecutor
+from minicrawl.core.states import State
 from minicrawl.exceptions import CloseSpider, ConfigurationError, DontCloseSpider
 from minicrawl.signalmanager import first_raised
 
@@ -50,6 +51,7 @@ def work(crawler: Any, run: Callable[..., Deferred[None]], line: socket.socket) 
     """The life of a worker's process."""
     reactor = renew_reactor(crawler.settings["ASYNCIO_EVENT_LOOP"])
     reactor.suggestThreadPoolSize(crawler.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
+    crawler.signals.leave_dispatched_to_the_parent()
     crawler.stats = WorkerStats.build(crawler)
     channel = Channel(line, lambda error: crawler.failures.record("code", error, where="a worker"))
     logging.root.handlers = [LogForwarder(channel, reactor)]
@@ -139,13 +141,14 @@ class Worker(SchedulerProxy):
     def on_idle(self) -> Any:
         """Whether a receiver wants the crawl to stay open, and any reason that one has to close."""
         crawler = self._crawler
-        if crawler.engine.executor.downloads:
+        if crawler.engine.executor.downloads or self.added.open_leases:
             return deferLater(crawler.clock, IDLE_POLL_SECONDS, self.on_idle)
         results = crawler.signals.send_catch_log(
             signals.spider_idle, spider=crawler.spider, dont_log=(DontCloseSpider, CloseSpider)
         )
         wish = first_raised(results, CloseSpider)
-        return bool(first_raised(results, DontCloseSpider)), wish and crawler.failures.heed(wish)
+        stays_open = first_raised(results, DontCloseSpider) or self.added.open_leases
+        return bool(stays_open), wish and crawler.failures.heed(wish)
 
     def _check_load(self, key: str) -> None:
         if self._slots.parked != self._load[1]:

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Awaitable, Callable
-from enum import Enum, auto
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, succeed
@@ -12,15 +11,17 @@ from twisted.internet.interfaces import IDelayedCall
 from zope.interface import implementer
 
 from minicrawl import signals
-from minicrawl._async.coroutines import returns_deferred, to_awaitable, to_deferred
+from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._components.hooks import bind_spider
 from minicrawl._components.loading import build_from_crawler, load_component
 from minicrawl.core.events import Listener, replacement_dropped
 from minicrawl.core.executor import Executor, LocalExecutor
+from minicrawl.core.facade import EngineFacade
 from minicrawl.core.lease import Lease, Ledger
 from minicrawl.core.scheduler import JobCheck
 from minicrawl.core.scraper import Scraper
 from minicrawl.core.start import StartFeeder
+from minicrawl.core.states import State
 from minicrawl.exceptions import (
     CloseSpider,
     ConfigurationError,
@@ -43,22 +44,12 @@ HEARTBEAT_SECONDS = 5  # How often an idle crawl that is kept open looks for wor
 REQUESTS_PER_TURN = 256  # A cache answers at once, and would never let the reactor run.
 
 
-class State(Enum):
-    """The engine only ever moves down this list."""
-
-    NEW = auto()
-    OPEN = auto()  # Requests can be scheduled; none is sent yet.
-    RUNNING = auto()
-    DRAINING = auto()  # Nothing more is sent; the work in hand is being finished.
-    CLOSING = auto()  # The components are being closed.
-    CLOSED = auto()
-
-
 @implementer(IEngine)
-class ExecutionEngine:
+class ExecutionEngine(EngineFacade):
     def __init__(
         self,
         crawler: ICrawler,
+        spider_closed_callback: Callable[[Any], Any] = lambda spider: None,
         *,
         scheduler: Any = None,
         executor: Callable[[ExecutionEngine, LocalExecutor], Executor] | None = None,
@@ -84,6 +75,7 @@ class ExecutionEngine:
         self.start_feeder = StartFeeder(crawler, self.scraper, self.wake)
         self._local = LocalExecutor(crawler, self)
         self.executor: Executor = self._local if executor is None else executor(self, self._local)
+        self._spider_closed_callback = spider_closed_callback
         self._lent = 0
         self._reason: str | None = None
         self._turn_is_due = False
@@ -98,15 +90,14 @@ class ExecutionEngine:
     # The life cycle
 
     @property
-    def running(self) -> bool:
-        return self.state in (State.RUNNING, State.DRAINING, State.CLOSING)
-
-    @property
     def is_closing(self) -> bool:
         return self._reason is not None
 
     @returns_deferred
-    async def open_spider(self) -> None:
+    async def open_spider(
+        self, spider: Any = None, start_requests: Any = None, close_if_idle: bool = True
+    ) -> None:
+        self._take_opening_arguments(spider, start_requests, close_if_idle)
         try:
             await self._open_components()
             await to_deferred(self.executor.open())
@@ -166,15 +157,6 @@ class ExecutionEngine:
         # While the crawl opens, the caller may be a receiver that the opening waits for.
         return succeed(None) if self.state in (State.NEW, State.OPEN) else self._when_closed()
 
-    def close_spider_async(self, *, reason: str = "cancelled") -> Awaitable[None]:
-        return to_awaitable(self.close_spider(reason=reason))
-
-    def stop(self) -> Deferred[None]:
-        return self.close_spider(reason="shutdown")
-
-    def stop_async(self) -> Awaitable[None]:
-        return to_awaitable(self.stop())
-
     def pause(self) -> None:
         self.paused = True
         self._ledger.paused(True)
@@ -209,6 +191,7 @@ class ExecutionEngine:
             "the spider": lambda: send(signals.spider_closed, spider=self.spider, reason=reason),
             "the stats": lambda: bind_spider(stats.close_spider, self.crawler)(reason=reason),
             "the engine": lambda: send(signals.engine_stopped),
+            "the engine's owner": lambda: self._spider_closed_callback(self.spider),
         }
         for name, step in steps.items():
             try:
@@ -288,7 +271,7 @@ class ExecutionEngine:
         if is_empty:
             self.signals.send_catch_log(signals.scheduler_empty)
         self.start_feeder.top_up(downloader_has_room=True, scheduler_is_empty=is_empty)
-        if self.spider_is_idle():
+        if self.spider_is_idle() and self.close_if_idle:
             self.executor.confirm_idle(self._went_idle)
 
     def _went_idle(self) -> None:
@@ -302,7 +285,7 @@ class ExecutionEngine:
     # The way of one request
 
     def crawl(self, request: Request, spider: Any = None) -> None:
-        if self.state in (State.NEW, State.CLOSED):
+        if not self.is_open:
             raise RuntimeError(f"Cannot crawl {request}: the spider is not open.")
         self.schedule(request, None)
 
@@ -366,6 +349,15 @@ class ExecutionEngine:
         self._lent += 1
         self.executor.execute(lease)
 
+    def lease_unscheduled(self, stand_in: Request) -> Lease:
+        """For output that a component adds itself. The crawl waits for the lease's ``finish``."""
+        if not self.is_open:
+            raise RuntimeError("Cannot add an item: the spider is not open.")
+        lease = self._ledger.lease_for(stand_in)
+        lease.was_run = False
+        self._lent += 1
+        return lease
+
     # What an executor reports, besides the output
 
     def downloaded(self, lease: Lease) -> None:
@@ -395,6 +387,3 @@ class ExecutionEngine:
         if self._listener is not None:
             download = self._listener.wrap_download(download)
         return download(request)
-
-    def download_async(self, request: Request) -> Awaitable[Response]:
-        return to_awaitable(self.download(request))

@@ -35,6 +35,9 @@ class Executor(Protocol):
 
     def needs_backout(self) -> bool: ...
 
+    def requests_in_hand(self) -> list[Request]:
+        """Those that are being downloaded or scraped. Only plug-ins ask."""
+
     def confirm_idle(self, confirm: Callable[[], None]) -> None:
         """No lease is out. Call back, now or later, unless there is other work or may soon be."""
 
@@ -55,7 +58,7 @@ class LocalExecutor:
         self._log = EventLog(crawler, logger)
         self.fetching = 0  # leases
         self.downloads = 0  # other requests
-        self._scraping: set[Lease] = set()
+        self._scraping: set[Lease] = engine.scraper.leases
         self.watchdog = Watchdog(crawler, self._scraping)
         self.losses = Losses(crawler)
         self.losses.busy_checks.append(lambda: self.fetching or self._scraping)
@@ -66,6 +69,9 @@ class LocalExecutor:
 
     def needs_backout(self) -> bool:
         return bool(self._downloader.needs_backout() or self._scraper.needs_backout())
+
+    def requests_in_hand(self) -> list[Request]:
+        return [*self._downloader.active, *self._scraper.slot.active]
 
     def confirm_idle(self, confirm: Callable[[], None]) -> None:
         confirm()

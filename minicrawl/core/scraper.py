@@ -16,6 +16,7 @@ from minicrawl import signals
 from minicrawl._async.coroutines import Taker, consume, is_pending, to_deferred
 from minicrawl._components.hooks import bind_spider
 from minicrawl._components.loading import build_from_crawler, load_component
+from minicrawl.core.additions import TakesAdditions
 from minicrawl.core.figures import OK, RAISED, landing_of, outcome_of
 from minicrawl.core.items import ItemFlow, Pipelines
 from minicrawl.core.lease import Lease
@@ -44,7 +45,7 @@ _LIKELY_MISTAKES = (
 )
 
 
-class Scraper:
+class Scraper(TakesAdditions):
     def __init__(self, crawler: ICrawler, schedule: Schedule) -> None:
         settings = crawler.settings
         self.crawler = crawler
@@ -57,17 +58,18 @@ class Scraper:
         self.pipelines = Pipelines(self.process_item, again)
         self.items = ItemFlow(crawler)
         self.active_size = 0
-        self._max_active_size = settings.getint("SCRAPER_SLOT_MAX_ACTIVE_SIZE")
+        self.leases: set[Lease] = set()  # whose responses are here; the executor keeps it
+        self.max_active_size = settings.getint("SCRAPER_SLOT_MAX_ACTIVE_SIZE")
         self._log = EventLog(crawler, logger)
 
-    def open_spider(self) -> Deferred[Any]:
+    def open_spider(self, spider: Any = None) -> Deferred[Any]:
         return to_deferred(bind_spider(self.itemproc.open_spider, self.crawler)())
 
-    def close_spider(self) -> Deferred[Any]:
+    def close_spider(self, spider: Any = None) -> Deferred[Any]:
         return to_deferred(bind_spider(self.itemproc.close_spider, self.crawler)())
 
     def needs_backout(self) -> bool:
-        return self.active_size > self._max_active_size
+        return self.active_size > self.max_active_size
 
     def scrape(self, lease: Lease) -> Deferred[None]:
         """Fires when every request has been scheduled and every item has left the pipelines."""
@@ -130,7 +132,7 @@ class Scraper:
                 lease.requests += 1
                 schedule(output, lease)
             elif output is not None:
-                wait = self._take_item(lease, output)
+                wait = self._take_item(lease, output, self.pipelines)
                 if wait is not None:
                     return wait
             until_pause -= 1
@@ -143,7 +145,7 @@ class Scraper:
 
         return take
 
-    def _take_item(self, lease: Lease, item: Any) -> Deferred[Any] | None:
+    def _take_item(self, lease: Lease, item: Any, pipelines: Pipelines) -> Deferred[Any] | None:
         if isinstance(item, _LIKELY_MISTAKES) and not is_item(item):
             error = InvalidOutput(
                 f"{self._spider_method(lease)} gave an object of type {type(item).__name__}. "
@@ -154,7 +156,7 @@ class Scraper:
         lease.items += 1
         # An errback's items count down, so that a second run does not take them for the page's.
         number = -lease.items if lease.is_for_errback else lease.items
-        return self.items.admit(lease, item, number, self.pipelines)
+        return self.items.admit(lease, item, number, pipelines)
 
     def spider_failed(self, failure: Failure, lease: Lease) -> None:
         error = failure.value

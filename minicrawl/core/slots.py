@@ -9,16 +9,14 @@ from __future__ import annotations
 
 import logging
 import math
-import random
-from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Protocol
 
 from twisted.internet.defer import Deferred
-from twisted.internet.interfaces import IDelayedCall
 
 from minicrawl.core.lease import Unfinished
+from minicrawl.core.slot import HostKey as HostKey
+from minicrawl.core.slot import Slot as Slot
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.urls import host_of
 
@@ -34,31 +32,6 @@ _OPTIONS = ("concurrency", "delay", "randomize_delay", "jitter")
 
 class Recalled(Unfinished):
     """The crawl is closing, so a request that still waits for its host is not sent."""
-
-
-class HostKey(str):
-    """A ``download_slot`` that we chose, and that a redirect to another host does not inherit."""
-
-    __slots__ = ()
-
-
-@dataclass(eq=False, slots=True)
-class Slot:
-    key: HostKey
-    concurrency: int
-    delay: float  # from the start of one download to the start of the next
-    jitter: float  # the share of the delay by which it varies, either way
-    min_delay: float = 0.0  # from the end of one download to the start of the next; never varied
-    ready_at: float = 0.0
-    lent: int = 0
-    transferring: int = 0
-    waiting: deque[Deferred[None]] = field(default_factory=deque)
-    timer: IDelayedCall | None = None
-    shared: Any = None  # what other processes of the crawl were last told of it
-
-    @property
-    def width(self) -> int:
-        return 1 if self.min_delay else self.concurrency
 
 
 class RateLimiter(Protocol):
@@ -77,6 +50,7 @@ class Slots(dict[str, Slot]):
         super().__init__()
         settings = crawler.settings
         spider = crawler.spider
+        self._crawler = crawler
         self._clock = crawler.clock
         self.total_concurrency = settings.getint("CONCURRENT_REQUESTS") or 1 << 30
         self.concurrency = int(
@@ -85,9 +59,9 @@ class Slots(dict[str, Slot]):
         )
         self.delay = float(getattr(spider, "download_delay", settings.getfloat("DOWNLOAD_DELAY")))
         self._jitter = settings.getfloat("DOWNLOAD_DELAY_JITTER")
-        self._randomize = settings.getbool("RANDOMIZE_DOWNLOAD_DELAY")
-        self._custom = settings.getdict("DOWNLOAD_SLOTS")
-        for key in ["", *self._custom]:
+        self.randomizes = settings.getbool("RANDOMIZE_DOWNLOAD_DELAY")
+        self.custom = settings.getdict("DOWNLOAD_SLOTS")
+        for key in ["", *self.custom]:
             self._check(key)
         self.watchers: list[Callable[[str], None]] = []  # told when a slot may admit more
         self.rate_limiter: RateLimiter | None = None
@@ -103,6 +77,16 @@ class Slots(dict[str, Slot]):
     def key_of(request: Request) -> str:
         key = request.meta.get("download_slot")
         return host_of(request.url) if key is None or type(key) is HostKey else str(key)
+
+    def __setitem__(self, key: str, slot: Slot) -> None:
+        slot.key = HostKey(key)
+        slot.owner = self
+        super().__setitem__(key, slot)
+
+    def requests_of(self, slot: Slot) -> set[Request]:
+        """Those of its requests that this process's downloader has."""
+        active = self._crawler.engine.downloader.active
+        return {request for request in active if self.key_of(request) == slot.key}
 
     def slot(self, key: str) -> Slot:
         slot = self.get(key)
@@ -210,9 +194,7 @@ class Slots(dict[str, Slot]):
         for slot in self.values():
             waits += slot.waiting
             slot.waiting.clear()
-            if slot.timer is not None:
-                slot.timer.cancel()
-                slot.timer = None
+            slot.close()
         for wait in waits:
             if not wait.called:
                 wait.errback(Recalled("The crawl closed while this download waited for its host."))
@@ -248,7 +230,7 @@ class Slots(dict[str, Slot]):
         slot.transferring += 1
         self._transferring += 1
         if slot.delay:
-            self.sleep(slot.key, slot.delay * random.uniform(1 - slot.jitter, 1 + slot.jitter))
+            self.sleep(slot.key, slot.download_delay())
             self._tell_watchers(slot)
 
     def _tell_watchers(self, slot: Slot) -> None:
@@ -256,10 +238,9 @@ class Slots(dict[str, Slot]):
             watcher(slot.key)
 
     def _make_slot(self, key: str) -> Slot:
-        own = self._custom.get(key, {})
-        jitter = self._jitter if own.get("randomize_delay", self._randomize) else 0.0
+        own = self.custom.get(key, {})
+        jitter = self._jitter if own.get("randomize_delay", self.randomizes) else 0.0
         return Slot(
-            HostKey(key),
             int(own.get("concurrency", self.concurrency)),
             float(own.get("delay", self.delay)),
             float(own.get("jitter", jitter)),
@@ -281,7 +262,7 @@ class Slots(dict[str, Slot]):
                 f"Check {where if key else names}: a concurrency must be 1 or more, "
                 "and a delay and its jitter (DOWNLOAD_DELAY_JITTER) 0 or more."
             )
-        for name in self._custom.get(key, {}).keys() - _OPTIONS:
+        for name in self.custom.get(key, {}).keys() - _OPTIONS:
             logger.warning(
                 "%s has %r, which is not read. Use %s.", where, name, ", ".join(_OPTIONS)
             )

@@ -13,7 +13,7 @@ from minicrawl import signals
 from minicrawl._async.reactor import get_reactor
 from minicrawl._run import background
 from minicrawl._run.embedding import NO_TRACES, TRIAL_PRIORITY, Run, layered_settings
-from minicrawl.core.engine import State
+from minicrawl.core.states import State
 from minicrawl.crawler import Crawler
 from minicrawl.settings import Settings
 from minicrawl.spiders import Spider

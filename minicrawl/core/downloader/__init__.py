@@ -9,6 +9,8 @@ from twisted.python.failure import Failure
 from zope.interface import implementer
 
 from minicrawl import signals
+from minicrawl.core.downloader.facade import DownloaderFacade
+from minicrawl.core.downloader.facade import _get_concurrency_delay as _get_concurrency_delay
 from minicrawl.core.downloader.handlers import DownloadHandlers
 from minicrawl.core.downloader.middleware import DownloaderMiddlewareManager
 from minicrawl.core.slots import Slot, Slots
@@ -22,11 +24,12 @@ __all__ = ["Downloader", "Slot"]
 
 
 @implementer(IDownloader)
-class Downloader:
+class Downloader(DownloaderFacade):
     DOWNLOAD_SLOT = "download_slot"
 
     def __init__(self, crawler: ICrawler) -> None:
         self.crawler = crawler
+        self.settings = crawler.settings
         self.signals = crawler.signals
         self.slots: Slots = crawler.slots
         self.handlers = DownloadHandlers(crawler)
@@ -40,7 +43,7 @@ class Downloader:
     def fetch(self, request: Request, spider: Any = None) -> Deferred[Response | Request]:
         self.active.add(request)
         self._fetching += 1
-        return self.middleware.download(self._send_on, request).addBoth(self._fetched, request)
+        return self.middleware.send_through(self._send_on, request).addBoth(self._fetched, request)
 
     def needs_backout(self) -> bool:
         return self._fetching - self.slots.parked >= self.slots.total_concurrency

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Coroutine, Iterator
+from functools import cached_property, partial
 from traceback import walk_tb
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, fail, succeed
 from twisted.python.failure import Failure
 
 from minicrawl._async.coroutines import is_pending, to_deferred
+from minicrawl._async.tasks import to_coroutine
+from minicrawl._components.hooks import bind_spider
+from minicrawl.core.downloader.methods import Method, Methods
 from minicrawl.core.slots import Recalled
 from minicrawl.exceptions import IgnoreRequest, RescheduleLimitError
 from minicrawl.http import Request, Response
@@ -42,7 +47,39 @@ class DownloaderMiddlewareManager(MiddlewareManager):
             "DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS"
         )
 
-    def download(self, transfer: Transfer, request: Request) -> Deferred[Response | Request]:
+    @cached_property
+    def methods(self) -> dict[str, Methods]:
+        """By their name. What is changed here holds for the requests that follow."""
+        chains = {}
+        for name, hooks, step, parameters in (
+            ("process_request", self._request_hooks, 1, ("request",)),
+            ("process_response", self._response_hooks, -1, ("request", "response")),
+            ("process_exception", self._exception_hooks, -1, ("request", "exception")),
+        ):
+            found = (getattr(each, name, None) for each in self.middlewares[::step])
+            hook_for = partial(self._hook_for, name, parameters)
+            chains[name] = Methods([each for each in found if each is not None], hooks, hook_for)
+        return chains
+
+    def _hook_for(self, name: str, parameters: tuple[str, ...], method: Method) -> Any:
+        owner = getattr(method, "__self__", None)
+        if getattr(owner, name, None) != method:
+            owner = SimpleNamespace(**{name: method})
+        return self._hook(owner, name, *parameters)
+
+    def download(
+        self, download_func: Callable[..., Any], request: Request, spider: Any = None
+    ) -> Deferred[Response | Request]:
+        """For a function of the user's, which may be async and may take the spider."""
+        call = bind_spider(download_func, self.crawler, 1)
+        return self.send_through(lambda request: to_deferred(call(request)), request)
+
+    def download_async(
+        self, download_func: Callable[..., Any], request: Request
+    ) -> Coroutine[Any, Any, Response | Request]:
+        return to_coroutine(self.download(download_func, request))
+
+    def send_through(self, transfer: Transfer, request: Request) -> Deferred[Response | Request]:
         chain: Any
         try:
             answer = self._first_answer(None, None, iter(self._request_hooks), request)

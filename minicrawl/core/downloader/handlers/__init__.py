@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable, Coroutine
 from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, fail
 
-from minicrawl._async.coroutines import returns_deferred, to_awaitable, to_deferred
+from minicrawl._async.coroutines import returns_deferred, to_deferred
+from minicrawl._async.tasks import to_coroutine
 from minicrawl._components.hooks import bind_spider
 from minicrawl._components.loading import build_from_crawler, load_component, qualified_name
 from minicrawl.core.downloader.handlers.base import construct
@@ -52,8 +53,8 @@ class DownloadHandlers:
         except Exception:
             return fail()
 
-    def download_request_async(self, request: Request) -> Awaitable[Response]:
-        return to_awaitable(self.download_request(request))
+    def download_request_async(self, request: Request) -> Coroutine[Any, Any, Response]:
+        return to_coroutine(self.download_request(request))
 
     @returns_deferred
     async def close(self) -> None:
