@@ -1,0 +1,43 @@
+"""What newer releases of the installed libraries would bring, for ``doctor`` to say."""
+
+from __future__ import annotations
+
+from importlib.metadata import version
+
+from packaging.version import Version
+
+# A library, the first release that has the gain, and the gain. Tests hold each row to the library.
+_GAINS = (
+    ("w3lib", "2.4.1", "keeps the brackets of an IPv6 address, so that its URL can be fetched"),
+    (
+        "w3lib",
+        "2.6",
+        "guesses the encoding of a page that declares none, which now reads as UTF-8 or "
+        "Windows-1252",
+    ),
+    (
+        "lxml",
+        "6.0",
+        "reads HTML5's entities, such as &check;, and takes tags in a <textarea> as text",
+    ),
+    ("parsel", "1.12", "lets css() and xpath() search an HTML response whose body is JSON"),
+    ("cssselect", "1.5", "finds the right elements for :is()"),
+    ("cssselect", "1.6", 'understands :has(a, b), :not(a > b) and [name="value" i]'),
+    ("Protego", "0.6.2", "is not stalled by a robots.txt rule with many wildcards"),
+    ("Protego", "0.7", 'obeys robots.txt rules that hold "=" or end in "?"'),
+    ("itemadapter", "0.11", "lets feeds take Pydantic 2 models"),
+    (
+        "service-identity",
+        "26.1",
+        "accepts a certificate for a host without a dot when it also names a wildcard",
+    ),
+)
+
+
+def upgrade_notes() -> list[str]:
+    """A sentence for each gain that the installed libraries lack."""
+    return [
+        f"{library} {version(library)} is installed; {release} {gain}."
+        for library, release, gain in _GAINS
+        if Version(version(library)) < Version(release)
+    ]
