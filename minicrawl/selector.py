@@ -59,6 +59,9 @@ class Selector(parsel.Selector):
     def as_html(cls, response: Any) -> Selector:
         """The response read as HTML, whatever it claims to be."""
         selector: Selector = response.selector
+        if selector.type == "json":
+            # The tag is implied anyway. Without it, parsel before 1.12 would insist on JSON.
+            return cls(text=f"<html>{response.text}", base_url=response.url)
         return selector if selector.type == "html" else cls(response, type="html")
 
     def nodes(
