@@ -201,3 +201,11 @@ def test_the_example_command(site, tmp_path):
         cli.write(tmp_path / f"herd/{name}.py", spider)
     assert cli.run("crawlall", cwd=tmp_path).returncode == 0
     assert sorted(site.targets) == ["/a", "/b"]
+
+
+def test_the_contracts(examples):
+    cli.write(examples / "minicrawl.cfg", "[settings]\ndefault = config")
+    settings = "SPIDER_MODULES = ['contracts']\nSPIDER_CONTRACTS = {'contracts.Priced': 10}"
+    cli.write(examples / "config.py", settings)
+    result = cli.run("check", cwd=examples)
+    assert (result.returncode, "Ran 5 contracts" in result.stderr) == (0, True), result.stderr

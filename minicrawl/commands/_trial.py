@@ -15,7 +15,7 @@ from minicrawl._log import configure_logging, printable
 from minicrawl.commands import BaseRunSpiderCommand, ScrapyCommand, _pairs
 from minicrawl.commands._arguments import did_you_mean
 from minicrawl.exceptions import ConfigurationError, UsageError
-from minicrawl.settings import SETTINGS_PRIORITIES
+from minicrawl.settings import SETTINGS_PRIORITIES, BaseSettings
 
 if TYPE_CHECKING:
     from minicrawl.shell.session import Session
@@ -54,13 +54,7 @@ class TrialCommand(BaseRunSpiderCommand):
         loader = get_spider_loader(self.settings)
         if name is None:
             return None if url is None else spidercls_for_request(loader, Request(url))
-        try:
-            spidercls: type[Spider] = loader.load(name)
-        except KeyError:
-            advice = did_you_mean(name, loader.list()) or " `minicrawl list` shows the names."
-            message = f"There is no spider named {name!r}.{advice}"
-            raise UsageError(message, print_help=False) from None
-        return spidercls
+        return named_spider(loader, name)
 
 
 class SessionCommand(TrialCommand):
@@ -106,6 +100,21 @@ class CallbackCommand(TrialCommand):
         super().process_options(args, opts)
         opts.meta = _json_object(opts.meta, "--meta")
         opts.cbkwargs = _json_object(opts.cbkwargs, "--cbkwargs")
+
+
+def keep_log_file(settings: BaseSettings) -> None:
+    """Only ``--logfile`` names a file, since opening the project's may empty it."""
+    settings.update({"LOG_FILE": None, "LOG_STDOUT": False}, SETTINGS_PRIORITIES["cmdline"] - 1)
+
+
+def named_spider(loader: Any, name: str) -> type[Spider]:
+    try:
+        spidercls: type[Spider] = loader.load(name)
+    except KeyError:
+        advice = did_you_mean(name, loader.list()) or " `minicrawl list` shows the names."
+        message = f"There is no spider named {name!r}.{advice}"
+        raise UsageError(message, print_help=False) from None
+    return spidercls
 
 
 def url_argument(typed: str) -> str:

@@ -92,6 +92,18 @@ DOWNLOAD_HANDLERS_BASE = {
     "http": "minicrawl.core.downloader.handlers.http11.HTTP11DownloadHandler",
     "https": "minicrawl.core.downloader.handlers.http11.HTTP11DownloadHandler",
 }
+SPIDER_CONTRACTS: dict[Any, int | None] = {}
+SPIDER_CONTRACTS_BASE = {
+    "minicrawl.contracts.default.UrlContract": 1,
+    "minicrawl.contracts.default.CallbackKeywordArgumentsContract": 1,
+    "minicrawl.contracts.default.MetadataContract": 1,
+    "minicrawl.contracts.default.MethodContract": 1,
+    "minicrawl.contracts.default.BodyContract": 1,
+    "minicrawl.contracts.default.HeaderContract": 1,
+    "minicrawl.contracts.default.CookieContract": 1,
+    "minicrawl.contracts.default.ReturnsContract": 2,
+    "minicrawl.contracts.default.ScrapesContract": 3,
+}
 
 # Concurrency and order
 CONCURRENT_REQUESTS = 16

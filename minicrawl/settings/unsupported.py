@@ -18,7 +18,6 @@ _ADVICE = {
     "SCHEDULER_PRIORITY_QUEUE": "Each host always has a queue; SCHEDULER replaces them all.",
     "SCHEDULER_DEBUG": "A request that a job cannot store is always reported.",
     "REQUEST_FINGERPRINTER_IMPLEMENTATION": "Fingerprints are always those of version 2.7.",
-    "SPIDER_CONTRACTS": "There are no contracts; call the callbacks from ordinary tests.",
     "GCS_PROJECT_ID *_GCS_ACL": "There is no Google Cloud Storage; use its S3 interface.",
     "AJAXCRAWL_ENABLED": "Sites have dropped that scheme.",
     "TWISTED_REACTOR_ENABLED": "There is always a reactor; AsyncCrawlerRunner starts it for you.",
