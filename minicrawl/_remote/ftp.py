@@ -7,6 +7,7 @@ import posixpath
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import IO, TYPE_CHECKING
 from urllib.parse import unquote, urlsplit
 
@@ -14,6 +15,7 @@ from minicrawl.exceptions import ConfigurationError
 
 if TYPE_CHECKING:
     from ftplib import FTP
+    from ssl import SSLContext
 
     from minicrawl.settings import BaseSettings
 
@@ -56,22 +58,22 @@ class FtpLocation:
         self.verifies = settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES")
         self.ca_file = settings["DOWNLOAD_CA_FILE"]
 
+    @cached_property
+    def _tls_context(self) -> SSLContext:
+        from minicrawl._transport.authorities import client_context
+
+        return client_context(verify=self.verifies, ca_file=self.ca_file)
+
     @contextmanager
     def session(self) -> Iterator[FTP]:
-        import ftplib
-        import ssl
+        from minicrawl._remote.ftpclients import Ftp, Ftps
 
-        ftp = ftplib.FTP()
-        if self.is_secure:
-            context = ssl.create_default_context(cafile=self.ca_file)
-            if not self.verifies:
-                context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
-            ftp = ftplib.FTP_TLS(context=context)
+        ftp = Ftps(context=self._tls_context) if self.is_secure else Ftp()
         with closing(ftp):
             ftp.timeout = self.timeout or None
             ftp.connect(self.host, self.port)
             ftp.login(self.user, self.password)
-            if isinstance(ftp, ftplib.FTP_TLS):
+            if isinstance(ftp, Ftps):
                 ftp.prot_p()
             ftp.set_pasv(self.is_passive)
             yield ftp

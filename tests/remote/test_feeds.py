@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from pytest_twisted import ensureDeferred
 
+from minicrawl._remote.ftp import FtpLocation
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.extensions.feedexport import S3FeedStorage
 from minicrawl.utils.test import get_crawler
@@ -89,6 +90,13 @@ async def test_ftps_checks_the_certificate(ftps, export, tmp_path):
     await export(ftps.url("/b"), {"DOWNLOAD_CA_FILE": str(tmp_path / "ca.pem")})
     await export(ftps.url("/c"), {"DOWNLOAD_VERIFY_CERTIFICATES": False})
     assert stored(ftps.root) == {"b": ONE + TWO, "c": ONE + TWO}
+
+
+def test_ftps_transfers_resume_the_tls_session_of_the_login(ftps, tmp_path):
+    location = FtpLocation.parse(ftps.url("/"))
+    location.ca_file = str(tmp_path / "ca.pem")
+    with location.session() as ftp, ftp.transfercmd("STOR a") as transfer:
+        assert transfer.session_reused
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from pytest_twisted import ensureDeferred
 
 from minicrawl import Request
 from minicrawl.exceptions import DownloadCancelledError, DownloadTimeoutError, InvalidRequestError
-from minicrawl.http import HtmlResponse
+from minicrawl.http import HtmlResponse, Response
 from tests.support.crawling import crawl, spider
 from tests.support.media import stored
 
@@ -73,3 +73,28 @@ async def test_s3(bucket):
     assert (await download(url, bucket.settings)).body == b"tea"
     anonymous = {"AWS_ENDPOINT_URL": bucket.settings["AWS_ENDPOINT_URL"]}
     assert (await download(url, anonymous)).status == 403
+
+
+@pytest.mark.parametrize(
+    ("name", "address"),
+    [
+        ("teas", "https://teas.s3.eu-west-1.amazonaws.com/a.txt"),
+        ("files.teas.test", "https://s3.eu-west-1.amazonaws.com/files.teas.test/a.txt"),
+    ],
+)
+@ensureDeferred
+async def test_a_bucket_is_asked_under_a_name_that_s3_has_a_certificate_for(name, address):
+    class Offline:
+        def download_request(self, request):
+            return Response(request.url)
+
+    handlers = {"http": Offline, "https": Offline}
+    settings = {"AWS_REGION_NAME": "eu-west-1", "DOWNLOAD_HANDLERS": handlers}
+    assert (await download(f"s3://{name}/a.txt", settings)).url == address
+
+
+@ensureDeferred
+async def test_an_ftp_server_in_latin_1(ftp):
+    ftp.handler.encoding, ftp.handler.banner = "latin-1", "Prêt"
+    (ftp.root / "thé.txt").write_text("tea")
+    assert (await download(ftp.url("/th%E9.txt"))).body == b"tea"

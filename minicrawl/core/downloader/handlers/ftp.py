@@ -11,6 +11,7 @@ from urllib.parse import unquote, urlsplit
 from twisted.internet.defer import Deferred
 
 from minicrawl._async.blocking import REMOTE, in_thread
+from minicrawl._components.refusals import LeftOut
 from minicrawl._remote.ftp import FtpLocation
 from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
 from minicrawl.exceptions import (
@@ -36,12 +37,13 @@ _ERRORS: dict[type, type[Exception]] = {
 class FTPDownloadHandler(BaseDownloadHandler):
     lazy = True
     CODE_MAPPING = {"550": 404, "default": 503}
+    gotClient = LeftOut("Override download_request(), which fetches the file in a thread.")
 
     def download_request(self, request: Request, spider: Any = None) -> Deferred[Response]:
         settings, meta = self.crawler.settings, request.meta
         server = FtpLocation.parse(request.url)
         server.configure(settings)
-        server.path = unquote(urlsplit(request.url).path)
+        server.path = unquote(urlsplit(request.url).path, errors="surrogateescape")
         server.user = meta.get("ftp_user", server.user)
         server.password = meta.get("ftp_password", server.password)
         server.is_passive = meta.get("ftp_passive", settings.getbool("FTP_PASSIVE_MODE"))

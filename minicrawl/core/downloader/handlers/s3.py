@@ -23,6 +23,9 @@ class S3DownloadHandler(BaseDownloadHandler):
         scheme = "https" if request.meta.get("is_secure", True) else "http"
         if endpoint := option("AWS_ENDPOINT_URL"):
             bucket = f"{endpoint.rstrip('/')}/{parts.hostname}"
+        elif scheme == "https" and "." in (parts.hostname or ""):
+            # S3's wildcard certificate covers one label, so such a name goes in the path.
+            bucket = f"https://s3.{region}.amazonaws.com/{parts.hostname}"
         else:
             bucket = f"{scheme}://{parts.hostname}.s3.{region}.amazonaws.com"
         # S3 checks the signature against the key in this one spelling.
