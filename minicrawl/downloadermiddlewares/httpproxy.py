@@ -1,10 +1,11 @@
-"""Takes proxies from the environment, and keeps their credentials with their proxy."""
+"""Takes proxies from the environment or the system, and keeps credentials with their proxy."""
 
 from __future__ import annotations
 
-import os
+import sys
+import urllib.request
 from contextlib import suppress
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from ipaddress import ip_address, ip_network
 from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote
@@ -12,7 +13,7 @@ from zlib import crc32
 
 from minicrawl.downloadermiddlewares.httpauth import basic_credentials
 from minicrawl.downloadermiddlewares.origins import origin_of
-from minicrawl.exceptions import InvalidRequestError, NotConfigured
+from minicrawl.exceptions import ConfigurationError, InvalidRequestError, NotConfigured
 from minicrawl.http.rawheaders import has_header
 
 if TYPE_CHECKING:
@@ -40,18 +41,34 @@ def split_proxy(url: str) -> tuple[str, tuple[str, str] | None]:
 class HttpProxyMiddleware:
     def __init__(self, auth_encoding: str | None = "latin-1") -> None:
         self.auth_encoding = auth_encoding or "latin-1"
-        self.proxies: dict[str, str] = {}
-        if any(name.lower().endswith("_proxy") for name in os.environ):
-            from urllib.request import getproxies_environment
+        self._environment = urllib.request.getproxies_environment()
+        self._asks_system = not self._environment
+        self._no_proxy = self._environment.pop("no", "")
+        self._system_exempts = lru_cache(maxsize=4096)(urllib.request.proxy_bypass)
 
-            self.proxies = getproxies_environment()
-        self._no_proxy = self.proxies.pop("no", "")
+    @cached_property
+    def proxies(self) -> dict[str, str]:
+        """By scheme: the environment's, or else those in the settings of Windows or macOS."""
+        return urllib.request.getproxies() if self._asks_system else self._environment
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> Self:
         if not crawler.settings.getbool("HTTPPROXY_ENABLED"):
             raise NotConfigured
-        return cls(crawler.settings["HTTPPROXY_AUTH_ENCODING"])
+        middleware = cls(crawler.settings["HTTPPROXY_AUTH_ENCODING"])
+        # Asking macOS for its settings can crash a process that was forked.
+        if sys.platform == "darwin" and crawler.is_worker:
+            middleware._asks_system = False
+        elif sys.platform == "darwin" and str(crawler.settings["WORKERS"]).strip() != "1":
+            middleware._refuse_system_proxy()
+        return middleware
+
+    def _refuse_system_proxy(self) -> None:
+        if self._asks_system and not self.proxies.keys().isdisjoint(("http", "https")):
+            raise ConfigurationError(
+                "Workers cannot read the proxy in the settings of macOS. Name it in the "
+                "environment, as http_proxy and https_proxy, or set no_proxy='*' to go direct."
+            )
 
     def process_request(self, request: Request, spider: Spider | None = None) -> None:
         meta, headers = request.meta, request.headers
@@ -59,7 +76,7 @@ class HttpProxyMiddleware:
         if "_scheme_proxy" in meta and meta.pop("_scheme_proxy") == meta.get("proxy"):
             del meta["proxy"]
         proxy = meta.get("proxy")
-        if self.proxies and "proxy" not in meta and (proxy := self._from_environment(request.url)):
+        if self.proxies and "proxy" not in meta and (proxy := self._default_proxy(request.url)):
             meta["_scheme_proxy"] = split_proxy(proxy)[0]
         if not proxy:
             if has_header(headers, _HEADER):
@@ -77,9 +94,11 @@ class HttpProxyMiddleware:
         if header := headers.get(_HEADER):
             meta["_auth_proxy"], meta["_auth_checksum"] = address, crc32(header)
 
-    def _from_environment(self, url: str) -> str | None:
+    def _default_proxy(self, url: str) -> str | None:
         scheme, host, port = origin_of(url)
         if scheme not in ("http", "https") or _is_exempt(host, port, self._no_proxy):
+            return None
+        if self._asks_system and self._system_exempts(host):
             return None
         return self.proxies.get(scheme) or self.proxies.get("all")
 

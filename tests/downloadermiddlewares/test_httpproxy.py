@@ -1,6 +1,13 @@
+import os
+import sys
+import urllib.request
+
 import pytest
 
+from minicrawl import Spider
+from minicrawl.crawler import Crawler
 from minicrawl.downloadermiddlewares.httpproxy import HttpProxyMiddleware
+from minicrawl.exceptions import ConfigurationError
 from minicrawl.http import Request
 
 
@@ -47,3 +54,27 @@ def test_no_proxy(monkeypatch, no_proxy, host, is_direct):
     monkeypatch.setenv("all_proxy", "socks5://far:1")
     monkeypatch.setenv("no_proxy", no_proxy)
     assert route(Request(f"http://{host}/"))[0] == (None if is_direct else "socks5://far:1")
+
+
+@pytest.fixture
+def system_proxy(monkeypatch):
+    for name in [name for name in os.environ if name.lower().endswith("_proxy")]:
+        monkeypatch.delenv(name)
+    monkeypatch.setattr(urllib.request, "getproxies", lambda: {"http": "http://office:1"})
+    monkeypatch.setattr(urllib.request, "proxy_bypass", lambda host: host == "intranet")
+
+
+def test_the_systems_proxy_yields_to_its_exceptions_and_the_environment(system_proxy, monkeypatch):
+    assert route(Request("http://a.example/"))[0] == "http://office:1"
+    assert route(Request("http://intranet/"))[0] is None
+    monkeypatch.setenv("no_proxy", "*")
+    assert route(Request("http://a.example/"))[0] is None
+
+
+def test_workers_on_macos_never_ask_the_system(system_proxy, monkeypatch):
+    parent, worker = (Crawler(Spider, {"WORKERS": 2}) for _ in range(2))
+    worker.is_worker = True
+    monkeypatch.setattr(sys, "platform", "darwin")
+    with pytest.raises(ConfigurationError, match="http_proxy"):
+        HttpProxyMiddleware.from_crawler(parent)
+    assert HttpProxyMiddleware.from_crawler(worker).proxies == {}
