@@ -21,6 +21,11 @@ def _replacement(match: re.Match[str]) -> str:
     return _ENTITIES.get(char) or (chr(0x2400 + ord(char)) if char < " " else "\ufffd")
 
 
+def _legal(text: str) -> str:
+    """For a generator, which does its own escaping."""
+    return _UNSAFE.sub(lambda hit: hit[0] if hit[0] in _ENTITIES else _replacement(hit), text)
+
+
 def _is_name(name: str, encoding: str) -> bool:
     found: list[str] = []
     parser = expat.ParserCreate()
@@ -47,74 +52,129 @@ def _tags(name: str, encoding: str, allow_prefix: bool) -> tuple[str, str]:
 
 
 class XmlItemExporter(BaseItemExporter):
+    """It writes text to ``stream``, unless a subclass has set an ``xg`` of its own."""
+
+    # For a subclass that sets itself up, and never calls __init__.
+    item_element = "item"
+    root_element = "items"
+    encoding: str | None = None
+    indent: int | None = None
+    _own_generator: Any = None
+
     def __init__(self, file: IO[bytes], **kwargs: Any) -> None:
-        self.item_element: str = kwargs.pop("item_element", "item")
-        self.root_element: str = kwargs.pop("root_element", "items")
+        self.item_element = kwargs.pop("item_element", "item")
+        self.root_element = kwargs.pop("root_element", "items")
         super().__init__(**kwargs)
         self.encoding = self.encoding or "utf-8"
-        self.stream = TextWriter(file, self.encoding, "xmlcharrefreplace")
+        self.stream: Any = TextWriter(file, self.encoding, "xmlcharrefreplace")
         self._file = file
-        # A name such as "dc:title" needs a namespace, which only a subclass can declare.
-        self._allow_prefix = type(self).start_exporting is not XmlItemExporter.start_exporting
 
-    @cached_property
+    @property
     def xg(self) -> Any:
         """An ``XMLGenerator`` on the same file, for subclasses that write elements themselves."""
+        return self._own_generator or self._generator
+
+    @xg.setter
+    def xg(self, generator: Any) -> None:
+        self._own_generator = generator
+
+    @cached_property
+    def _generator(self) -> Any:
         from xml.sax.saxutils import XMLGenerator
 
         return XMLGenerator(self._file, self.encoding or "utf-8")
 
+    @cached_property
+    def _allow_prefix(self) -> bool:
+        # A name such as "dc:title" needs a namespace, which only a subclass can declare.
+        return type(self).start_exporting is not XmlItemExporter.start_exporting
+
     def start_exporting(self) -> None:
-        declared = re.sub(r"(?i)[-_]sig$", "", self.encoding or "utf-8")
-        self.stream.write(f'<?xml version="1.0" encoding="{declared}"?>\n')
-        self.stream.write(self._tags(self.root_element)[0])
+        if self._own_generator is None:
+            declared = re.sub(r"(?i)[-_]sig$", "", self.encoding or "utf-8")
+            self.stream.write(f'<?xml version="1.0" encoding="{declared}"?>\n')
+        else:
+            self._own_generator.startDocument()
+        self._write_start_tag(self.root_element)
         self._beautify_newline(new_item=True)
 
     def export_item(self, item: Any) -> None:
-        start, end = self._tags(self.item_element)
         self._beautify_indent(depth=1)
-        self.stream.write(start)
+        self._write_start_tag(self.item_element)
         self._beautify_newline()
         for name, value in self._get_serialized_fields(item, default_value=""):
             self._export_xml_field(name, value, depth=2)
         self._beautify_indent(depth=1)
-        self.stream.write(end)
+        self._write_end_tag(self.item_element)
         self._beautify_newline(new_item=True)
 
     def finish_exporting(self) -> None:
-        self.stream.write(self._tags(self.root_element)[1])
+        self._write_end_tag(self.root_element)
+        if self._own_generator is not None:
+            self._own_generator.endDocument()
 
     def resume_exporting(self, state: Any) -> None:
-        self.stream.skip_byte_order_mark()
+        if self._own_generator is None and isinstance(self.stream, TextWriter):
+            self.stream.skip_byte_order_mark()
 
     def _tags(self, name: object) -> tuple[str, str]:
         return _tags(str(name), self.encoding or "utf-8", self._allow_prefix)
 
+    def _write_start_tag(self, name: object) -> None:
+        start, end = self._tags(name)
+        if self._own_generator is None:
+            self.stream.write(start)
+        else:
+            tag = end[2:-1]
+            original = {} if tag == str(name) else {"name": _legal(str(name))}
+            self._own_generator.startElement(tag, original)
+
+    def _write_end_tag(self, name: object) -> None:
+        end = self._tags(name)[1]
+        if self._own_generator is None:
+            self.stream.write(end)
+        else:
+            self._own_generator.endElement(end[2:-1])
+
+    def _write_leaf(self, name: object, text: str) -> None:
+        if self._own_generator is None:
+            start, end = self._tags(name)
+            self.stream.write(start + _UNSAFE.sub(_replacement, text) + end)
+        else:
+            self._write_start_tag(name)
+            self._own_generator.characters(_legal(text))
+            self._write_end_tag(name)
+
+    def _write_space(self, space: str) -> None:
+        if self._own_generator is None:
+            self.stream.write(space)
+        else:
+            self._own_generator.characters(space)
+
     # Subclasses written for Scrapy call and override these three.
 
     def _export_xml_field(self, name: str, serialized_value: Any, depth: int) -> None:
-        start, end = self._tags(name)
         self._beautify_indent(depth)
         if (children := _children(serialized_value)) is None:
             is_bytes = isinstance(serialized_value, bytes | bytearray)
             text = bytes_as_text(serialized_value) if is_bytes else str(serialized_value)
-            self.stream.write(start + _UNSAFE.sub(_replacement, text) + end)
+            self._write_leaf(name, text)
         else:
-            self.stream.write(start)
+            self._write_start_tag(name)
             self._beautify_newline()
             for child_name, child in children:
                 self._export_xml_field(child_name, child, depth + 1)
             self._beautify_indent(depth)
-            self.stream.write(end)
+            self._write_end_tag(name)
         self._beautify_newline()
 
     def _beautify_newline(self, new_item: bool = False) -> None:
         if self.indent is not None and (new_item or self.indent > 0):
-            self.stream.write("\n")
+            self._write_space("\n")
 
     def _beautify_indent(self, depth: int = 1) -> None:
         if self.indent:
-            self.stream.write(" " * self.indent * depth)
+            self._write_space(" " * self.indent * depth)
 
 
 def _children(value: Any) -> list[tuple[Any, Any]] | None:
