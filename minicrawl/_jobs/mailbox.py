@@ -44,7 +44,8 @@ class Mailbox:
         shutil.rmtree(self._folder, ignore_errors=True)
         # A sender that has found a dead run's id may make the folder, and try the lock, just now.
         self._folder.mkdir(0o700, exist_ok=True)
-        self._folder.chmod(0o700)
+        with suppress(OSError):  # Some shares have no modes.
+            self._folder.chmod(0o700)
         self._lock.acquire(timeout=1)
         _write(self._folder / "run", self._run)
         self._timer.start(LISTEN_SECONDS, now=False)
@@ -131,5 +132,7 @@ def _listening_run(folder: Path) -> str | None:
 def _write(path: Path, value: object) -> None:
     draft = path.with_name(f"{path.name}.new")
     draft.write_text(json.dumps(value))
-    draft.chmod(0o644)  # The folder guards it, and root's order must be readable by the owner.
+    with suppress(OSError):  # Some shares have no modes.
+        # The folder guards it, and root's order must be readable by the owner.
+        draft.chmod(0o644)
     draft.replace(path)

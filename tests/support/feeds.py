@@ -61,3 +61,36 @@ def numbered(start, stop):
 
 def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+class Job:
+    def __init__(self, folder, feeds, **settings):
+        self.feeds, self.settings = feeds, {"JOBDIR": str(folder / "job"), **settings}
+        self.state, self.committed = None, 0
+
+    def run(self):
+        self.exporter = build(self.feeds, **self.settings)
+        self.exporter.restore_checkpoint(self.state)
+        self.exporter.open_spider()
+        self.written = self.committed
+        self.commit()
+
+    def write(self, count):
+        for item in numbered(self.written, self.written + count):
+            self.exporter.write(item)
+        self.written += count
+
+    def commit(self):
+        state, sync = self.exporter.checkpoint()
+        sync()
+        self.exporter.checkpoint_committed()
+        self.state, self.committed = json.loads(json.dumps(state)), self.written
+
+    async def stop(self):
+        self.commit()
+        await self.exporter.close_spider(reason="shutdown")
+
+    async def kill(self):
+        """Uncommitted bytes reach the disk, and nothing more is stored."""
+        self.exporter.crawler.clock.advance(1)
+        await self.exporter.close_spider(reason="startup_failed")

@@ -34,7 +34,10 @@ class LastGoodRun:
 
     def _read(self) -> int | None:
         try:
-            content = json.loads(self.path.read_bytes())
+            data = self.path.read_bytes()
+            if not data:  # A file must exist to be mounted into a container.
+                raise FileNotFoundError
+            content = json.loads(data)
             if content["version"] > FORMAT_VERSION:
                 raise ValueError(f"it has format {content['version']}, so upgrade minicrawl")
             return int(content["items"])

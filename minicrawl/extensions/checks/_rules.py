@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from minicrawl._async.disk import can_write
 from minicrawl.exceptions import ConfigurationError
 
 if TYPE_CHECKING:
@@ -70,10 +70,9 @@ def check_where_to_tell(settings: BaseSettings) -> None:
             )
     if settings["SUMMARY_FILE"]:
         path = Path(settings["SUMMARY_FILE"]).expanduser().absolute()
-        folder = next(each for each in path.parents if each.exists())
         others = [*settings.getdict("FEEDS"), settings["LOG_FILE"], settings["REPORT_FILE"]]
         is_taken = path.resolve() in [Path(str(other)).resolve() for other in others if other]
-        if is_taken or path.is_dir() or not (folder.is_dir() and os.access(folder, os.W_OK)):
+        if is_taken or path.is_dir() or not can_write(path):
             raise ConfigurationError(
                 f"Cannot write the summary to {path}. Give --summary or SUMMARY_FILE a file of "
                 "its own, in a folder that can be written to."

@@ -291,6 +291,9 @@ class FeedExporter:
         except Exception as cause:
             slot.abandon()
             message = f"Cannot store the {what} in {uri}: {type(cause).__name__}: {cause}."
+            if isinstance(cause, PermissionError) and isinstance(slot.storage, FileFeedStorage):
+                again = ", and run the same command again" if self._has_job else ""
+                message += f" If a program such as Excel has the file open, close it{again}."
             if slot.location != uri and slot.itemcount:
                 message += f" The items are kept in {slot.location}"
             self.crawler.checkpoints.has_work_left = True

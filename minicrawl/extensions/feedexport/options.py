@@ -9,6 +9,7 @@ import logging
 import re
 from collections.abc import Mapping
 from datetime import UTC, datetime
+from pathlib import PurePath
 from typing import IO, TYPE_CHECKING, Any
 
 from minicrawl._components.hooks import accepts
@@ -166,7 +167,9 @@ class FeedConfig:
         return isinstance(self.exporter_class, type) and issubclass(self.exporter_class, classes)
 
     def _complete(self, given: Any) -> dict[str, Any]:
-        if not isinstance(given, Mapping) or "format" not in given:
+        if isinstance(given, Mapping) and given.get("format") is None:
+            given = {**given, "format": PurePath(self.template).suffix[1:].lower()}
+        if not isinstance(given, Mapping) or not given["format"]:
             raise self.error('needs options that name its format, such as {"format": "json"}')
         for key, value in given.items():
             if not isinstance(value, _TYPES.get(key, object)):

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from minicrawl._async.coroutines import to_deferred
+from minicrawl._components.refusals import LeftOut, other_arguments
 from minicrawl._log import hide_passwords
 from minicrawl.exporters._lines import EncodedItem
 from minicrawl.extensions.feedexport import files
@@ -32,6 +33,10 @@ class _Buffer(io.BytesIO):
 class FeedSlot:
     """The exporter writes to a buffer, so that half an item never reaches the file."""
 
+    start_exporting = LeftOut("The feed starts its exporter. Override the exporter's method.")
+    finish_exporting = LeftOut("Connect to the signal feed_slot_closed.")
+
+    @other_arguments("FeedExporter builds the slots. Add an entry to FEEDS.")
     def __init__(self, config: FeedConfig, storage: Any, uri: str, batch_id: int) -> None:
         self.config = config
         self.storage = storage
@@ -145,8 +150,7 @@ class StreamSlot(FeedSlot):
 
     def check(self) -> None:
         if isinstance(self.storage, FileFeedStorage):
-            replace = self.storage.write_mode == "wb" and not self.storage.is_device
-            files.check_writable(Path(self.storage.path), replace=replace)
+            files.check_writable(Path(self.storage.path))
 
     def open(self) -> None:
         if self._is_buffered:

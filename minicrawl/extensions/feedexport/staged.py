@@ -8,7 +8,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any
 
@@ -16,6 +16,7 @@ from twisted.internet.threads import deferToThread
 
 from minicrawl import exporters
 from minicrawl._async.coroutines import to_deferred
+from minicrawl._async.disk import sync
 from minicrawl.extensions.feedexport import files, merging
 from minicrawl.extensions.feedexport.csvmerging import CsvMerger
 from minicrawl.extensions.feedexport.merging import CannotAppend
@@ -46,6 +47,7 @@ class StagedSlot(WorkingSlot):
     def __init__(self, *args: Any, target: Path | None, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.target = target
+        self._finished_copy: Path | None = None  # of a feed that could not be put in its place
         self.overwrite = bool((self.state or self.feed_options).get("overwrite"))
         if self.job_file is not None:
             self.path = self._note(".items")
@@ -83,7 +85,7 @@ class StagedSlot(WorkingSlot):
             self._check_recorded_bytes()
         if self.target is None:
             return
-        files.check_writable(self.target, replace=True)
+        files.check_writable(self.target)
         if self.overwrite:
             return
         if self.state is not None and self._note(".old").exists():
@@ -111,7 +113,9 @@ class StagedSlot(WorkingSlot):
         self.close_file()
         if self._file is None:
             return
-        if self.itemcount:
+        if self._finished_copy is not None:
+            self.location = str(self._finished_copy)
+        elif self.itemcount:
             self.location = str(self.path)
         elif self.job_file is None:
             self.path.unlink(missing_ok=True)
@@ -121,13 +125,13 @@ class StagedSlot(WorkingSlot):
             self.target.parent.mkdir(parents=True, exist_ok=True)
         if self.job_file is not None:
             return self.path
+        folder = self.config.crawler.settings["FEED_TEMPDIR"]
         if self.target is None:
-            folder = self.config.crawler.settings["FEED_TEMPDIR"]
             with tempfile.NamedTemporaryFile(prefix="feed-", dir=folder, delete=False) as file:
                 self.path = Path(file.name)
             return self.path
-        self.path = files.reserve_beside(self.target)
-        if self.path.name != f"{self.target.name}.part":
+        self.path = files.reserve_beside(self.target, folder)
+        if not self.path.name.endswith(f"{self.target.name}.part"):
             logger.warning(
                 "%s.part holds the items of a crawl that was killed, or is still running. "
                 "It is left alone.",
@@ -166,22 +170,49 @@ class StagedSlot(WorkingSlot):
             old = None if self.overwrite else self._old_content(target)
             is_finished = not (old or self.config.plugins or self._merger().needs_rewrite)
             if self.job_file is None and is_finished:
-                files.move_into_place(self.path, target)
+                self._move_into_place(self.path, target)
                 return
-            # A job's name is fixed, so that a kill while finishing leaves no litter behind.
-            mark = self.job_file.name if self.job_file else self.path.name
-            draft = target.with_name(f".{mark}.new")
+            draft = self._create_draft(target)
             try:
                 with draft.open("wb") as out:
                     self._compose(old, out)
                 if self.job_file is not None and not self.overwrite:
                     with self._note(".stored").open("a") as receipts:
                         receipts.write(f"\n{files.digest(draft)}")
-                    files.sync(self._note(".stored"))
-                    files.sync(self.job_file.parent)
-                files.move_into_place(draft, target)
-            finally:
+                    sync(self._note(".stored"))
+                    sync(self.job_file.parent)
+            except BaseException:
                 draft.unlink(missing_ok=True)
+                raise
+            self._move_into_place(draft, target)
+            if self.job_file is not None:
+                self._note(".draft").unlink(missing_ok=True)
+
+    def _drafts(self, target: Path) -> tuple[Path, Path]:
+        """A job's names are fixed, so that a kill while finishing leaves no litter behind."""
+        mark = self.job_file.name if self.job_file else self.path.name
+        spare = self._note(".draft") if self.job_file else self.path.with_name(f".{mark}.new")
+        return target.with_name(f".{mark}.new"), spare
+
+    def _create_draft(self, target: Path) -> Path:
+        beside, spare = self._drafts(target)
+        try:
+            beside.touch()
+        except OSError:  # The file may be all that can be written in its folder.
+            spare.touch(0o600)
+            return spare
+        return beside
+
+    def _move_into_place(self, draft: Path, target: Path) -> None:
+        try:
+            files.move_into_place(draft, target)
+        except OSError:
+            # The draft is the whole feed, old items too, and the target may be half overwritten.
+            self._finished_copy = draft if draft.exists() else target
+            kept = self.path if self.job_file is None else self._note(".draft")
+            with suppress(OSError):
+                self._finished_copy = draft.replace(kept)
+            raise
 
     def _old_content(self, target: Path) -> Path | None:
         """What to append to. A job keeps a copy, since its own items will soon be in the target."""
@@ -201,7 +232,11 @@ class StagedSlot(WorkingSlot):
         if files.has_content(target):
             stored = self._note(".stored")
             known = stored.read_text().split() if stored.exists() else []
-            if files.digest(target) not in (*known, files.digest(self._note(".old"))):
+            if files.digest(target) in (*known, files.digest(self._note(".old"))):
+                return
+            # A file that cannot be replaced is overwritten, and that may have been cut short.
+            drafts = [each for each in self._drafts(target) if each.exists()]
+            if not any(files.is_start_of(target, each) for each in drafts):
                 raise CannotResume(f"{target} has been changed since the job wrote it")
 
     def _compose(self, old_path: Path | None, out: Any) -> None:

@@ -11,6 +11,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.threads import deferToThread
 from zope.interface import Interface, implementer
 
+from minicrawl._async.disk import move
 from minicrawl.extensions.feedexport import files
 
 if TYPE_CHECKING:
@@ -99,4 +100,4 @@ class FileFeedStorage:
     def store(self, file: IO[bytes]) -> None:
         file.close()
         if self._replacement is not None:
-            self._replacement.replace(Path(self.path).resolve())
+            move(self._replacement, Path(self.path).resolve())

@@ -10,6 +10,7 @@ from typing import Any
 
 from twisted.internet.threads import deferToThread
 
+from minicrawl._async.disk import sync
 from minicrawl.exporters import CsvItemExporter
 from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.merging import JsonLinesMerger
@@ -62,10 +63,10 @@ class WorkingSlot(FeedSlot):
     def sync(self, length: int) -> None:
         """Runs in a thread."""
         if length != self._synced:
-            files.sync(self.path)
+            sync(self.path)
             if self._synced is None:
-                files.sync(self.path.parent)
-                files.sync(self.path.parent.parent)
+                sync(self.path.parent)
+                sync(self.path.parent.parent)
             self._synced = length
 
     def close_file(self) -> None:
@@ -111,7 +112,7 @@ class WorkingSlot(FeedSlot):
 
     def _remove_job_files(self) -> None:
         # The items go first: a full batch that has none is known to be stored.
-        for suffix in (".items", ".old", ".new", ".stored", ".closed"):
+        for suffix in (".items", ".old", ".new", ".stored", ".closed", ".draft"):
             self._note(suffix).unlink(missing_ok=True)
 
 
@@ -124,7 +125,7 @@ class InPlaceSlot(WorkingSlot):
         self._existed = self.path.exists()
 
     def check(self) -> None:
-        files.check_writable(self.path, replace=False)
+        files.check_writable(self.path)
         if self.state is not None:
             self._check_recorded_bytes()
             closed = self._note(".closed")
@@ -150,7 +151,7 @@ class InPlaceSlot(WorkingSlot):
         self.path.parent.mkdir(parents=True, exist_ok=True)
         if self.state is not None:
             self._note(".closed").unlink(missing_ok=True)
-            files.sync(self._note(".closed").parent)
+            sync(self._note(".closed").parent)
         elif files.has_content(self.path):
             self.start = self.length = self.path.stat().st_size
         if self.length and self.length == self.start:
@@ -162,7 +163,7 @@ class InPlaceSlot(WorkingSlot):
         return self.path
 
     def _seal(self) -> None:
-        files.sync(self.path)
+        sync(self.path)
         if self.job_file is not None:
             # Tells a resume that anything past this point is somebody else's, and is not to be cut.
             self._note(".closed").write_text(str(self.path.stat().st_size))

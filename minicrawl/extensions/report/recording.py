@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +12,7 @@ from itemadapter import ItemAdapter
 from minicrawl import signals
 from minicrawl._async.blocking import LOCAL, in_thread
 from minicrawl._async.coroutines import returns_deferred
-from minicrawl._async.disk import replace_file
+from minicrawl._async.disk import can_write, replace_file
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.extensions.report.fields import ItemKind
 from minicrawl.extensions.report.page import render
@@ -126,7 +125,7 @@ def _checked_path(crawler: ICrawler) -> Path:
     others = [*settings.getdict("FEEDS"), settings["LOG_FILE"]]
     if path.exists() and not path.is_file():
         problem = "it is not a file"
-    elif not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+    elif not can_write(path):
         problem = f"{folder} is not a folder that can be written to"
     elif path.resolve() in [Path(str(other)).resolve() for other in others if other]:
         problem = "a feed or the log goes there"

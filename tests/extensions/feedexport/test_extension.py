@@ -287,3 +287,14 @@ async def test_half_an_emoji_does_not_cost_the_item(tmp_path, kind, text):
     path = tmp_path / f"out.{kind}"
     await export(path, [{"text": "a\ud83d"}])
     assert read(path) == [{"text": text}]
+
+
+@pytest.mark.parametrize(("name", "kind"), [("a.json", "json"), ("%(name)s.CSV", "csv")])
+def test_a_format_follows_from_the_name(name, kind):
+    assert build({name: {}}).feeds[name]["format"] == kind
+
+
+@pytest.mark.parametrize("name", ["teas", "stdout:", "teas.jsonl.gz"])
+def test_a_name_that_tells_no_format_is_refused(name):
+    with pytest.raises(ConfigurationError, match="format"):
+        build({name: {}})

@@ -1,6 +1,5 @@
 """The promise to a job: from any committed checkpoint, each item ends up in the feed once."""
 
-import json
 import os
 import random
 import resource
@@ -11,40 +10,7 @@ from pytest_twisted import ensureDeferred
 
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.exporters import BaseItemExporter
-from tests.support.feeds import FORMATS, build, export, numbered, options_for, read, snapshot
-
-
-class Job:
-    def __init__(self, folder, feeds, **settings):
-        self.feeds, self.settings = feeds, {"JOBDIR": str(folder / "job"), **settings}
-        self.state, self.committed = None, 0
-
-    def run(self):
-        self.exporter = build(self.feeds, **self.settings)
-        self.exporter.restore_checkpoint(self.state)
-        self.exporter.open_spider()
-        self.written = self.committed
-        self.commit()
-
-    def write(self, count):
-        for item in numbered(self.written, self.written + count):
-            self.exporter.write(item)
-        self.written += count
-
-    def commit(self):
-        state, sync = self.exporter.checkpoint()
-        sync()
-        self.exporter.checkpoint_committed()
-        self.state, self.committed = json.loads(json.dumps(state)), self.written
-
-    async def stop(self):
-        self.commit()
-        await self.exporter.close_spider(reason="shutdown")
-
-    async def kill(self):
-        """Uncommitted bytes reach the disk, and nothing more is stored."""
-        self.exporter.crawler.clock.advance(1)
-        await self.exporter.close_spider(reason="startup_failed")
+from tests.support.feeds import FORMATS, Job, export, numbered, options_for, read, snapshot
 
 
 async def suffer(job, seed):
