@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import atexit
 import logging
+import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from concurrent.futures import Future, wait
@@ -27,6 +28,9 @@ BUFFERED_ITEMS = 100
 _QUIET = {"LOG_LEVEL": "WARNING", "LIVE_DISPLAY_ENABLED": False}  # The terminal is the caller's.
 
 _unfinished: set[_ItemQueue] = set()
+if hasattr(os, "register_at_fork"):
+    # They are the parent's to stop, and a child would wait for their end for ever.
+    os.register_at_fork(after_in_child=_unfinished.clear)
 
 
 def crawl(
@@ -49,7 +53,7 @@ class ItemStream:
         self.crawler = run.crawler
         self._buffer = _ItemQueue(run)
         self._arguments = arguments
-        self._has_started = False
+        self._started_in: int | None = None  # a process id
 
     def __iter__(self) -> Iterator[Any]:
         if background.runs_here():
@@ -59,7 +63,7 @@ class ItemStream:
             )
         self._start()
         try:
-            while batch := background.submit(self._buffer.take).result():
+            while batch := self._take().result():
                 yield from batch
         finally:
             self.close()
@@ -67,7 +71,7 @@ class ItemStream:
     async def __aiter__(self) -> AsyncIterator[Any]:
         self._start()
         try:
-            while batch := await asyncio.wrap_future(background.submit(self._buffer.take)):
+            while batch := await asyncio.wrap_future(self._take()):
                 for item in batch:
                     yield item
         finally:
@@ -85,13 +89,20 @@ class ItemStream:
             await asyncio.wrap_future(self._buffer.ended)
 
     def _start(self) -> None:
-        if self._has_started:
+        if self._started_in is not None:
             raise RuntimeError("This crawl has run. Call crawl() again, or keep list(crawl(...)).")
         background.start(self.crawler.settings)
         end_log = _begin_log(self.crawler.settings)
-        self._has_started = True
+        self._started_in = os.getpid()
         _unfinished.add(self._buffer)
         background.submit(self._buffer.start, self._arguments, end_log)
+
+    def _take(self) -> Future[list[Any]]:
+        if self._started_in != os.getpid():
+            raise RuntimeError(
+                "This crawl runs in the parent process. Call crawl() after the fork."
+            )
+        return background.submit(self._buffer.take)
 
     def _stop(self) -> bool:
         if is_running := self._buffer in _unfinished:

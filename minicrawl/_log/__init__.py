@@ -17,6 +17,7 @@ from typing import Any
 from twisted.logger import STDLibLogObserver, globalLogBeginner
 from twisted.python.failure import Failure
 
+from minicrawl._log.advice import add_advice
 from minicrawl._log.repeats import Repeats
 from minicrawl._log.tracebacks import short_traceback
 from minicrawl.exceptions import ConfigurationError
@@ -52,6 +53,7 @@ def traceback_of(record: logging.LogRecord) -> str | None:
     """The user's frames of a record's exception; at DEBUG, all of them."""
     if not record.exc_info or record.exc_info[1] is None:
         return record.exc_text
+    add_advice(record.exc_info[1])
     if logging.root.isEnabledFor(logging.DEBUG):
         return logging.Formatter().formatException(record.exc_info)
     return short_traceback(*record.exc_info[1:])

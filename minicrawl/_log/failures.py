@@ -10,6 +10,7 @@ from typing import Any, Literal
 from twisted.python.failure import Failure
 
 from minicrawl._log import hide_passwords
+from minicrawl._log.advice import add_advice
 from minicrawl.exceptions import CloseSpider, InvalidOutput, RescheduleLimitError
 
 logger = logging.getLogger("minicrawl.failures")
@@ -77,6 +78,7 @@ class Failures:
         """Log and count a failure that nobody handled."""
         exception = error.value if isinstance(error, Failure) else error
         assert exception is not None
+        add_advice(exception)
         name = type(exception).__name__
         cause = self.count(kind, f"{name} in {where}" if where else name, url)
         self._crawler.stats.inc_value(f"failures/{kind}")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
@@ -15,10 +16,20 @@ from twisted.internet.error import ReactorNotRestartable
 from twisted.python import threadable
 
 from minicrawl._async import reactor as reactors
-from minicrawl._async.reactor import get_reactor, is_asyncio_reactor_installed, is_reactor_installed
+from minicrawl._async.reactor import get_reactor, is_asyncio_reactor_installed, is_reactor_running
 from minicrawl.settings import BaseSettings
 
 _starting = threading.RLock()
+
+
+def _unlock_in_child() -> None:
+    """The thread that holds the lock at a fork does not exist in the child."""
+    global _starting
+    _starting = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_unlock_in_child)
 
 
 def submit(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
@@ -60,6 +71,7 @@ def borrowed(settings: BaseSettings) -> Iterator[None]:
             yield
             return
         reactors.install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
+        reactors.revive_reactor(settings["ASYNCIO_EVENT_LOOP"])
         # The same object, with other contents, since the user's modules may hold it.
         reactor, io_thread = get_reactor(), threadable.ioThread
         aside, reactor.__dict__ = reactor.__dict__, {}
@@ -75,7 +87,7 @@ def borrowed(settings: BaseSettings) -> Iterator[None]:
 
 
 def _is_running() -> bool:
-    if not (is_reactor_installed() and get_reactor().running):
+    if not is_reactor_running():
         return False
     # Nobody tells the reactor when the asyncio.run() that it had joined has ended.
     return not (threadable.isInIOThread() and reactors._loop and reactors._loop.is_closed())
@@ -102,6 +114,7 @@ def _in_thread(run: Callable[[Callable[[], None]], None]) -> threading.Thread:
 def _run_for_good(settings: BaseSettings, ready: Callable[[], None]) -> None:
     loop_path = settings["ASYNCIO_EVENT_LOOP"]
     reactors.install_reactor(settings["TWISTED_REACTOR"], loop_path)
+    reactors.claim_reactor(loop_path)
     loop, threads = reactors._loop, settings.getint("REACTOR_THREADPOOL_MAXSIZE")
     # The loop may be another's, such as a notebook's, or one whose asyncio.run() has ended.
     if loop is None or not (loop.is_running() or loop.is_closed()):

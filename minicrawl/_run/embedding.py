@@ -29,6 +29,8 @@ NO_TRACES: dict[str, Any] = {
     "REPORT_FILE": None,
     "SUMMARY_FILE": None,
     "NOTIFY_URL": None,
+    "STATSMAILER_RCPTS": [],
+    "MEMUSAGE_NOTIFY_MAIL": [],
     **dict.fromkeys(RULES),
     "METRICS_ADDRESS": None,
     "WORKERS": 1,

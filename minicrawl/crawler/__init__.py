@@ -5,26 +5,34 @@ from __future__ import annotations
 import asyncio
 import gc
 import logging
+import os
 import signal
-from contextlib import suppress
+import threading
+from collections.abc import Awaitable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from functools import cached_property
 from typing import Any
 
 from twisted.internet.defer import Deferred, DeferredList
-from twisted.internet.error import ReactorNotRunning
+from twisted.internet.error import ReactorAlreadyRunning, ReactorNotRestartable, ReactorNotRunning
 from twisted.python import threadable
 
 from minicrawl._async.coroutines import returns_deferred, to_awaitable
 from minicrawl._async.disk import flush_files
 from minicrawl._async.reactor import (
+    claim_reactor,
     get_reactor,
     install_reactor,
+    is_reactor_running,
     join_asyncio,
+    note_reactor_stopped,
+    revive_reactor,
 )
 from minicrawl._log import configure_logging
 from minicrawl.addons import AddonManager
 from minicrawl.crawler._crawler import Crawler, as_settings
 from minicrawl.exceptions import ConfigurationError
+from minicrawl.settings import BaseSettings
 from minicrawl.spiderloader import get_spider_loader
 from minicrawl.spiders import Spider
 
@@ -41,7 +49,7 @@ __all__ = [
 logger = logging.getLogger(__name__)
 
 GC_THRESHOLD = 20_000  # New objects between collections. Python's 700 fits in one page's links.
-
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 
 Crawlable = Crawler | type[Spider] | str
 
@@ -62,9 +70,15 @@ class CrawlerRunnerBase:
 
     def create_crawler(self, crawler_or_spidercls: Crawlable) -> Crawler:
         if isinstance(spider := crawler_or_spidercls, Crawler):
+            _fill_in(spider.settings, self.settings)
             return spider
         spidercls = self.spider_loader.load(spider) if isinstance(spider, str) else spider
         return Crawler(spidercls, self.settings)
+
+    def crawl(self, crawler_or_spidercls: Crawlable, *args: Any, **kwargs: Any) -> Awaitable[None]:
+        raise NotImplementedError(
+            "Use CrawlerRunner or AsyncCrawlerRunner, or one of the processes."
+        )
 
     def _crawl(self, crawler: Crawler, /, *args: Any, **kwargs: Any) -> Deferred[None]:
         ended: Deferred[None] = Deferred()
@@ -94,6 +108,7 @@ class CrawlerRunner(CrawlerRunnerBase):
     """Runs crawlers on a reactor that the caller starts and stops."""
 
     def crawl(self, crawler_or_spidercls: Crawlable, *args: Any, **kwargs: Any) -> Deferred[None]:
+        revive_reactor(self.settings["ASYNCIO_EVENT_LOOP"])
         return self._crawl(self.create_crawler(crawler_or_spidercls), *args, **kwargs)
 
     def stop(self) -> Deferred[Any]:
@@ -110,6 +125,7 @@ class AsyncCrawlerRunner(CrawlerRunnerBase):
     def crawl(
         self, crawler_or_spidercls: Crawlable, *args: Any, **kwargs: Any
     ) -> asyncio.Task[None]:
+        revive_reactor(self.settings["ASYNCIO_EVENT_LOOP"])
         loop, crawler = join_asyncio(), self.create_crawler(crawler_or_spidercls)
         ended = self._crawl(crawler, *args, **kwargs).asFuture(loop)
 
@@ -138,7 +154,8 @@ class CrawlerProcessBase(CrawlerRunnerBase):
             gc.set_threshold(max(gc.get_threshold()[0], GC_THRESHOLD))
         # First, since importing an add-on may import the reactor.
         install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
-        if get_reactor().running and not threadable.isInIOThread():
+        claim_reactor(settings["ASYNCIO_EVENT_LOOP"])
+        if is_reactor_running() and not threadable.isInIOThread():
             raise ConfigurationError(
                 f"{type(self).__name__} has to start Twisted's reactor, but that already runs in "
                 "another thread, as it does after minicrawl.crawl(). Use minicrawl.crawl() for "
@@ -157,13 +174,37 @@ class CrawlerProcessBase(CrawlerRunnerBase):
             self._join().addBoth(_stop_reactor)
         reactor.suggestThreadPoolSize(self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
         reactor.addSystemEventTrigger("before", "shutdown", self._stop)
-        if install_signal_handlers:
-            reactor.callWhenRunning(_handle_interrupts, self._interrupt)
+        # Python lets no other thread handle signals.
+        takes_signals = (
+            install_signal_handlers and threading.current_thread() is threading.main_thread()
+        )
         gc.freeze()  # Modules and components live to the end, so no collection need look at them.
         try:
-            reactor.run(installSignalHandlers=install_signal_handlers)
+            with self._taking_interrupts() if takes_signals else nullcontext():
+                reactor.run(installSignalHandlers=takes_signals)
+        except (ReactorAlreadyRunning, ReactorNotRestartable) as error:
+            raise type(error)(
+                "Twisted's reactor is running, or has run without this process's start(). "
+                "minicrawl.crawl() works in any thread, and as often as you like."
+            ) from None
         finally:
             flush_files()
+        note_reactor_stopped()
+
+    @contextmanager
+    def _taking_interrupts(self) -> Iterator[None]:
+        """The program gets its handlers back, as it may go on for long after the crawl."""
+        twisteds = [signal.SIGCHLD] if os.name == "posix" else []
+        earlier = {number: signal.getsignal(number) for number in (*_INTERRUPTS, *twisteds)}
+        wakeup = signal.set_wakeup_fd(-1)
+        signal.set_wakeup_fd(wakeup)
+        get_reactor().callWhenRunning(_handle_interrupts, self._interrupt)
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(wakeup)  # Twisted leaves its own, which the next process closes.
+            for number in earlier if self.interrupted_by is None else twisteds:
+                signal.signal(number, earlier[number] or signal.SIG_DFL)
 
     def _interrupt(self, number: int, frame: object) -> None:
         # The second one is left to the system, which ends even a callback that never returns.
@@ -188,14 +229,23 @@ class AsyncCrawlerProcess(CrawlerProcessBase, AsyncCrawlerRunner):
     """A process whose ``crawl()`` gives an asyncio task."""
 
     def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
-        if stop_after_crawl and not self._active:
-            # The tasks of crawls that could not start need the loop, to pass on why.
-            join_asyncio().run_until_complete(asyncio.sleep(0.001))
         super().start(stop_after_crawl, install_signal_handlers)
+        # The crawls' tasks need a few more turns of the loop, to end or to pass on why they failed.
+        join_asyncio().run_until_complete(asyncio.sleep(0.001))
+
+
+def _fill_in(own: BaseSettings, runners: BaseSettings) -> None:
+    """A ready crawler keeps each setting that it has at the runner's priority, or above."""
+    if own.frozen:
+        return
+    for name, offered in runners.copy().attributes.items():
+        priority = own.getpriority(name)
+        if priority is None or offered.priority > priority:
+            own.set(name, offered.value, offered.priority)
 
 
 def _handle_interrupts(handler: Any) -> None:
-    for number in (signal.SIGINT, signal.SIGTERM):
+    for number in _INTERRUPTS:
         signal.signal(number, handler)
 
 

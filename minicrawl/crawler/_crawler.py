@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import socket
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Callable, Coroutine, Iterable
 from datetime import UTC, datetime
 from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -13,13 +13,16 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.interfaces import IReactorTime
 
-from minicrawl._async.coroutines import returns_deferred, to_awaitable, to_deferred
+from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._async.reactor import (
     get_reactor,
+    install_reactor,
     verify_installed_reactor,
 )
+from minicrawl._async.tasks import to_coroutine
 from minicrawl._components.loading import build_from_crawler, load_component
 from minicrawl._log import follow_spider_settings
+from minicrawl._log.advice import add_advice
 from minicrawl._log.failures import Failures
 from minicrawl._workers import worker_count
 from minicrawl.addons import AddonManager
@@ -51,7 +54,12 @@ class Crawler:
     """One crawl of one spider. Give it a ``task.Clock`` to test timing without waiting."""
 
     def __init__(
-        self, spidercls: type[Spider], settings: Any = None, *, clock: IReactorTime | None = None
+        self,
+        spidercls: type[Spider],
+        settings: Any = None,
+        init_reactor: bool = False,
+        *,
+        clock: IReactorTime | None = None,
     ) -> None:
         if not (isinstance(spidercls, type) and hasattr(spidercls, "from_crawler")):
             raise ConfigurationError(f"A crawler needs a subclass of Spider, not {spidercls!r}.")
@@ -59,6 +67,8 @@ class Crawler:
         self.settings = as_settings(settings).copy()
         self.settings.frozen = False
         spidercls.update_settings(self.settings)
+        if init_reactor:
+            install_reactor(self.settings["TWISTED_REACTOR"], self.settings["ASYNCIO_EVENT_LOOP"])
         self.addons = AddonManager(self)
         self.signals = SignalManager(self)
         self.failures = Failures(self)
@@ -121,14 +131,13 @@ class Crawler:
         try:
             workers = worker_count(self.settings)
             if workers == 1:
-                await self._run(
-                    lambda: self._load("ENGINE")(self), self._check_workers, args, kwargs
-                )
+                await self._run(self._create_engine, self._check_workers, args, kwargs)
             else:
                 await self._run_with_workers(workers, args, kwargs)
         except JobFinished as news:
             logger.warning("%s", news)
         except Exception as error:
+            add_advice(error)
             trouble = error
             self.failures.close_reason = "startup_failed"
             raise
@@ -139,8 +148,8 @@ class Crawler:
                 await tell_outcome(self, trouble)
             self.crawling = False
 
-    def crawl_async(self, *args: Any, **kwargs: Any) -> Awaitable[None]:
-        return to_awaitable(self.crawl(*args, **kwargs))
+    def crawl_async(self, *args: Any, **kwargs: Any) -> Coroutine[Any, Any, None]:
+        return to_coroutine(self.crawl(*args, **kwargs))
 
     def stop(self) -> Deferred[None]:
         """Finish the work in hand, and end the crawl."""
@@ -148,8 +157,8 @@ class Crawler:
             return succeed(None)
         return to_deferred(self.engine.close_spider(self.spider, "shutdown"))
 
-    def stop_async(self) -> Awaitable[None]:
-        return to_awaitable(self.stop())
+    def stop_async(self) -> Coroutine[Any, Any, None]:
+        return to_coroutine(self.stop())
 
     def get_addon(self, cls: type[T]) -> T | None:
         return _find(cls, self.addons.addons)
@@ -232,6 +241,9 @@ class Crawler:
                 "WORKERS was set too late, as workers start before the spider and the add-ons. "
                 "Set it in custom_settings, in the project's settings or with --workers."
             )
+
+    def _create_engine(self) -> Any:
+        return self._load("ENGINE")(self)
 
     def _create_spider(self, *args: Any, **kwargs: Any) -> Spider:
         spider = self.spidercls.from_crawler(self, *args, **kwargs)
