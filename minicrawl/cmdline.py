@@ -27,3 +27,7 @@ def execute(argv: list[str] | None = None, settings: Settings | None = None) -> 
     # Always: it does nothing until a spider, the settings or a plug-in imports scrapy.
     install()
     sys.exit(dispatch(words, settings))
+
+
+if __name__ == "__main__":
+    execute()

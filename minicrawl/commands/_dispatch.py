@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import io
 import logging
 import os
 import signal
@@ -30,7 +31,17 @@ class _Parser(ArgumentParser):
 
 
 def dispatch(words: list[str], settings: Settings | None) -> int:
+    _escape_what_stdout_cannot_encode()
     return _Invocation().run(words, settings)
+
+
+def _escape_what_stdout_cannot_encode() -> None:
+    """A pipe on Windows is in cp1252, where printing scraped text would end the command."""
+    stdout = sys.stdout
+    if not isinstance(stdout, io.TextIOWrapper) or stdout.encoding.lower() == "utf-8":
+        return
+    if stdout.errors in ("strict", "surrogateescape"):
+        stdout.reconfigure(errors="backslashreplace")
 
 
 class _Invocation:
@@ -43,6 +54,11 @@ class _Invocation:
 
     def run(self, words: list[str], settings: Settings | None) -> int:
         try:
+            if words[:2] == ["exec", "--"]:
+                # The rest is another program's, and so is the choice to load the project.
+                from minicrawl.commands.exec import run_program
+
+                return run_program(words[2:])
             self._execute(words, get_project_settings() if settings is None else settings)
             sys.stdout.flush()
             status = self.command.exitcode
