@@ -136,6 +136,8 @@ class Crawler:
                 await self._run_with_workers(workers, args, kwargs)
         except JobFinished as news:
             logger.warning("%s", news)
+            # A server, such as scrapyrt, shows its callers the stats and not the log.
+            self.stats.set_value("job/not_started", str(news))
         except Exception as error:
             add_advice(error)
             trouble = error
