@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
 from minicrawl._components.hooks import bind_spider, can_call, in_order
 from minicrawl._components.loading import build_from_crawler, load_component, qualified_name
+from minicrawl._components.refusals import LeftOut
 from minicrawl.exceptions import ConfigurationError, InvalidOutput, NotConfigured
 
 if TYPE_CHECKING:
@@ -55,6 +56,11 @@ class MiddlewareManager:
     """Holds the components that a priority dict names, lowest number first."""
 
     setting: ClassVar[str]
+    component_name: ClassVar[str] = "component"
+
+    from_settings = LeftOut("Use from_crawler().")
+    open_spider: Any = LeftOut("Connect a receiver to the signal spider_opened.")
+    close_spider: Any = LeftOut("Connect a receiver to the signal spider_closed.")
 
     def __init__(self, *middlewares: Any, crawler: ICrawler) -> None:
         self.crawler = crawler

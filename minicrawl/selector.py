@@ -12,6 +12,8 @@ from lxml import etree
 
 __all__ = ["Selector", "SelectorList"]
 
+_NO_ROOT = object()  # None is a root, in JSON.
+
 
 class SelectorList(parsel.SelectorList["Selector"]):
     """The results of a query."""
@@ -24,8 +26,15 @@ class Selector(parsel.Selector):
     selectorlist_cls = SelectorList  # type: ignore[assignment]
 
     def __init__(
-        self, response: Any = None, text: str | None = None, type: str | None = None, **kwargs: Any
+        self,
+        response: Any = None,
+        text: str | None = None,
+        type: str | None = None,
+        root: Any = _NO_ROOT,
+        **kwargs: Any,
     ) -> None:
+        if root is not _NO_ROOT:
+            kwargs["root"] = root
         self._response = response
         if response is not None:
             if text is not None:

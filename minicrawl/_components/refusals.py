@@ -10,6 +10,9 @@ from typing import Any, NoReturn, ParamSpec, TypeVar
 P = ParamSpec("P")
 T = TypeVar("T")
 
+# The type of a parameter that only keeps its place in Scrapy's order. See refuse_given().
+Refused = Any
+
 
 class Refusal(AttributeError):
     """A name of Scrapy's that is left out on purpose."""
@@ -24,6 +27,23 @@ class LeftOut:
     def __get__(self, instance: Any, owner: type) -> NoReturn:
         name = next(key for cls in owner.__mro__ for key, each in vars(cls).items() if each is self)
         raise Refusal(f"minicrawl does not support {owner.__name__}.{name}. {self.advice}")
+
+
+def leaves_out(members: str, advice: str) -> Callable[[type[T]], type[T]]:
+    """For a class that lacks many members for one reason."""
+
+    def decorate(cls: type[T]) -> type[T]:
+        for name in members.split():
+            setattr(cls, name, LeftOut(advice))
+        return cls
+
+    return decorate
+
+
+def refuse_given(advice: str, **arguments: Refused) -> None:
+    for name, value in arguments.items():
+        if value is not None:
+            raise TypeError(f"minicrawl does not support the argument {name}. {advice}")
 
 
 def other_arguments(advice: str) -> Callable[[Callable[P, T]], Callable[P, T]]:

@@ -11,6 +11,7 @@ from urllib.parse import urljoin
 
 from lxml import etree
 
+from minicrawl._components.refusals import LeftOut
 from minicrawl._decoding import decode
 
 _COMMENT_OR_ROOT = re.compile(
@@ -28,6 +29,8 @@ class Sitemap:
 
     ``type`` is ``"urlset"`` or ``"sitemapindex"``, or empty for what is no sitemap.
     """
+
+    xmliter = LeftOut("Iterate over the Sitemap itself.")
 
     def __init__(self, xmltext: bytes | str) -> None:
         self._text = _text(xmltext)

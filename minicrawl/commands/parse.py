@@ -11,6 +11,7 @@ from pprint import pformat
 from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
+from minicrawl._components.refusals import leaves_out
 from minicrawl._log import printable
 from minicrawl.commands._arguments import expect
 from minicrawl.commands._trial import CallbackCommand, callback_of, url_argument
@@ -24,6 +25,13 @@ _LEVEL = "_parse_level"
 _NEXT_TO_THE_SPIDER = 1_000_000
 
 
+@leaves_out(
+    "add_items add_requests first_response get_callback_from_rules handle_exception items "
+    "iterate_spider_output max_level prepare_request print_items print_requests print_results "
+    "process_request_cb_kwargs process_request_meta requests run_callback scraped_data "
+    "set_spidercls spider spidercls start_parsing",
+    "For what a callback gives, use minicrawl.testing.",
+)
 class Command(CallbackCommand):
     takes_outputs = True
 

@@ -72,8 +72,6 @@ class AliasImporter:
             members.update(version_info=names.VERSION_INFO, __version__=names.VERSION)
             members.update(__all__=minicrawl.__all__, __file__=minicrawl.__file__)
             members["__getattr__"] = partial(getattr, minicrawl)
-        if inner in names.EXTENDED:
-            import_module(names.EXTENDED[inner])
         if inner in names.SWITCHED_OFF:
             component, why = names.SWITCHED_OFF[inner]
             members[component] = type(component, (_Off,), {"why_off": why, "__module__": name})
@@ -124,12 +122,16 @@ def _refusal(inner: str) -> str | None:
     return advice and f"minicrawl does not support scrapy.{inner}. {advice}"
 
 
+def _supplier(homes: dict[str, str], name: str) -> ModuleType | None:
+    home = next((home for home, listed in homes.items() if name in listed.split()), None)
+    return import_module(home, "minicrawl.compat") if home else None
+
+
 def _attribute(module_name: str, fallback: Callable[[str], Any] | None, name: str) -> Any:
     """A supplied name, a lazy one of the module's own, or a submodule that nobody imported."""
     inner, path = module_name.partition(".")[2], f"{module_name}.{name}"
-    for home, supplied in names.SUPPLIED.get(inner, {}).items():
-        if name in supplied.split():
-            return getattr(import_module(home, "minicrawl.compat"), name)
+    if supplier := _supplier(names.SUPPLIED.get(inner, {}), name):
+        return getattr(supplier, name)
     if refusal := _refusal(path.partition(".")[2]):
         raise Refusal(refusal)
     if name == "logger":  # Most of Scrapy's modules have one, and subclasses import it.
@@ -147,4 +149,6 @@ def _attribute(module_name: str, fallback: Callable[[str], Any] | None, name: st
             raise
         except AttributeError:
             pass
+    if inner and (supplier := _supplier(names.COMMON, name)):
+        return getattr(supplier, name)
     raise AttributeError(f"minicrawl has no {path}. {names.ADVICE}")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Iterator
 from typing import Any
 
 from minicrawl.downloadermiddlewares import offsite
@@ -20,10 +20,19 @@ class OffsiteMiddleware(offsite.OffsiteMiddleware):
     def process_spider_output(
         self, response: Response, result: Iterable[Any], spider: Spider | None = None
     ) -> Iterator[Any]:
-        for each in result:
-            try:
-                if isinstance(each, Request):
-                    self.process_request(each, spider)
-            except IgnoreRequest:
-                continue
-            yield each
+        return (each for each in result if self._passes(each, spider))
+
+    async def process_spider_output_async(
+        self, response: Response, result: AsyncIterable[Any], spider: Spider | None = None
+    ) -> AsyncIterator[Any]:
+        async for each in result:
+            if self._passes(each, spider):
+                yield each
+
+    def _passes(self, output: Any, spider: Spider | None) -> bool:
+        try:
+            if isinstance(output, Request):
+                self.process_request(output, spider)
+        except IgnoreRequest:
+            return False
+        return True

@@ -81,7 +81,7 @@ class Scraper(TakesAdditions):
         if isinstance(result, Response):
             size = max(MIN_RESPONSE_SIZE, len(result.body))
             self.active_size += size
-            chain = self.spidermw.scrape_response(call_spider, result, self.taker(lease))
+            chain = self.spidermw.run_chain(call_spider, result, self.taker(lease))
         else:
             size = MIN_RESPONSE_SIZE
             self.active_size += size

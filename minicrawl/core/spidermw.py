@@ -9,7 +9,18 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from twisted.internet.defer import Deferred, succeed
 from twisted.python.failure import Failure
 
-from minicrawl._async.coroutines import Stream, Taker, consume, is_async, is_pending
+from minicrawl._async.coroutines import (
+    Stream,
+    Taker,
+    as_async,
+    consume,
+    is_async,
+    is_pending,
+    to_awaitable,
+    to_deferred,
+)
+from minicrawl._components.hooks import spider_for
+from minicrawl._components.refusals import other_arguments
 from minicrawl.core.streamhooks import StreamHook
 from minicrawl.exceptions import ConfigurationError, InvalidOutput
 from minicrawl.http import Request, Response
@@ -38,6 +49,7 @@ class SpiderMiddlewareManager(MiddlewareManager):
     """Responses go up the priorities, and output and exceptions come back down."""
 
     setting = "SPIDER_MIDDLEWARES"
+    component_name = "spider middleware"
 
     def __init__(self, *middlewares: Any, crawler: ICrawler) -> None:
         super().__init__(*middlewares, crawler=crawler)
@@ -45,14 +57,38 @@ class SpiderMiddlewareManager(MiddlewareManager):
         self._stages = [self._stage(middleware) for middleware in reversed(middlewares)]
         self._start_hooks = [self._own_start_hooks(each) for each in reversed(middlewares)]
 
+    @other_arguments("Give it the stream that the spider's start() returns.")
     def process_start(self, start: Stream) -> Stream:
         for hooks in filter(None, self._start_hooks):
             start = hooks[-1 if is_async(start) else 0](start)
         return start
 
+    def process_start_requests(self, start_requests: Stream, spider: Any = None) -> Deferred[Any]:
+        return succeed(self.process_start(start_requests))
+
     def scrape_response(
-        self, call_spider: CallSpider, response: Response, take: Taker
-    ) -> Deferred[None]:
+        self,
+        scrape_func: Callable[..., Any],
+        response: Response,
+        request: Request,
+        spider: Any = None,
+    ) -> Deferred[list[Any]]:
+        """All that comes out of the chain, for trying it outside a crawl."""
+        output: list[Any] = []
+
+        def call_spider(result: Response | Failure) -> Deferred[Stream]:
+            given = scrape_func(result, request, *spider_for(scrape_func, spider))
+            return to_deferred(given).addCallback(as_stream)
+
+        return self.run_chain(call_spider, response, output.append).addCallback(lambda _: output)
+
+    async def scrape_response_async(
+        self, scrape_func: Callable[..., Any], response: Response, request: Request
+    ) -> AsyncIterator[Any]:
+        output = await to_awaitable(self.scrape_response(scrape_func, response, request))
+        return as_async(output)
+
+    def run_chain(self, call_spider: CallSpider, response: Response, take: Taker) -> Deferred[None]:
         """Run the whole chain, and hand each request and item that comes out of it to ``take``."""
         way_out = _WayOut(self._stages, response, take)
         chain: Deferred[Any] = Deferred()

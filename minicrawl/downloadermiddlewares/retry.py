@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl._components.hooks import spider_for
@@ -10,6 +11,7 @@ from minicrawl._components.loading import load_component
 from minicrawl._components.statnames import exception_name
 from minicrawl._log import hide_passwords, log_level
 from minicrawl.exceptions import NotConfigured
+from minicrawl.settings import default_settings
 
 if TYPE_CHECKING:
     from minicrawl.http import Request, Response
@@ -59,8 +61,22 @@ def get_retry_request(
     return again
 
 
+class _FromSettings:
+    """Reads as ``exceptions_to_retry``; where there is none yet, as the setting's default."""
+
+    def __get__(self, middleware: Any, owner: type) -> tuple[Any, ...]:
+        own = getattr(middleware, "exceptions_to_retry", None)
+        return _exceptions(default_settings.RETRY_EXCEPTIONS) if own is None else own
+
+
+def _exceptions(paths: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple(load_component(each, "RETRY_EXCEPTIONS") for each in paths)
+
+
 class RetryMiddleware:
     crawler: ICrawler
+    # Older subclasses read this, or override it; an override wins over the setting.
+    EXCEPTIONS_TO_RETRY = _FromSettings()
 
     def __init__(self, settings: BaseSettings) -> None:
         if not settings.getbool("RETRY_ENABLED"):
@@ -71,10 +87,8 @@ class RetryMiddleware:
         self.give_up_log_level = log_level(
             settings["RETRY_GIVE_UP_LOG_LEVEL"], "RETRY_GIVE_UP_LOG_LEVEL"
         )
-        self.exceptions_to_retry = tuple(
-            load_component(each, "RETRY_EXCEPTIONS")
-            for each in settings.getlist("RETRY_EXCEPTIONS")
-        )
+        self.exceptions_to_retry = _exceptions(settings.getlist("RETRY_EXCEPTIONS"))
+        self.exceptions_to_retry = tuple(self.EXCEPTIONS_TO_RETRY)
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> Self:
@@ -96,7 +110,8 @@ class RetryMiddleware:
     def process_exception(
         self, request: Request, exception: Exception, spider: Spider | None = None
     ) -> Request | Response | None:
-        if not isinstance(exception, self.exceptions_to_retry) or request.meta.get("dont_retry"):
+        retried = tuple(self.EXCEPTIONS_TO_RETRY)
+        if not isinstance(exception, retried) or request.meta.get("dont_retry"):
             return None
         return self._call_retry(request, exception, spider)
 

@@ -6,7 +6,7 @@ import json
 import math
 from base64 import b64encode
 from collections.abc import Collection, Iterator, Mapping, Set
-from datetime import date, time, timedelta
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from pathlib import PurePath
@@ -18,6 +18,7 @@ from twisted.internet.defer import Deferred
 from minicrawl.http import Request, Response
 
 SCALARS = (str, int, float, type(None))
+_FORMATS = ("%Y-%m-%d", "%H:%M:%S")
 
 
 def adapt(item: Any) -> Any:
@@ -62,9 +63,13 @@ class ScrapyJSONEncoder(json.JSONEncoder):
     With ``allow_nan=False``, NaN and infinity become ``null``.
     """
 
+    # Dates and times are in ISO 8601 unless a subclass changes one of these.
+    DATE_FORMAT, TIME_FORMAT = _FORMATS
+
     def default(self, o: Any) -> Any:
         if isinstance(o, date | time):
-            return o.isoformat()
+            is_iso = (self.DATE_FORMAT, self.TIME_FORMAT) == _FORMATS
+            return o.isoformat() if is_iso else self._formatted(o)
         if isinstance(o, Decimal):
             return str(o) if o.is_finite() else None
         if isinstance(o, UUID | PurePath | timedelta | Deferred):
@@ -86,6 +91,11 @@ class ScrapyJSONEncoder(json.JSONEncoder):
             f"a value of type {type(o).__name__} has no JSON form. "
             "Convert it in the spider, or give its field a serializer."
         )
+
+    def _formatted(self, moment: date | time) -> str:
+        if isinstance(moment, datetime):
+            return moment.strftime(f"{self.DATE_FORMAT} {self.TIME_FORMAT}")
+        return moment.strftime(self.DATE_FORMAT if isinstance(moment, date) else self.TIME_FORMAT)
 
     def encode(self, o: Any) -> str:
         try:

@@ -9,3 +9,4 @@ __all__ = ["ExtensionManager"]
 
 class ExtensionManager(MiddlewareManager):
     setting = "EXTENSIONS"
+    component_name = "extension"

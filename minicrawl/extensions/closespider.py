@@ -6,6 +6,7 @@ CLOSESPIDER_ITEMCOUNT is not here: to be exact, it is kept at the pipelines' doo
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, Self
 
 from twisted.internet.task import LoopingCall
@@ -43,18 +44,25 @@ class CloseSpider:
         if counts_pages or type(self) is not CloseSpider:  # Workers would send each page for it.
             crawler.signals.connect(self.page_count, signals.response_received)
         crawler.signals.connect(self.item_scraped, signals.item_scraped)
+        if self.close_on["timeout_no_item"]:
+            crawler.signals.connect(self.spider_opened_no_item, signals.spider_opened)
+            crawler.signals.connect(self.item_scraped_no_item, signals.item_scraped)
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> Self:
         return cls(crawler)
 
     def spider_opened(self, spider: Spider) -> None:
-        checks = {"timeout": lambda: self._close("timeout"), "timeout_no_item": self._check_items}
-        for name, check in checks.items():
-            if self.close_on[name] > 0:
-                self._timers.append(timer := LoopingCall(check))
-                timer.clock = self.crawler.clock
-                timer.start(self.close_on[name], now=False)
+        self._check_every(self.close_on["timeout"], lambda: self._close("timeout"))
+
+    def spider_opened_no_item(self, spider: Spider) -> None:
+        self._check_every(self.close_on["timeout_no_item"], self._check_items)
+
+    def _check_every(self, seconds: float, check: Callable[[], None]) -> None:
+        if seconds > 0:
+            self._timers.append(timer := LoopingCall(check))
+            timer.clock = self.crawler.clock
+            timer.start(seconds, now=False)
 
     def spider_closed(self, spider: Spider) -> None:
         while self._timers:
@@ -68,6 +76,8 @@ class CloseSpider:
 
     def item_scraped(self, item: Any, spider: Spider) -> None:
         self.counter["pagecount_no_item"] = 0
+
+    def item_scraped_no_item(self, item: Any, spider: Spider) -> None:
         self.counter["recent_items"] += 1
 
     def count(self, kind: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from minicrawl import signals
 from minicrawl._log import log_level, log_repeats
@@ -24,10 +24,17 @@ class LogCount(logging.Handler):
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> LogCount:
         counter = cls(crawler)
-        crawler.signals.connect(lambda: logging.root.addHandler(counter), signals.spider_opened)
+        crawler.signals.connect(counter.spider_opened, signals.spider_opened)
         crawler.signals.connect(lambda: logging.root.removeHandler(counter), signals.engine_stopped)
-        crawler.signals.connect(log_repeats, signals.spider_closed)
+        crawler.signals.connect(counter.spider_closed, signals.spider_closed)
         return counter
+
+    def spider_opened(self, spider: Any) -> None:
+        logging.root.addHandler(self)
+
+    def spider_closed(self, spider: Any, reason: str) -> None:
+        """The counting goes on until the engine has stopped."""
+        log_repeats()
 
     def emit(self, record: logging.LogRecord) -> None:
         is_ours = getattr(record, "spider", self.crawler.spider) is self.crawler.spider

@@ -97,9 +97,15 @@ class LogStats:
         if not self.task.running:
             return
         self.task.stop()
+        for name, rate in zip(
+            ("responses", "items"), self.calculate_final_stats(spider), strict=True
+        ):
+            self.stats.set_value(f"{name}_per_minute", rate)
+
+    def calculate_final_stats(self, spider: Spider) -> tuple[float | None, ...]:
+        """Pages and items a minute, over the whole crawl."""
         minutes = (self.task.clock.seconds() - self._opened_at) / 60
-        for name, count in zip(("responses", "items"), self._counts(), strict=True):
-            self.stats.set_value(f"{name}_per_minute", count / minutes if minutes else None)
+        return tuple(count / minutes if minutes else None for count in self._counts())
 
     def _counts(self) -> tuple[int, int]:
         value = self.stats.get_value

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from zope.interface import implementer
 
-from minicrawl._async.coroutines import is_pending, returns_deferred, to_deferred
+from minicrawl._async.coroutines import is_pending, returns_deferred, to_awaitable, to_deferred
+from minicrawl._components.refusals import LeftOut
 from minicrawl.exceptions import DropItem
 from minicrawl.interfaces import IPipeline, verify
 from minicrawl.middleware import Hook, MiddlewareManager
@@ -36,6 +37,8 @@ async def _never_dropping(process: Callable[[Any], Any], item: Any) -> Any:
 @implementer(IPipeline)
 class ItemPipelineManager(MiddlewareManager):
     setting = "ITEM_PIPELINES"
+    component_name = "item pipeline"
+    get_awaitable = LeftOut("Use open_spider_async(), or close_spider_async().")
 
     def __init__(self, *pipelines: Any, crawler: ICrawler) -> None:
         super().__init__(*pipelines, crawler=crawler)
@@ -72,6 +75,15 @@ class ItemPipelineManager(MiddlewareManager):
     def process_item(self, item: Any, spider: Any = None) -> Any:
         """The item as the last pipeline returns it, or a Deferred of that."""
         return self._pass_on(item, iter(self._item_hooks))
+
+    async def open_spider_async(self) -> None:
+        await to_awaitable(to_deferred(self.open_spider()))
+
+    async def close_spider_async(self) -> None:
+        await to_awaitable(to_deferred(self.close_spider()))
+
+    async def process_item_async(self, item: Any) -> Any:
+        return await to_awaitable(to_deferred(self.process_item(item)))
 
     def process_item_again(self, item: Any) -> Any:
         """For one that failed in a job's earlier run, after a pipeline may have remembered it."""

@@ -237,10 +237,10 @@ class FilesPipeline(MediaPipeline):
             ItemAdapter(item)[field] = [result for succeeded, result in results if succeeded]
         return item
 
-    def inc_stats(self, *arguments: Any) -> None:
+    def inc_stats(self, *arguments: Any, spider: Any = None, status: str = "") -> None:
         """Takes the status, with or without the spider before it."""
         self.crawler.stats.inc_value("file_count")
-        self.crawler.stats.inc_value(f"file_status_count/{arguments[-1]}")
+        self.crawler.stats.inc_value(f"file_status_count/{status or arguments[-1]}")
 
     def _count(self, status: str, info: Info) -> None:
         self.inc_stats(*spider_for(self.inc_stats, info.spider), status)

@@ -175,6 +175,11 @@ class MediaPipeline:
     def media_failed(self, failure: Failure, request: Request, info: SpiderInfo) -> Any:
         return failure
 
+    def file_path(
+        self, request: Request, response: Any = None, info: Any = None, *, item: Any = None
+    ) -> Any:
+        """Where a pipeline that stores its media puts this one."""
+
     def item_completed(self, results: list[tuple[bool, Any]], item: Any, info: SpiderInfo) -> Any:
         """Gets ``(True, result)`` or ``(False, failure)`` for each request, in their order."""
         for succeeded, value in results:

@@ -98,11 +98,13 @@ class FSFilesStore:
 class S3FilesStore:
     """Class attributes with the names of the ``AWS_*`` settings take their place."""
 
+    AWS_ACCESS_KEY_ID = AWS_SECRET_ACCESS_KEY = AWS_SESSION_TOKEN = AWS_ENDPOINT_URL = None
+    AWS_REGION_NAME = AWS_USE_SSL = AWS_VERIFY = AWS_MAX_POOL_CONNECTIONS = None
     POLICY: str | None = None
     HEADERS = {"Cache-Control": "max-age=172800"}
 
     def __init__(self, uri: str) -> None:
-        own = {name: getattr(self, name) for name in AWS_SETTINGS if hasattr(self, name)}
+        own = {name: value for name in AWS_SETTINGS if (value := getattr(self, name)) is not None}
         self._location = S3Location(uri, own)
         self.bucket, self.prefix = self._location.bucket, self._location.path
 
@@ -152,14 +154,24 @@ class S3FilesStore:
 
 
 class FTPFilesStore:
+    """A login in the address comes first, then these attributes, and then the settings."""
+
+    FTP_USERNAME: str | None = None
+    FTP_PASSWORD: str | None = None
+    USE_ACTIVE_MODE: bool | None = None
+
     def __init__(self, uri: str) -> None:
         self._location = FtpLocation.parse(uri)
+        self._location.user = self._location.user or self.FTP_USERNAME or ""
+        self._location.password = self._location.password or self.FTP_PASSWORD or ""
+        self._location.is_passive = not self.USE_ACTIVE_MODE
         self.host, self.port = self._location.host, self._location.port
         self.basedir = self._location.path.rstrip("/")
 
     def configure(self, settings: BaseSettings, kind: str) -> None:
         self._location.configure(settings)
-        self._location.is_passive = not settings.getbool("FEED_STORAGE_FTP_ACTIVE")
+        if self.USE_ACTIVE_MODE is None:
+            self._location.is_passive = not settings.getbool("FEED_STORAGE_FTP_ACTIVE")
 
     def persist_file(
         self, path: str, buf: BytesIO, info: Any, meta: Any = None, headers: Any = None

@@ -48,6 +48,13 @@ class SettingsAttribute:
     value: Any
     priority: int
 
+    def set(self, value: Any, priority: int) -> None:
+        """Take the value, unless the present one has a higher priority."""
+        if priority >= self.priority:
+            is_table = isinstance(self.value, BaseSettings)
+            self.value = BaseSettings(value, priority) if is_table else value
+            self.priority = priority
+
 
 class BaseSettings(MutableMapping[Any, Any]):
     """Settings without defaults. A missing name reads as None."""

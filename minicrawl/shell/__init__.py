@@ -7,7 +7,7 @@ import signal
 import threading
 from typing import TYPE_CHECKING
 
-from minicrawl.shell.namespace import Shell
+from minicrawl.shell import namespace
 
 if TYPE_CHECKING:
     from minicrawl.http import Response
@@ -28,7 +28,7 @@ def inspect_response(response: Response, spider: Spider) -> None:
             response.url,
         )
         return
-    shell = Shell(crawler, spider)
+    shell = namespace.Shell(crawler, spider)
     shell.show(response)
     if threading.current_thread() is not threading.main_thread():
         shell.interact()

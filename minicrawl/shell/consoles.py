@@ -28,12 +28,12 @@ def run_console(names: dict[str, Any]) -> None:
     suits = wish != "python" and sys.stdin.isatty() and find_spec("IPython")
     # A process has room for one IPython, and the crawl may have been started from it.
     if suits and import_module("IPython").get_ipython() is None:
-        _run_ipython(names)
+        run_ipython(names)
     else:
-        _run_python(names)
+        run_python(names)
 
 
-def _run_ipython(names: dict[str, Any]) -> None:
+def run_ipython(names: dict[str, Any]) -> None:
     config = import_module("IPython.terminal.ipapp").load_default_config()
     cls = import_module("IPython.terminal.interactiveshell").TerminalInteractiveShell
     console = cls.instance(config=config, user_ns=names, confirm_exit=False)
@@ -47,7 +47,7 @@ def _run_ipython(names: dict[str, Any]) -> None:
         cls.clear_instance()
 
 
-def _run_python(names: dict[str, Any]) -> None:
+def run_python(names: dict[str, Any]) -> None:
     if sys.stdin.isatty():
         with suppress(ImportError):
             import readline

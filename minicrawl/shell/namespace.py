@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import sys
 import webbrowser
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import minicrawl
@@ -30,8 +31,13 @@ class Shell:
     """Without a session there is no ``fetch``."""
 
     def __init__(
-        self, crawler: Crawler | None, spider: Spider, session: Session | None = None
+        self,
+        crawler: Crawler | None,
+        spider: Spider,
+        session: Session | None = None,
+        update_vars: Callable[[dict[str, Any]], None] = lambda names: None,
     ) -> None:
+        self._update_vars = update_vars
         self._session = session
         self.names: dict[str, Any] = {
             "minicrawl": minicrawl,
@@ -46,6 +52,7 @@ class Shell:
             "shelp": self.shelp,
             **({"fetch": self.fetch} if session else {}),
         }
+        update_vars(self.names)
 
     def fetch(self, request_or_url: Request | str, *, redirect: bool = True, **kwargs: Any) -> None:
         """Set ``request`` and ``response``. With a URL, other arguments are those of Request."""
@@ -59,6 +66,7 @@ class Shell:
 
     def show(self, response: Response) -> None:
         self.names.update(request=response.request, response=response)
+        self._update_vars(self.names)
 
     def shelp(self) -> None:
         """List what the shell offers."""

@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl._components.loading import load_component
+from minicrawl._components.refusals import LeftOut
 from minicrawl.exceptions import NotConfigured
 from minicrawl.http import HtmlResponse, Response
 from minicrawl.http.rawheaders import has_header, set_if_missing
@@ -62,6 +63,8 @@ _plain_url = re.compile(r"http(s?)://[^/@#]+(?<!:80)(?<!:443)/[^#]*").fullmatch
 
 
 class RefererMiddleware(BaseSpiderMiddleware):
+    request_scheduled = LeftOut("Redirects call follow_redirect(); override that, or policy().")
+
     def __init__(self, settings: BaseSettings | None = None) -> None:
         self.policies = {policy.name: policy for policy in _STANDARD}
         self.default_policy: type[ReferrerPolicy] = DefaultReferrerPolicy
@@ -82,8 +85,15 @@ class RefererMiddleware(BaseSpiderMiddleware):
         middleware.crawler = crawler
         return middleware
 
-    def policy(self, response: Response | str | None, request: Request) -> ReferrerPolicy:
+    def policy(
+        self,
+        response: Response | str | None = None,
+        request: Any = None,
+        *,
+        resp_or_url: Any = None,
+    ) -> ReferrerPolicy:
         """The request's own policy, or else the page's, or else the one in the settings."""
+        response = resp_or_url if response is None else response  # Its name in Scrapy 2.11.
         name = self._named_by(response) if isinstance(response, Response) else None
         return self._policy(request, name)
 

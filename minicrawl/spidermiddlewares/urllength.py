@@ -10,6 +10,7 @@ from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep
 if TYPE_CHECKING:
     from minicrawl.http import Request, Response
     from minicrawl.interfaces import ICrawler
+    from minicrawl.settings import BaseSettings
 
 __all__ = ["UrlLengthMiddleware"]
 
@@ -19,10 +20,14 @@ class UrlLengthMiddleware(BaseSpiderMiddleware):
         self.maxlength = maxlength
 
     @classmethod
-    def from_crawler(cls, crawler: ICrawler) -> Self:
-        if not (maxlength := crawler.settings.getint("URLLENGTH_LIMIT")):
+    def from_settings(cls, settings: BaseSettings) -> Self:
+        if not (maxlength := settings.getint("URLLENGTH_LIMIT")):
             raise NotConfigured
-        middleware = cls(maxlength)
+        return cls(maxlength)
+
+    @classmethod
+    def from_crawler(cls, crawler: ICrawler) -> Self:
+        middleware = cls.from_settings(crawler.settings)
         middleware.crawler = crawler
         return middleware
 

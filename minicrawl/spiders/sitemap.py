@@ -158,9 +158,11 @@ class _Reading:
         return reading.addCallback(self._use).__await__()
 
 
-def iterloc(entries: Iterable[dict[str, Any]], alt: bool = False) -> Iterator[str]:
-    """The URL of each entry, and with *alt* its alternates too."""
-    for entry in entries:
+def iterloc(
+    entries: Iterable[dict[str, Any]] = (), alt: bool = False, *, it: Any = None
+) -> Iterator[str]:
+    """The URL of each entry, and with *alt* its alternates too. Scrapy calls the entries *it*."""
+    for entry in entries if it is None else it:
         yield entry["loc"]
         if alt:
             yield from entry.get("alternate", ())

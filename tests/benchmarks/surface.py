@@ -21,6 +21,8 @@ from minicrawl.compat import install
 
 KINDS = ("module", "name", "member", "parameter")
 WORKS, REFUSED, MISSING = VERDICTS = ("works", "refused", "missing")
+# The releases disagree on what comes first, and ours tell by the argument's type.
+EITHER_ORDER = {"scrapy.core.downloader.handlers.http11.HTTP11DownloadHandler.__init__"}
 
 
 def listing(python):
@@ -61,9 +63,9 @@ def takes(function, name, position, by_keyword):
         return False
     if position is None:
         return True
-    if position < len(named):
-        return named[position] == name or not by_keyword
-    return inspect.Parameter.VAR_POSITIONAL in kinds
+    if by_keyword and name in named:
+        return named.index(name) == position
+    return position < len(named) or inspect.Parameter.VAR_POSITIONAL in kinds
 
 
 def advises(function):
@@ -75,7 +77,9 @@ def advises(function):
 def check_parameters(path, verdict, function, parameters):
     for name, *how in parameters:
         own_verdict = verdict
-        if verdict == WORKS and not takes(function, name, *how):
+        if verdict == WORKS and getattr(function, "__annotations__", {}).get(name) == "Refused":
+            own_verdict = REFUSED
+        elif verdict == WORKS and path not in EITHER_ORDER and not takes(function, name, *how):
             own_verdict = REFUSED if advises(function) else MISSING
         yield "parameter", f"{path}({name})", own_verdict
 

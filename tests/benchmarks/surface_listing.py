@@ -27,13 +27,14 @@ def module_names(root):
 
 
 def assigned_names(module):
-    """What the module binds by other means than an import."""
+    """What the module binds by other means than an import or a loop."""
     steps = list(dis.get_instructions(module.__spec__.loader.get_code(module.__name__)))
     steps = [step for step in steps if step.opname != "EXTENDED_ARG"]
     return {
         step.argval
         for before, step in pairwise(steps)
-        if step.opname in ("STORE_NAME", "STORE_GLOBAL") and not before.opname.startswith("IMPORT")
+        if step.opname in ("STORE_NAME", "STORE_GLOBAL")
+        and not before.opname.startswith(("IMPORT", "FOR_ITER"))
     }
 
 

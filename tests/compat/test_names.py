@@ -1,9 +1,11 @@
 """The names that 21 public projects and plug-ins for Scrapy use."""
 
 from importlib import import_module
+from pkgutil import iter_modules
 
 import pytest
 
+from minicrawl import utils
 from minicrawl.compat import names
 
 USED = {
@@ -102,18 +104,32 @@ def imported(module, name):
 def test_each_name_is_minicrawls_own_object(module):
     for name in USED[module].split():
         value = imported(module, name)
-        if name in names.REMOVED.get(module, "").split():
-            assert value is getattr(import_module("minicrawl.compat.removed"), name)
-        elif module in names.SWITCHED_OFF:
+        home = names.MOVED.get(module, f"minicrawl.{module}".rstrip("."))
+        if module in names.SWITCHED_OFF:
             assert value.why_off
-        elif "version" not in name:
-            home = names.MOVED.get(module, f"minicrawl.{module}".rstrip("."))
+        elif module.startswith("utils") or "version" in name:
+            assert value is not None
+        else:
             assert value is getattr(import_module(home), name)
 
 
-@pytest.mark.parametrize("module", names.REMOVED)
-def test_each_removed_name_is_in_its_old_place(module):
-    assert all(imported(module, name) is not None for name in names.REMOVED[module].split())
+@pytest.mark.parametrize("module", names.SUPPLIED)
+def test_each_supplied_name_is_in_its_place(module):
+    for home, listed in names.SUPPLIED[module].items():
+        for name in listed.split():
+            assert imported(module, name) is getattr(import_module(home, "minicrawl.compat"), name)
+
+
+def test_each_common_name_is_given_by_any_module():
+    for home, listed in names.COMMON.items():
+        for name in listed.split():
+            assert imported("utils.job", name) is getattr(import_module(home), name)
+
+
+@pytest.mark.parametrize("module", [each.name for each in iter_modules(utils.__path__)])
+def test_scrapys_utils_hold_all_of_ours(module):
+    theirs = import_module(f"scrapy.utils.{module}")
+    assert set(import_module(f"minicrawl.utils.{module}").__all__) <= set(vars(theirs))
 
 
 @pytest.mark.parametrize(("statement", "advice"), LEFT_OUT.items())

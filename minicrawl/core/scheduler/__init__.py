@@ -6,7 +6,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from zope.interface import implementer
 
@@ -17,6 +17,7 @@ from minicrawl._components.loading import (
     load_object,
     qualified_name,
 )
+from minicrawl._components.refusals import Refused, refuse_given
 from minicrawl.core.lease import Ledger
 from minicrawl.core.scheduler.memory import MemoryStore
 from minicrawl.core.scheduler.timetable import not_before
@@ -46,6 +47,12 @@ SchedulerT = TypeVar("SchedulerT", bound="Scheduler")
 
 class BaseScheduler(ABC):
     """An optional base for a scheduler of your own. ``IScheduler`` describes the methods."""
+
+    @classmethod
+    def from_crawler(cls, crawler: ICrawler) -> Self:
+        """A subclass may have Scrapy's older ``from_settings`` in place of its own."""
+        from_settings = getattr(cls, "from_settings", None)
+        return from_settings(crawler.settings) if from_settings else cls()
 
     def open(self, spider: Spider) -> Any:
         return None
@@ -109,10 +116,25 @@ class JobCheck:
 
 @implementer(ILendingScheduler)
 class Scheduler(BaseScheduler):
-    def __init__(self, dupefilter: BaseDupeFilter, *, crawler: ICrawler) -> None:
+    def __init__(
+        self,
+        dupefilter: BaseDupeFilter,
+        jobdir: Refused = None,
+        dqclass: Refused = None,
+        mqclass: Refused = None,
+        logunser: bool = False,
+        stats: Any = None,
+        pqclass: Refused = None,
+        crawler: Any = None,
+    ) -> None:
+        """A request that a job cannot store is reported, whatever ``logunser`` says."""
+        advice = "Leave it out: JOBDIR and SCHEDULER_MEMORY_QUEUE choose the queues."
+        refuse_given(advice, jobdir=jobdir, dqclass=dqclass, mqclass=mqclass, pqclass=pqclass)
+        if crawler is None:
+            raise TypeError("Scheduler needs crawler=. Build it with from_crawler().")
         self.df = dupefilter
-        self.crawler = crawler
-        self.stats = crawler.stats
+        self.crawler: ICrawler = crawler
+        self.stats = crawler.stats if stats is None else stats
         self.store = _build_store(crawler, dupefilter)
         self._enqueued = f"scheduler/enqueued/{self.store.name}"
         self._dequeued = f"scheduler/dequeued/{self.store.name}"

@@ -25,6 +25,9 @@ class BaseDownloadHandler:
     def from_crawler(cls, crawler: ICrawler) -> Any:
         return construct(cls, crawler)
 
+    def download_request(self, request: Any) -> Any:
+        raise NotImplementedError(f"Give {type(self).__name__} a download_request(request).")
+
     def close(self) -> Deferred[None]:
         return succeed(None)
 

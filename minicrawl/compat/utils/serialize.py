@@ -1,0 +1,5 @@
+import json
+
+from minicrawl.utils.serialize import *
+
+ScrapyJSONDecoder = json.JSONDecoder

@@ -1,0 +1,5 @@
+import re
+
+from minicrawl.utils.template import *
+
+CAMELCASE_INVALID_CHARS = re.compile(r"[^a-zA-Z\d]")
