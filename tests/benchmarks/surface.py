@@ -10,6 +10,7 @@ import argparse
 import dis
 import inspect
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -21,8 +22,10 @@ from minicrawl.compat import install
 
 KINDS = ("module", "name", "member", "parameter")
 WORKS, REFUSED, MISSING = VERDICTS = ("works", "refused", "missing")
-# The releases disagree on what comes first, and ours tell by the argument's type.
-EITHER_ORDER = {"scrapy.core.downloader.handlers.http11.HTTP11DownloadHandler.__init__"}
+# The releases put these in different places, and ours tell by the argument's type.
+EITHER_PLACE = re.compile(
+    r"DownloadHandler\.__init__\(crawler|Slot\.__init__\(randomize_delay|open_spider\(close_if_idle"
+)
 
 
 def listing(python):
@@ -75,13 +78,16 @@ def advises(function):
 
 
 def check_parameters(path, verdict, function, parameters):
-    for name, *how in parameters:
-        own_verdict = verdict
-        if verdict == WORKS and getattr(function, "__annotations__", {}).get(name) == "Refused":
-            own_verdict = REFUSED
-        elif verdict == WORKS and path not in EITHER_ORDER and not takes(function, name, *how):
-            own_verdict = REFUSED if advises(function) else MISSING
-        yield "parameter", f"{path}({name})", own_verdict
+    for name, position, by_keyword in parameters:
+        label = f"{path}({name})"
+        if verdict != WORKS:
+            yield "parameter", label, verdict
+        elif getattr(function, "__annotations__", {}).get(name) == "Refused":
+            yield "parameter", label, REFUSED
+        elif takes(function, name, None if EITHER_PLACE.search(label) else position, by_keyword):
+            yield "parameter", label, WORKS
+        else:
+            yield "parameter", label, REFUSED if advises(function) else MISSING
 
 
 def check_members(path, owner_verdict, cls, members):

@@ -6,6 +6,7 @@ from datetime import date, datetime
 
 import pytest
 from scrapy import Request, Selector, Spider
+from scrapy.core.downloader.handlers.ftp import FTPDownloadHandler
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.core.spidermw import SpiderMiddlewareManager
 from scrapy.extensions.periodic_log import PeriodicLog
@@ -123,3 +124,12 @@ def test_an_encoder_with_its_own_date_format():
 
     text = Dotted().encode([date(2020, 1, 2), datetime(2020, 1, 2, 3, 4, 5)])
     assert json.loads(text) == ["02.01.2020", "02.01.2020 03:04:05"]
+
+
+def test_a_handler_may_give_its_base_the_settings_alone():
+    class Mirror(FTPDownloadHandler):
+        def __init__(self, settings):
+            super().__init__(settings)
+
+    crawler = crawler_with()
+    assert Mirror.from_crawler(crawler).crawler is crawler

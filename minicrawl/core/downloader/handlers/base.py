@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from twisted.internet.defer import Deferred, succeed
 
+from minicrawl.settings import BaseSettings
+
 if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
 
@@ -18,12 +20,18 @@ class BaseDownloadHandler:
 
     lazy = False
 
-    def __init__(self, crawler: ICrawler) -> None:
-        self.crawler = self._crawler = crawler  # Plug-ins read the second.
+    def __init__(self, settings: Any = None, crawler: Any = None) -> None:
+        """It takes ``(crawler)``, or as in Scrapy 2.11 ``(settings, crawler)``."""
+        if crawler is None and not isinstance(settings, BaseSettings):
+            crawler = settings
+        self.crawler: ICrawler = crawler
+        self._crawler = crawler  # Plug-ins read this one.
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> Any:
-        return construct(cls, crawler)
+        handler = construct(cls, crawler)
+        handler.crawler = crawler  # Also for a subclass that takes the settings alone.
+        return handler
 
     def download_request(self, request: Any) -> Any:
         raise NotImplementedError(f"Give {type(self).__name__} a download_request(request).")

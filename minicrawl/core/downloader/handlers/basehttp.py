@@ -18,7 +18,7 @@ from minicrawl._transport.dns import Resolver
 from minicrawl._transport.parser import Pairs
 from minicrawl._transport.routes import BindAddress, Proxy, locate, parse_proxy
 from minicrawl._transport.transfer import Transfer, Watch
-from minicrawl.core.downloader.handlers.base import BaseDownloadHandler, construct
+from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
 from minicrawl.exceptions import ConfigurationError, InvalidRequestError, StopDownload
 from minicrawl.http import Headers, Request, Response
 from minicrawl.responsetypes import responsetypes
@@ -26,7 +26,7 @@ from minicrawl.settings import BaseSettings
 from minicrawl.signalmanager import first_raised
 
 if TYPE_CHECKING:
-    from minicrawl.interfaces import ICrawler
+    pass
 
 
 class BaseHttpDownloadHandler(BaseDownloadHandler, ABC):
@@ -45,12 +45,6 @@ class BaseHttpDownloadHandler(BaseDownloadHandler, ABC):
         self._fail_on_dataloss = settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
         self._verify = settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES")
         self._bind = _bind_address(settings["DOWNLOAD_BIND_ADDRESS"])
-
-    @classmethod
-    def from_crawler(cls, crawler: ICrawler) -> Any:
-        handler = construct(cls, crawler)
-        handler.crawler = crawler  # Also for a subclass that takes the settings alone.
-        return handler
 
     def download_request(self, request: Request, spider: Any = None) -> Deferred[Response]:
         try:

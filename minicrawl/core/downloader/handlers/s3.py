@@ -7,6 +7,7 @@ from urllib.parse import quote, unquote, urlsplit
 
 from twisted.internet.defer import Deferred
 
+from minicrawl._components.refusals import other_arguments
 from minicrawl._remote.s3 import aws_options, require_boto3
 from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
 from minicrawl.http import Request, Response
@@ -16,6 +17,12 @@ __all__ = ["S3DownloadHandler"]
 
 class S3DownloadHandler(BaseDownloadHandler):
     lazy = True
+
+    @other_arguments(
+        "The keys are those of the AWS_* settings, and DOWNLOAD_HANDLERS does the rest."
+    )
+    def __init__(self, settings: Any = None, crawler: Any = None) -> None:
+        super().__init__(settings, crawler)
 
     def download_request(self, request: Request, spider: Any = None) -> Deferred[Response]:
         option, parts = aws_options(self.crawler.settings).get, urlsplit(request.url)
