@@ -72,8 +72,10 @@ def serve(text=NAME, certificate=None, pause=0):
             certificate.configure_cert(context)
             server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        yield f"{'https' if certificate else 'http'}://127.0.0.1:{server.server_port}"
-        server.shutdown()
+        try:
+            yield f"{'https' if certificate else 'http'}://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def start(*words, **options):
@@ -136,6 +138,21 @@ def feeds():
     assert not list(Path().glob("*.part"))
 
 
+@check
+def local_files():
+    Path("thé").mkdir()
+    Path("thé/0").write_bytes(b"tea")
+    feed = Path("teas.json").absolute().as_uri()
+    with serve() as url:
+        source = SPIDER.replace('"url": response.url', f'"file_urls": ["{url}/a.txt"]')
+        Path("teas.py").write_text(source)
+        pipelines = '{"minicrawl.pipelines.files.FilesPipeline": 1}'
+        store = ("-s", f"ITEM_PIPELINES={pipelines}", "-s", f"FILES_STORE={Path('all').absolute()}")
+        run(*spider(Path("thé").absolute().as_uri(), "-a", "pages=1", "-O", feed, *store))
+    assert read("teas.json") == ["tea"]
+    assert [path.read_bytes() for path in Path("all/full").iterdir()] == [NAME.encode()]
+
+
 @contextmanager
 def open_in_excel(name):
     """Others may read the file, but neither write nor delete it."""
@@ -165,12 +182,13 @@ def feed_held_open():
 def trusted_by_windows(authority):
     crypt = ctypes.WinDLL("crypt32")
     crypt.CertOpenStore.restype = wintypes.HANDLE
-    registry, local_machine, x509, replace = ctypes.c_void_p(13), 0x20000, 1, 3
+    registry, local_machine, x509, replace, commit = ctypes.c_void_p(13), 0x20000, 1, 3, 3
     store = wintypes.HANDLE(crypt.CertOpenStore(registry, 0, None, local_machine, "ROOT"))
     der, added = ssl.PEM_cert_to_DER_cert(authority.cert_pem.bytes().decode()), ctypes.c_void_p()
     assert crypt.CertAddEncodedCertificateToStore(
         store, x509, der, len(der), replace, ctypes.byref(added)
     )
+    assert crypt.CertControlStore(store, 0, commit, None)
     try:
         yield
     finally:
