@@ -38,8 +38,9 @@ class Authorities(NamedTuple):
 def system_authorities() -> Authorities:
     """As for any program on OpenSSL, ``SSL_CERT_FILE`` takes the place of the system's file."""
     paths = ssl.get_default_verify_paths()
+    named_folder = os.environ.get(paths.openssl_capath_env)  # Or several, which OpenSSL splits.
     if paths.cafile and os.environ.get(paths.openssl_cafile_env):
-        return Authorities([paths.cafile], paths.capath, _native_authorities())
+        return Authorities([paths.cafile], named_folder, _native_authorities())
     bundles = [each for each in _BUNDLES if Path(each).is_file()][:1]
     files = [os.path.realpath(each) for each in (*bundles, paths.cafile) if each]
     # Windows fetches an authority only once its own TLS has needed it, so its list is short.
@@ -47,7 +48,8 @@ def system_authorities() -> Authorities:
         import certifi
 
         files.append(certifi.where())
-    return Authorities(list(dict.fromkeys(files)), paths.capath, _native_authorities())
+    folder = named_folder or paths.capath
+    return Authorities(list(dict.fromkeys(files)), folder, _native_authorities())
 
 
 def client_context(*, verify: bool, ca_file: str | os.PathLike[str] | None) -> ssl.SSLContext:

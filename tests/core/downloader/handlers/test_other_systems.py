@@ -91,6 +91,12 @@ async def test_the_ca_file_adds_to_the_systems_authorities(system, monkeypatch, 
     assert [der(each) in trusted for each in (SYSTEM, OWN, STRANGER)] == [True, True, False]
 
 
+def test_a_file_in_the_environment_stands_alone(monkeypatch, tmp_path):
+    monkeypatch.delenv("SSL_CERT_DIR", raising=False)
+    environment(monkeypatch, tmp_path)
+    assert authorities.system_authorities()[:2] == ([str(tmp_path / "system.pem")], None)
+
+
 @ensureDeferred
 async def test_plain_http_loads_no_authorities(monkeypatch, tmp_path):
     monkeypatch.setattr(tls, "system_authorities", None)
