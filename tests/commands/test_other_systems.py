@@ -40,3 +40,8 @@ def test_a_job_without_modes_fills_the_files_that_are_mounted(tmp_path):
     summary, report, history = ((tmp_path / name).read_text() for name in names)
     assert json.loads(summary)["counts"]["items"] == json.loads(history)["items"] == 1
     assert "teas" in report
+
+
+def test_what_a_code_page_lacks_is_printed_as_an_escape(tmp_path):
+    result = cli.run("runspider", "teas.py", cwd=tmp_path, env={"PYTHONIOENCODING": "ascii"})
+    assert (result.returncode, result.stdout) == (0, "Th\\xe9 \\u8336\n")
