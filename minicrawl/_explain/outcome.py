@@ -19,7 +19,7 @@ from minicrawl._async.coroutines import returns_deferred
 from minicrawl._async.disk import replace_file
 from minicrawl._explain.secrets import Masker
 from minicrawl._log import counted, printable
-from minicrawl.core.figures import FAILED, GONE, OK, RAISED
+from minicrawl.core.figures import FAILED, FAILURES, GONE, MISLED, MISLED_DUPLICATE, OK, RAISED
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.extensions.checks._rules import check_where_to_tell
 from minicrawl.extensions.feedexport import FeedExporter
@@ -67,8 +67,9 @@ def _outcome(crawler: Any, trouble: Exception | None) -> dict[str, Any]:
     figures = crawler.figures
     status = 2 if isinstance(trouble, ConfigurationError) else failures.exit_status
     now = datetime.now(UTC)
-    items = figures.total("items")
-    counts = figures.run + figures.others
+    counts = figures.totals()
+    items = counts["items"]
+    misled = counts[MISLED] + counts[MISLED_DUPLICATE]
     fields = {n.removeprefix("filled ") for n in counts if n.startswith("filled ")}
     fields |= {*figures.never_filled, *figures.paths}
     feeds = crawler.extensions and crawler.get_extension(FeedExporter)
@@ -84,9 +85,9 @@ def _outcome(crawler: Any, trouble: Exception | None) -> dict[str, Any]:
         "elapsed_seconds": round((now - crawler.began_at).total_seconds(), 3),
         "counts": {
             "items": items,
-            "requests": sum(counts[each] for each in (OK, FAILED, GONE, RAISED)),
-            "succeeded": counts[OK],
-            "failed": counts[FAILED],
+            "requests": sum(counts[each] for each in (OK, MISLED_DUPLICATE, *FAILURES)),
+            "succeeded": counts[OK] - counts[MISLED],
+            "failed": counts[FAILED] + misled,
             "gone": counts[GONE],
             "raised": counts[RAISED],
         },

@@ -12,11 +12,13 @@ from minicrawl.downloadermiddlewares.cookies import TOPIC
 
 SHORTEST = 6  # A shorter value would be found by chance, and mask what is no secret.
 _SESSION_IN_PATH = re.compile(r"(;\w*(?:sess|sid)\w*=)[^/?#\s]+", re.IGNORECASE)
+# Any query value but a short one or a plain number: keys go by many names.
+_MAY_BE_A_KEY = re.compile(rf"([?&][^=&#\s]+=)(?!\d{{1,12}}(?![^&#\s,]))[^&#\s]{{{SHORTEST},}}")
 _LOGIN = re.compile(r"://([^/?#\s:@]*):?([^/?#\s@]*)@")
 
 
 class Masker:
-    """By name in a URL, and by value anywhere: a site may echo a key under any name."""
+    """By place in a URL, and by value anywhere: a site may echo a key under any name."""
 
     def __init__(self, crawler: Any) -> None:
         settings = {name: each.value for name, each in crawler.settings.attributes.items()}
@@ -44,7 +46,7 @@ class Masker:
             return value
         for secret in self._values:
             value = value.replace(secret, MASK)
-        return _SESSION_IN_PATH.sub(rf"\1{MASK}", masked(value))
+        return _MAY_BE_A_KEY.sub(rf"\1{MASK}", _SESSION_IN_PATH.sub(rf"\1{MASK}", masked(value)))
 
 
 def _secrets_in(value: Any, is_named: bool = False, depth: int = 4) -> Iterator[str]:

@@ -77,7 +77,8 @@ _BATCHES = f"""
     END;
 """
 _STORE = "INSERT INTO batches VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
-_OUTDATED = ("finished", "failure figures")  # the notes that queueing the failures again undoes
+# The notes that queueing the failures again undoes.
+_OUTDATED = ("finished", "bad verdict", "failure figures")
 
 
 class JobDatabase:
@@ -199,7 +200,7 @@ class JobDatabase:
                 [(without_tries(text), number) for number, text in failed],
             )
             if failed:
-                self._writer.execute("DELETE FROM notes WHERE name IN (?, ?)", _OUTDATED)
+                self._writer.executemany("DELETE FROM notes WHERE name = ?", zip(_OUTDATED))
         (self.directory / suspects.FILE_NAME).unlink(missing_ok=True)
         return len(failed)
 

@@ -116,6 +116,12 @@ class SqliteStore(JobStore):
         directory = self._database.directory
         [[failed]] = self._database.rows("SELECT count(failure) FROM requests")
         self._database.close()
+        if "bad verdict" in self._notes:  # Or a second try would pass for a good run.
+            text = "The job has finished as a bad run"
+            logger.error("%s, and has replaced no feed", text)
+            self.crawler.failures.count(
+                "check" if self._notes["bad verdict"] == "3" else "run", text, None
+            )
         retry = (
             f" To try its {failed} failed requests again: minicrawl job {directory} --retry-failed"
         )
@@ -202,6 +208,8 @@ class SqliteStore(JobStore):
         notes = {name: text for name, text in texts.items() if text is not None}
         if self._is_complete and not self.checkpoints.has_work_left:
             notes["finished"] = "true"
+            if self.crawler.failures.spoil_the_items:
+                notes["bad verdict"] = str(self.crawler.failures.exit_status)
         return run_on(self._writer, partial(self._database.commit, Batch(notes=notes), True))
 
     # Queueing and lending

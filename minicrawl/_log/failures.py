@@ -21,6 +21,7 @@ Kind = Literal["code", "download", "export", "run", "check", "drop"]
 
 MAX_CAUSES = 500  # A cause may hold scraped text, so there may be no end of them.
 MAX_LOGGED_PER_CAUSE = 10
+SPOILING_SHARE = 0.1  # of errors in code for each page, as after a redesign
 _FATAL_REASONS = ("startup_failed", "scheduler_error", "proxies_dead", "worker_error")
 
 
@@ -51,7 +52,7 @@ class Failures:
         self.close_reason: str | None = None
         self.checks: list[dict[str, Any]] = []  # each rule that was applied, and how it went
         self.warnings: list[str] = []
-        self.withholds_feeds = False  # A job has checks to pass, and has not finished.
+        self.withholds_feeds = False  # A nightly or checked job has not finished.
         self.tolerated = 0  # errors in the user's code
 
     @property
@@ -104,6 +105,9 @@ class Failures:
     @property
     def spoil_the_items(self) -> bool:
         """Whether the items are too few or too poor to take the place of earlier ones."""
+        errors = self.counts["code"]
+        if errors > self.tolerated and errors >= SPOILING_SHARE * self.successes:
+            return True
         return bool(self.counts["run"] or self.counts["check"] or self._none_succeeded)
 
     def heed(self, wish: CloseSpider, url: str | None = None) -> str:

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 Call = Callable[..., Any]
 
+AFTER_POST = "_after_post"  # In the meta of a redirect whose chain began with a form.
 SENT_UNDER = "_session_id"  # In meta: the session that a request went out under.
 
 # Signals between built-in components.

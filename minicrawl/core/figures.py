@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote, urlsplit
 
 from minicrawl.core.checkpoint import hold_back
-from minicrawl.core.events import SENT_UNDER
+from minicrawl.core.events import AFTER_POST, SENT_UNDER
 from minicrawl.exceptions import IgnoreRequest
 from minicrawl.spidermiddlewares.httperror import HttpError
 
@@ -28,14 +28,20 @@ FAILED = "failed"
 GONE = "gone"  # 404 or 410
 RAISED = "raised"  # It arrived, and its callback failed.
 FAILURES = (FAILED, GONE, RAISED)
+# Redirected to one address with many other pages. The first kind is counted as OK too.
+MISLED = "misled"
+MISLED_DUPLICATE = "misled duplicate"
 
 FUNNEL_PAGES = 20  # So many pages that are redirected to one address count as failed.
 MAX_ADDRESSES = 2000
 MAX_FIELDS = 200
 MAX_DEPTH = 6
 
+_PATH_PARAMETERS = re.compile(r";\w*(?:sess|sid)\w*=[^/]*", re.I)
 _has_password_field = re.compile(rb"""<input[^>]{0,500}type\s*=\s*["']?password""", re.I).search
-_names_a_sign_in = re.compile(r"log[-_]?[io]n|sign[-_]?[io]n|auth|sso|session", re.I).search
+_names_a_sign_in = re.compile(
+    r"log[-_]?[io]n|sign[-_]?[io]n|auth|sso|session|challenge|captcha", re.I
+).search
 
 
 def outcome_of(error: BaseException | None) -> str | None:
@@ -49,17 +55,20 @@ def outcome_of(error: BaseException | None) -> str | None:
 def landing_of(request: Request, response: Response | None = None) -> tuple[str, str] | None:
     """The address at which a chain of redirects has ended, and the page that it began with."""
     page = request.meta["redirect_urls"][0]
-    address, _, query = request.url.partition("#")[0].partition("?")
+    address, _, query = (response or request).url.partition("#")[0].partition("?")
+    address = _PATH_PARAMETERS.sub("", address)
     start = urlsplit(page)
     end = urlsplit(address)
     if start.path.rstrip("/") == end.path.rstrip("/"):
         return None  # Another spelling of one page.
+    has_the_name = bool(_names_a_sign_in(end.netloc + end.path))
+    if AFTER_POST in request.meta and not has_the_name:
+        return None  # Many forms have one page for their results.
     # A sign-in form has the way back in its query, which so differs for each page.
-    looks_like_one = _names_a_sign_in(end.netloc + end.path) and start.path in unquote(query)
-    if not query or looks_like_one:
+    leads_back = start.path in unquote(query)
+    if not query or (has_the_name and leads_back):
         return address, page
-    is_a_form = response is not None and _has_password_field(response.body)
-    if is_a_form and (_names_a_sign_in(end.netloc + end.path) or start.path in unquote(query)):
+    if (has_the_name or leads_back) and response is not None and _has_password_field(response.body):
         return address, page
     return f"{address}?{query}", page
 
@@ -108,7 +117,9 @@ class Figures:
         self.run = Counter[str]()  # by outcome; "items"; and "filled NAME"
         self.others = Counter[str]()  # the same, of a job's other runs and machines
         self.samples: dict[str, str | None] = {}  # a URL for each outcome, and "empty NAME"
-        self.funnels: dict[str, Funnel] = {}
+        self.detours: Callable[[], Collection[str]] = tuple  # addresses that pages pass through
+        self._funnels: dict[str, Funnel] = {}
+        self._wide_funnels: dict[str, Funnel] = {}
         self.filled: set[Any] = set()  # fields that have had a value
         self.never_filled = Counter[str]()  # and how many items had each of the others
         self.counts_fill = False  # Few crawls ask for shares, which take a look at every value.
@@ -116,8 +127,26 @@ class Figures:
         crawler.checkpoints.built_in["figures"] = _Saved(self, of_failures=False)
         crawler.checkpoints.built_in["failure figures"] = _Saved(self, of_failures=True)
 
-    def total(self, name: str) -> int:
-        return self.run[name] + self.others[name]
+    def of_this_run(self) -> Counter[str]:
+        counts = self.run.copy()
+        for funnel in self.funnels().values():
+            counts[MISLED] += funnel.fetched
+            counts[MISLED_DUPLICATE] += funnel.dropped
+        return counts
+
+    def totals(self) -> Counter[str]:
+        return self.of_this_run() + self.others
+
+    def funnels(self) -> dict[str, Funnel]:
+        """The addresses at which so many pages have ended that those count as failed."""
+        if not self._wide_funnels:
+            return {}
+        detours = {url.partition("?")[0] for url in self.detours()}
+        return {
+            address: funnel
+            for address, funnel in self._wide_funnels.items()
+            if funnel.fetched > 1 or address.partition("?")[0] not in detours
+        }
 
     # Requests
 
@@ -137,12 +166,15 @@ class Figures:
             self._funnel(*landing).dropped += 1
 
     def _funnel(self, address: str, page: str) -> Funnel:
-        if address not in self.funnels and len(self.funnels) >= MAX_ADDRESSES:
-            ranked = sorted(self.funnels.items(), key=lambda pair: -len(pair[1].pages))
-            self.funnels = dict(ranked[: MAX_ADDRESSES // 2])
-        funnel = self.funnels.setdefault(address, Funnel())
+        if address not in self._funnels and len(self._funnels) >= MAX_ADDRESSES:
+            ranked = sorted(self._funnels.items(), key=lambda pair: -len(pair[1].pages))
+            self._funnels = dict(ranked[: MAX_ADDRESSES // 2])
+        funnel = self._funnels.setdefault(address, Funnel())
         if len(funnel.pages) < FUNNEL_PAGES:
             funnel.pages.add(page)
+            if len(funnel.pages) == FUNNEL_PAGES and len(self._wide_funnels) < MAX_ADDRESSES:
+                self._wide_funnels[address] = funnel
+                self.samples.setdefault(MISLED, min(funnel.pages))
         return funnel
 
     # Items
@@ -193,7 +225,7 @@ class _Saved:
     def checkpoint(self) -> dict[str, Any]:
         figures = self._figures
         state: dict[str, Any] = {
-            "counts": self._own_part(figures.run + figures.others),
+            "counts": self._own_part(figures.totals()),
             "samples": self._own_part(figures.samples),
         }
         if not self._of_failures:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
 
 from minicrawl._components.hooks import spider_for
+from minicrawl.core.events import AFTER_POST
 from minicrawl.downloadermiddlewares._detours import ADMITTED, EXEMPT, Detours
 from minicrawl.downloadermiddlewares.origins import keep_secrets_home, origin_of
 from minicrawl.exceptions import IgnoreRequest, NotConfigured
@@ -78,6 +79,8 @@ class BaseRedirectMiddleware(SharesState):
         )
         for name in _BODY_HEADERS:
             redirected.headers.pop(name, None)
+        if request.method not in ("GET", "HEAD"):
+            redirected.meta[AFTER_POST] = True
         return redirected
 
     def _redirect(self, redirected: Request, request: Request, *more: Any, **named: Any) -> Request:

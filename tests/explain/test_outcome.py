@@ -16,7 +16,9 @@ def shop(site):
 
     def parse(self, response):
         yield {"price": response.text, "colour": None}
-        yield response.follow(f"/no?token=by-name&k={self.settings['SHOP_API_KEY']}&c=cookie-value")
+        yield response.follow(
+            f"/no?page=1234567&next=%2Fa%3Fjwt%3Dnested&token=by-name&k={self.settings['SHOP_API_KEY']}&c=cookie-value"
+        )
 
     return spider(start_urls=[site.url()], parse=parse)
 
@@ -46,7 +48,9 @@ async def test_the_file_and_the_webhook_get_the_same_outcome(site, shop, tmp_pat
     assert outcome["fields"] == {"colour": 0, "price": 1}
     assert [check["passed"] for check in outcome["checks"]] == [True, False]
     assert outcome["feeds"] == [{"location": str(tmp_path / "items.csv.rejected"), "items": 1}]
-    assert outcome["failures"][0]["sample"] == site.url("/no?token=***&k=***&c=***")
+    assert outcome["failures"][0]["sample"] == site.url(
+        "/no?page=1234567&next=***&token=***&k=***&c=***"
+    )
     assert outcome["text"].startswith("test broke a check (finished, exit status 3): 1 item")
     for secret in ("by-name", "from-settings", "cookie-value", "hook-secret"):
         assert secret not in text

@@ -5,7 +5,7 @@ import json
 import pytest
 from pytest_twisted import ensureDeferred
 
-from minicrawl import Request
+from minicrawl import FormRequest, Request
 from minicrawl._jobs.database import JobDatabase
 from minicrawl.exceptions import CloseSpider, ConfigurationError
 from minicrawl.exporters import BaseItemExporter
@@ -97,7 +97,7 @@ async def test_a_limit_breaks_the_rule_that_it_finishes(run):
         ("EXPECT_MAX_FAILED", 5, "from 0 to 1"),
         ("EXPECT_MAX_SHRINK", "20%", "from 0 to 1"),
         ("EXPECT_FILLED", {"price": 95}, "from 0 to 1"),
-        ("EXPECT_FILLED", ["price"], "a share each"),
+        ("EXPECT_FILLED", ["price"], "must be a dict"),
         ("NOTIFY_URL", "chat.example/hook", "begins with http"),
     ],
 )
@@ -235,3 +235,80 @@ async def test_a_field_that_was_never_filled_is_named(run, site, caplog):
     assert await run() == 0
     [warning] = warnings(caplog)
     assert warning.startswith("Never filled: offers, price.")
+
+
+@pytest.mark.parametrize(("count", "is_kept"), [(1, False), (2, True)])
+@ensureDeferred
+async def test_code_that_raises_for_many_pages_replaces_no_file(run, site, feed, count, is_kept):
+    answer_first(site, count, "free")
+    assert await run(members={"parse": lambda self, page: [{"price": int(page.text)}]}) == 1
+    assert (feed.read_text() == OLD) == is_kept
+
+
+@pytest.mark.parametrize("reply", [Reply(status=403), redirect("/signin"), "free"])
+@ensureDeferred
+async def test_a_resume_does_not_forget_how_the_job_went(run, site, feed, reply):
+    def parse(self, response):
+        yield {"price": int(response.text)}
+
+    site["/signin"] = "0"
+    site["/"] = lambda visit: "7" if len(site.visits) == 1 else reply
+    job = {"members": {"parse": parse}, "JOBDIR": "job", "CONCURRENT_REQUESTS": 1}
+    pages = 39 * (2 if reply == redirect("/signin") else 1)
+    job["DOWNLOADER_MIDDLEWARES"] = {stop_after(site, pages): 1}
+    assert await run(40, **job) == 1
+    site["/"] = "7"
+    del job["DOWNLOADER_MIDDLEWARES"]
+    assert await run(40, **job) == 1
+    assert feed.read_text() == OLD
+    visits = len(site.visits)
+    assert await run(40, **job) == 1  # It is finished, and no better for that.
+    assert len(site.visits) == visits
+
+
+def stop_after(site, visits):
+    class Stop:
+        def process_request(self, request, spider):
+            if len(site.visits) >= visits - 2:
+                spider.crawler.stop()
+
+    return Stop
+
+
+@ensureDeferred
+async def test_a_nightly_job_that_was_stopped_replaces_no_file(run, feed):
+    assert await run(JOBDIR="job", JOB_ANEW=True, CLOSESPIDER_ITEMCOUNT=3) == 0
+    assert feed.read_text() == OLD
+    assert await run(JOBDIR="job", JOB_ANEW=True) == 0
+    assert len(read(feed)) == 20
+
+
+@ensureDeferred
+async def test_the_rest_of_a_redis_job_replaces_no_file(run, feed, redis_server, caplog):
+    assert await run(JOB_STORE_URL=redis_server.url, CLOSESPIDER_ITEMCOUNT=5) == 0
+    assert await run(JOB_STORE_URL=redis_server.url) == 1
+    [rest] = feed.parent.glob("items.json.*.rejected")
+    assert (len(read(feed)), len(json.loads(rest.read_text()))) == (5, 15)
+    assert "JOB_KEEP_ITEMS" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("target", "method", "status"),
+    [
+        ("/view", "POST", 0),
+        ("/login", "POST", 1),
+        ("/login;jsessionid={}", "GET", 1),
+        ("/challenge?ray={}", "GET", 1),
+    ],
+)
+@ensureDeferred
+async def test_which_redirects_count_as_one_address(run, site, target, method, status):
+    for n in range(20):
+        site[f"/page{n}"] = redirect(target.format(n))
+        site[target.format(n).partition("?")[0]] = '<input type="password">'
+
+    def start_requests(self):
+        urls = [site.url(f"/page{n}") for n in range(20)]
+        return (FormRequest(url, method=method, dont_filter=True) for url in urls)
+
+    assert await run(members={"start_requests": start_requests}) == status

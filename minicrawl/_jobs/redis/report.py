@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from minicrawl._log import hide_passwords
 from minicrawl._log.failures import DescribedError
-from minicrawl.core.figures import FAILURES, OK
+from minicrawl.core.figures import FAILURES, MISLED, MISLED_DUPLICATE, OK
 
 if TYPE_CHECKING:
     from minicrawl._jobs.batch import Batch
@@ -75,11 +75,14 @@ class Progress:
         told = self._told
         self._told = Counter(successes=self._crawler.failures.successes, scraped=items)
         figures = self._crawler.figures
-        self._told.update({f"figure {name}": count for name, count in figures.run.items()})
+        self._told.update(
+            {f"figure {name}": count for name, count in figures.of_this_run().items()}
+        )
         counts = {name: count - told[name] for name, count in self._told.items()}
         if is_last:  # The answer has the total of each name that is sent.
             fields = (f"filled {name}" for name in figures.paths)
-            counts = {f"figure {name}": 0 for name in (OK, *FAILURES, "items", *fields)} | counts
+            names = (OK, *FAILURES, MISLED, MISLED_DUPLICATE, "items", *fields)
+            counts = {f"figure {name}": 0 for name in names} | counts
         machine = f"{socket.gethostname()}, process {os.getpid()}"
         return {
             "about": f"{machine}: {pages:,} pages, {items:,} items",
@@ -100,6 +103,6 @@ class Progress:
         figures = self._crawler.figures
         for key in filter(lambda key: key.startswith("figure "), answer):
             name = key.removeprefix("figure ")
-            figures.others[name] = answer[key] - figures.run[name]
+            figures.others[name] = answer[key] - self._told[f"figure {name}"]
         self._crawler.stats.set_value("job/item_scraped_count", answer["scraped"])
         self._crawler.stats.set_value("job/request_count", answer["requests"])

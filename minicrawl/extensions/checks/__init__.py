@@ -7,12 +7,22 @@ It gives its verdict when the spider closes, before the feeds are stored, as fai
 from __future__ import annotations
 
 import logging
+from collections import Counter
 from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl import signals
 from minicrawl._log import counted, hide_passwords
 from minicrawl.core.events import replacement_dropped
-from minicrawl.core.figures import FAILED, FUNNEL_PAGES, GONE, OK, RAISED, Figures, Funnel
+from minicrawl.core.figures import (
+    FAILED,
+    FAILURES,
+    GONE,
+    MISLED,
+    MISLED_DUPLICATE,
+    OK,
+    RAISED,
+    Figures,
+)
 from minicrawl.downloadermiddlewares._detours import Detours
 from minicrawl.extensions.checks._history import LastGoodRun
 from minicrawl.extensions.checks._rules import (
@@ -49,6 +59,7 @@ class Checks:
         self._is_judged = False
         is_told = settings["SUMMARY_FILE"] or settings["NOTIFY_URL"]
         self._figures.counts_fill = bool(is_told) or has_rules(settings)
+        self._figures.detours = lambda: Detours.of(crawler).urls
         self._figures.paths = list(self._rules.filled)
         if is_told:
             check_where_to_tell(settings)
@@ -66,58 +77,52 @@ class Checks:
         if reason == "startup_failed":
             return
         settings = self._crawler.settings
-        funnels = self._funnels()
-        self._judge_requests(funnels)
-        self._warn_of_empty_fields()
-        if not has_rules(settings):
-            return
         is_job = settings["JOBDIR"] or settings["JOB_STORE_URL"]
         is_whole = reason == "finished" and not self._crawler.checkpoints.has_work_left
+        self._judge_requests(is_whole)
+        self._warn_of_empty_fields()
         self._is_judged = is_whole or not is_job
+        if not has_rules(settings):
+            self._failures.withholds_feeds = settings.getbool("JOB_ANEW") and not self._is_judged
+            return
         if self._rules.finished and (self._is_judged or reason not in ("finished", "shutdown")):
             self._check(
                 "EXPECT_FINISHED", True, reason, reason == "finished", f"it ended by {reason}"
             )
         if self._is_judged:
-            self._apply_rules(funnels)
+            self._apply_rules()
         else:
             self._failures.withholds_feeds = True
 
     # What always holds
 
-    def _funnels(self) -> dict[str, Funnel]:
-        detours = Detours.of(self._crawler).urls
-        passed = {*detours, *(url.partition("?")[0] for url in detours)}
-        return {
-            address: funnel
-            for address, funnel in self._figures.funnels.items()
-            if len(funnel.pages) >= FUNNEL_PAGES and (funnel.fetched > 1 or address not in passed)
-        }
-
-    def _judge_requests(self, funnels: dict[str, Funnel]) -> None:
-        run = self._figures.run
-        samples = self._figures.samples
-        failed = run[FAILED]
-        total = run[OK] + run[RAISED] + failed
-        for address, funnel in funnels.items():
+    def _judge_requests(self, is_whole: bool) -> None:
+        """A job that has finished must also be sound over all its runs."""
+        figures = self._figures
+        for address, funnel in figures.funnels().items():
             pages = counted(funnel.fetched + funnel.dropped, "page")
             self._warn(
                 f"{pages} were redirected to {address}, which may be a sign-in form",
                 min(funnel.pages),
             )
-            failed += funnel.fetched + funnel.dropped
-            total += funnel.dropped
-            samples.setdefault(FAILED, min(funnel.pages))
-        if failed >= FATAL_COUNT and failed >= FATAL_SHARE * total:
-            text = f"{failed:,} of {counted(total, 'request')} failed"
-            self._failures.count("run", text, samples.get(FAILED))
-            return
-        if run[GONE] >= WARNING_GONE:
-            failed += run[GONE]
-        total += run[GONE]
+        sample = figures.samples.get(FAILED) or figures.samples.get(MISLED)
+        run = figures.of_this_run()
+        counts = figures.totals() if is_whole else run
+        for failed, total in (_failed_among(run), _failed_among(counts)):
+            if failed >= FATAL_COUNT and failed >= FATAL_SHARE * total:
+                text = f"{failed:,} of {counted(total, 'request')} failed"
+                self._failures.count("run", text, sample)
+                return
+        raised = counts[RAISED]
+        if raised > max(run[RAISED], self._failures.tolerated) and raised >= WARNING_SHARE * total:
+            text = f"the callback raised for {raised:,} of the job's {counted(total, 'request')}"
+            self._failures.count("run", text, figures.samples.get(RAISED))
+        if counts[GONE] >= WARNING_GONE:
+            failed += counts[GONE]
+        total += counts[GONE]
         if failed and failed >= WARNING_SHARE * total and not self._failures.are_fatal:
             text = f"{failed:,} of {counted(total, 'request')} failed or were refused"
-            self._warn(text, samples.get(FAILED) or samples.get(GONE))
+            self._warn(text, sample or figures.samples.get(GONE))
 
     def _warn_of_empty_fields(self) -> None:
         empty = self._figures.never_filled
@@ -134,27 +139,27 @@ class Checks:
 
     # The user's rules
 
-    def _apply_rules(self, funnels: dict[str, Funnel]) -> None:
+    def _apply_rules(self) -> None:
         rules = self._rules
-        total = self._figures.total
+        totals = self._figures.totals()
         samples = self._figures.samples
-        items = total("items")
-        a_page = next((samples[n] for n in (FAILED, GONE, RAISED, OK) if samples.get(n)), None)
+        items = totals["items"]
+        a_page = next(filter(None, map(samples.get, (*FAILURES, MISLED, OK))), None)
         if rules.min_items is not None:
             text = f"it gave {counted(items, 'item')}"
             self._check(
                 "EXPECT_MIN_ITEMS", rules.min_items, items, items >= rules.min_items, text, a_page
             )
         for path, least in rules.filled.items():
-            filled = total(f"filled {path}")
+            filled = totals[f"filled {path}"]
             share = filled / items if items else 0.0
             text = f"{filled:,} of {counted(items, 'item')} have it ({share:.1%})"
             sample = samples.get(f"empty {path}") or a_page
             self._check(f"EXPECT_FILLED[{path!r}]", least, share, share >= least, text, sample)
         if rules.max_failed is not None:
-            failed = total(FAILED) + total(GONE) + total(RAISED)
-            requests = failed + total(OK) + sum(each.dropped for each in funnels.values())
-            failed += sum(each.fetched + each.dropped for each in funnels.values())
+            failed, requests = _failed_among(totals)
+            failed += totals[GONE] + totals[RAISED]
+            requests += totals[GONE]
             share = failed / requests if requests else 0.0
             text = f"{failed:,} of {counted(requests, 'request')} failed ({share:.1%})"
             self._check(
@@ -193,4 +198,10 @@ class Checks:
         is_good = self._failures.close_reason == "finished" and not self._failures.exit_status
         if self._last_good is None or not (self._is_judged and is_good):
             return None
-        return self._last_good.replace(self._figures.total("items"))
+        return self._last_good.replace(self._figures.totals()["items"])
+
+
+def _failed_among(counts: Counter[str]) -> tuple[int, int]:
+    """How many requests failed, and of how many. Those whose page is gone are in neither."""
+    lost = counts[FAILED] + counts[MISLED_DUPLICATE]
+    return lost + counts[MISLED], lost + counts[OK] + counts[RAISED]

@@ -15,8 +15,9 @@ from minicrawl._async.coroutines import returns_deferred
 from minicrawl.core.checkpoint import Unsynced, hold_back
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.extensions.feedexport import files
+from minicrawl.extensions.feedexport.earlier import EarlierRuns
 from minicrawl.extensions.feedexport.feed import START_ANEW, Feed
-from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds
+from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds, timestamp
 from minicrawl.extensions.feedexport.slot import BadItem, FeedSlot
 from minicrawl.extensions.feedexport.staged import StagedSlot
 from minicrawl.extensions.feedexport.storages import FileFeedStorage
@@ -76,6 +77,7 @@ class FeedExporter:
         # Item counts at the last checkpoint, and at the last that the job has stored.
         self._checkpointed: dict[FeedSlot, int] = {}
         self._committed: dict[FeedSlot, int] = {}
+        self._earlier_runs = EarlierRuns(crawler) if self.settings["JOB_STORE_URL"] else None
         crawler.checkpoints.built_in["feeds"] = self
 
     @classmethod
@@ -108,6 +110,8 @@ class FeedExporter:
         self._refuse_shared_files()
         for feed in self._feeds:
             feed.open()
+            if self._earlier_runs is not None:
+                self._earlier_runs.announce(feed.config.name)
         self._is_open = True
 
     def _refuse_shared_files(self) -> None:
@@ -259,7 +263,7 @@ class FeedExporter:
             return False  # The job will write some of these items again.
         failures = self.crawler.failures
         if failures.withholds_feeds and slot.replaces and self._has_job:
-            logger.info("%s is written when the job has finished and is checked", slot.location)
+            logger.info("%s is written when the job has finished", slot.location)
             return False
         target = slot.target if isinstance(slot, StagedSlot) else None
         is_remote = isinstance(slot, StagedSlot) and target is None and slot.replaces
@@ -269,13 +273,30 @@ class FeedExporter:
                 "The crawl failed and gave no items, so %s is left as it was", slot.location
             )
             return False
+        earlier = self._earlier_runs
+        is_a_part = (
+            earlier is not None and slot.replaces and earlier.have_items_of(feed.config.name)
+        )
+        if is_a_part and (slot.has_old_file or is_remote or feed.is_checked):
+            self._turn_part_aside(feed, slot)
+            return True
         is_guarded = feed.is_checked or failures.counts["check"] or slot.has_old_file or is_remote
         if (failures.spoil_the_items or failures.withholds_feeds) and slot.replaces and is_guarded:
-            why = "is bad" if failures.spoil_the_items else "has not been checked"
+            why = "is bad" if failures.spoil_the_items else "is not the end of its job"
             logger.warning("The run %s, so %s is left as it was", why, slot.location)
             feed.location = slot.reject()
             return True
         return bool(slot.itemcount) or slot.store_empty
+
+    def _turn_part_aside(self, feed: Feed, slot: FeedSlot) -> None:
+        place = slot.location
+        feed.location = slot.reject(f".{timestamp('milliseconds')}.rejected")
+        error = FeedError(
+            f"This run has resumed a job on Redis, and has only its own items. So {place} is left "
+            f"as it was, and they are in {feed.location}. For one whole file, use -o, or "
+            "JOB_KEEP_ITEMS and then: minicrawl job URL --export FILE"
+        )
+        self.crawler.failures.record("export", error)
 
     def _start_finishing(self, feed: Feed, slot: FeedSlot) -> None:
         if slot not in self._finishing:

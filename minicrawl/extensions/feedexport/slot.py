@@ -68,7 +68,7 @@ class FeedSlot:
         storage = self.storage
         return isinstance(storage, FileFeedStorage) and files.has_content(Path(storage.path))
 
-    def reject(self) -> str:
+    def reject(self, suffix: str = ".rejected") -> str:
         """Have it stored beside its place, and say where."""
         raise NotImplementedError
 
@@ -144,8 +144,8 @@ class StreamSlot(FeedSlot):
         is_file = isinstance(storage, FileFeedStorage) and not storage.is_device
         return is_file and storage.write_mode == "wb"
 
-    def reject(self) -> str:
-        self.location = self.storage.turn_aside(self.file)
+    def reject(self, suffix: str = ".rejected") -> str:
+        self.location = self.storage.turn_aside(self.file, suffix)
         return self.location
 
     def check(self) -> None:

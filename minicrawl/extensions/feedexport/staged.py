@@ -67,12 +67,12 @@ class StagedSlot(WorkingSlot):
         is_stream = isinstance(storage, StdoutFeedStorage)
         return not is_stream and bool(self.feed_options.get("overwrite", True))
 
-    def reject(self) -> str:
+    def reject(self, suffix: str = ".rejected") -> str:
         if isinstance(self.storage, FileFeedStorage):
-            self.target = Path(f"{self.storage.path}.rejected").absolute()
+            self.target = Path(f"{self.storage.path}{suffix}").absolute()
         else:  # Not beside it, as a storage may make anything of a name.
             folder = self.config.crawler.settings["FEED_TEMPDIR"] or self.path.parent
-            self.target = Path(folder, f"{self.path.name}.rejected")
+            self.target = Path(folder, f"{self.path.name}{suffix}")
         self.overwrite = True
         self.location = str(self.target)
         return self.location

@@ -90,11 +90,11 @@ class FileFeedStorage:
             path = self._replacement = files.reserve_beside(path.resolve())
         return path.open(self.write_mode)
 
-    def turn_aside(self, file: IO[bytes] | None) -> str:
-        """Store the feed as NAME.rejected, and leave NAME alone."""
+    def turn_aside(self, file: IO[bytes] | None, suffix: str) -> str:
+        """Store the feed with a suffix after NAME, and leave NAME alone."""
         if file is not None and self._replacement is None:
             self._replacement = Path(self.path)
-        self.path += ".rejected"
+        self.path += suffix
         return self.path
 
     def store(self, file: IO[bytes]) -> None:
