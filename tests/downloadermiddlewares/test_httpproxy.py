@@ -9,6 +9,7 @@ from minicrawl.crawler import Crawler
 from minicrawl.downloadermiddlewares.httpproxy import HttpProxyMiddleware
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.http import Request
+from tests.support.libraries import needs_ipv6_urls
 
 
 def route(request):
@@ -47,7 +48,7 @@ def test_the_environment_is_asked_again_after_a_redirect(monkeypatch):
         ("a.example:81", "a.example:81", True),
         ("a.example:81", "a.example", False),
         ("127.0.0.0/8", "127.0.0.9", True),
-        ("::1", "[::1]:1", True),
+        pytest.param("::1", "[::1]:1", True, marks=needs_ipv6_urls),
     ],
 )
 def test_no_proxy(monkeypatch, no_proxy, host, is_direct):

@@ -8,6 +8,7 @@ from minicrawl.exceptions import IgnoreRequest
 from minicrawl.http import Request
 from tests.support.components import build, drops
 from tests.support.crawling import crawl, spider
+from tests.support.libraries import needs_ipv6_urls
 
 
 def passes(offsite, url, **request):
@@ -26,7 +27,7 @@ def passes(offsite, url, **request):
         ("a.example", "http://a.example.b.example/", False),
         ("a.example", "http://a.example@b.example/", False),
         ("Bücher.example", "http://xn--bcher-kva.example/", True),
-        ("::1", "http://[::1]:8/", True),
+        pytest.param("::1", "http://[::1]:8/", True, marks=needs_ipv6_urls),
     ],
 )
 def test_domains(domain, url, expected, caplog):

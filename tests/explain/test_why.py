@@ -122,7 +122,7 @@ def answer(request, tmp_path_factory):
         )
         site["/home"] = site.pages["/home"] + '<link href="/items">'
         site["/items"] = "<p>good</p><p>bad</p><p>bad</p>"
-        site["/q"] = site["/new"] = site["/breaks-middleware"] = other_site["/in"] = "page"
+        site["/q"] = site["/new"] = site["/breaks-middleware"] = other_site["/in"] = "<b>page</b>"
         site["/breaks-callback"] = "<p>good</p><p>-</p>"
         site["/down"] = Reply(status=500)
         site["/hangs-up"] = hang_up

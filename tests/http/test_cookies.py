@@ -5,6 +5,7 @@ from twisted.internet.task import Clock
 
 from minicrawl.http import Request, Response, cookies
 from minicrawl.http.cookies import CookieJar
+from tests.support.libraries import needs_ipv6_urls
 
 HOME = "http://www.shop.example/a/b"
 
@@ -38,7 +39,9 @@ def jar_with(*lines, url=HOME, clock=None):
         ("http://localhost/", "Domain=localhost", "http://localhost/", True),
         ("http://127.0.0.1/", "Domain=127.0.0.1", "http://127.0.0.1/", True),
         ("http://127.0.0.1/", "Domain=0.0.1", "http://127.0.0.1/", False),
-        ("http://[::1]/", "Domain=[::1]", "http://[::1]:8/", True),
+        pytest.param(
+            "http://[::1]/", "Domain=[::1]", "http://[::1]:8/", True, marks=needs_ipv6_urls
+        ),
         (HOME, "Expires=Thu, 01-Jan-1970 00:00:00 GMT", HOME, False),
         (HOME, "Expires=Sunday, 06-Nov-94 08:49:37 GMT", HOME, False),
         (HOME, "Expires=Sun Nov  6 08:49:37 1994", HOME, False),

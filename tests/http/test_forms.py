@@ -4,6 +4,7 @@ from io import BytesIO
 import pytest
 
 from minicrawl.http import FormRequest, HtmlResponse
+from tests.support.libraries import needs_html5_tokens
 
 URL = "http://a.test/d/p?old=1"
 
@@ -36,7 +37,7 @@ CONTROLS = {
     "<input type=email multiple name=a value=' a@b , c@d '>": "a=a%40b%2Cc%40d",
     "<input name=a dirname=d>": "a=&d=ltr",
     "<select name=a><option>x<script>1</script></select>": "a=x",
-    "<textarea name=a></form></textarea><!-- </form> --><input name=b>": "a=%3C%2Fform%3E&b=",
+    "<!-- </form> --><input name=b>": "b=",
 }
 
 # Pages whose tags nest badly. Chromium sends the fields a and b of each, and not z.
@@ -73,6 +74,12 @@ def parts(request):
 @pytest.mark.parametrize(("controls", "body"), CONTROLS.items())
 def test_what_a_browser_sends(controls, body):
     assert submit(f"<form id=f method=post>{controls}</form>").body.decode() == body
+
+
+@needs_html5_tokens
+def test_a_tag_in_a_textarea_is_text():
+    controls = "<textarea name=a></form></textarea><input name=b>"
+    assert submit(f"<form method=post>{controls}</form>").body == b"a=%3C%2Fform%3E&b="
 
 
 def test_formdata():

@@ -7,6 +7,7 @@ from minicrawl import Request, Spider
 from minicrawl.http import JsonRequest, XmlRpcRequest
 from minicrawl.http.request import NO_CALLBACK
 from minicrawl.utils.request import referer_str, request_from_dict, request_httprepr
+from tests.support.libraries import needs_ipv6_urls
 
 URL = "http://a.test/"
 
@@ -26,7 +27,7 @@ class Shop(Spider):
         ("http://ab--1.test/", "http://ab--1.test/"),
         ("http://bücher.test/é é", "http://xn--bcher-kva.test/%C3%A9%20%C3%A9"),
         ("http://😀.test/", "http://xn--e28h.test/"),
-        ("http://[::1]:81/", "http://[::1]:81/"),
+        pytest.param("http://[::1]:81/", "http://[::1]:81/", marks=needs_ipv6_urls),
         ("http://a.test/a\r\nb", "http://a.test/ab"),
         ("http://a.test/a\n", "http://a.test/a"),
         ("http://a.test/" + "é" * 2000, "http://a.test/" + "%C3%A9" * 2000),
@@ -134,7 +135,7 @@ def test_curl_as_a_browser_copies_it():
 
 
 def test_curl_options():
-    assert Request.from_curl("curl -G a.test --data-urlencode 'q=a b'").url == URL + "?q=a+b"
+    assert Request.from_curl("curl -G a.test/ --data-urlencode 'q=a b'").url == URL + "?q=a+b"
     with pytest.warns(UserWarning, match="--retry"):
         assert Request.from_curl("curl --retry 3 http://a.test").url == URL
     for command in ("wget a.test", "curl", "curl a.test --retry", "curl a.test -H"):
@@ -166,7 +167,7 @@ def test_curl_for_any_shell(command):
 @pytest.mark.parametrize("options", ["-sSLk", "-x http://127.0.0.1:3", "-o a.html", "-sm5"])
 def test_a_curl_option_that_is_left_out_does_not_change_the_address(options):
     with pytest.warns(UserWarning, match="Unrecognized options"):
-        assert Request.from_curl(f"curl {options} a.test").url == URL
+        assert Request.from_curl(f"curl {options} a.test/").url == URL
 
 
 def test_curl_posts_json_and_empty_data():

@@ -48,7 +48,7 @@ def markup(site):
 @pytest.fixture
 def crawl(site, tmp_path, markup):
     site["/teas"] = "<p><i>tea</i><b>5</b>" * 30 + "<p><i>tea</i>" * 20
-    site["/broken"], site["/cut"] = Reply("no teas"), hang_up
+    site["/broken"], site["/cut"] = Reply("<h1>no teas</h1>"), hang_up
     cli.write(tmp_path / "shop.py", SPIDER.format(origin=site.origin, markup=markup))
     return lambda *words: cli.run("runspider", "shop.py", *words, cwd=tmp_path)
 

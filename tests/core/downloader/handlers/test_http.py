@@ -12,6 +12,7 @@ from twisted.web.iweb import UNKNOWN_LENGTH
 from minicrawl import Request, exceptions, signals
 from minicrawl._async.reactor import get_reactor
 from minicrawl.http import HtmlResponse
+from tests.support.libraries import needs_ipv6_urls
 from tests.support.proxies import dead_port
 from tests.support.wire import CLOSE, DEFAULT, HELLO, OK, TREQ, Downloads, RawServer
 
@@ -116,6 +117,7 @@ async def test_odd_hosts(handler, names, host, on_the_wire):
     assert f"\r\nHost: {on_the_wire}:{server.port}\r\n".encode() in server.requests[0]
 
 
+@needs_ipv6_urls
 @ensureDeferred
 async def test_ipv6(handler):
     try:

@@ -144,7 +144,7 @@ def tunnelling_proxy_on_tls(port):
             threading.Thread(target=copy, args=(upstream, client), daemon=True).start()
             copy(client, upstream)
 
-    context = server_context(SITE)
+    context = server_context(CA.issue_cert("localhost"))
     context.num_tickets = 0
     with RawServer(HELLO, [OK + b"\r\n", relay, CLOSE], tls=context) as proxy:
         yield proxy
