@@ -1,5 +1,9 @@
+from inspect import iscoroutinefunction
+
 import pytest
 from hypothesis import settings
+from pytest_twisted import ensureDeferred
+from twisted.python.failure import Failure
 
 from minicrawl._async.reactor import install_reactor
 
@@ -11,6 +15,19 @@ from tests.support.site import Site  # noqa: E402
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+
+_clean_failure = Failure.cleanFailure
+
+
+def pytest_sessionstart():
+    """pytest-twisted switches this off, and so hides the tracebacks that Twisted 24.3 loses."""
+    Failure.cleanFailure = _clean_failure
+
+
+def pytest_itemcollected(item):
+    """On Twisted 24.3, an async test that lacks the mark would pass without being run."""
+    if iscoroutinefunction(item.function):
+        ensureDeferred(item.function)
 
 
 @pytest.fixture(autouse=True)
