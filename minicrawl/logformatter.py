@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 from twisted.python.failure import Failure
 
-from minicrawl._log import failures, log_level
+from minicrawl._log import failure_to_exc_info, failures, log_level
 from minicrawl.http.inspection import referer_str
 
 if TYPE_CHECKING:
@@ -100,12 +100,13 @@ class EventLog:
     def wants(self, debug_event: str) -> bool:
         return debug_event in self._overridden or self._logger.isEnabledFor(logging.DEBUG)
 
-    def write(self, event: str, *arguments: Any, error: BaseException | None = None) -> bool:
+    def write(self, event: str, *arguments: Any, error: Failure | None = None) -> bool:
         """Whether the formatter worked. One that fails costs the line, and never the item."""
         try:
             if (entry := getattr(self._formatter, event)(*arguments)) is not None:
                 extra = {"spider": self._crawler.spider}
-                self._logger.log(*logformatter_adapter(entry), exc_info=error, extra=extra)
+                exc_info = failure_to_exc_info(error)
+                self._logger.log(*logformatter_adapter(entry), exc_info=exc_info, extra=extra)
         except Exception as fault:
             where = f"{type(self._formatter).__name__}.{event}"
             self._crawler.failures.record("code", fault, where=where)

@@ -1,5 +1,6 @@
 from minicrawl import Request
 from minicrawl.utils.request import RequestFingerprinter, fingerprint
+from tests.support.libraries import needs
 
 URL = "http://a.test/?a=2&b=1"
 
@@ -12,8 +13,13 @@ def test_the_bytes_never_change():
     assert fingerprint(verbatim).hex() == "7fa78d944dec6a66bcb492687678bbc434c063fa"
 
 
+@needs("w3lib", "2.5", "keeps the dot segments of a path, as Scrapy then does")
+def test_dot_segments_make_no_difference():
+    assert fingerprint(Request("http://a.test/x/../?a=2&b=1")) == fingerprint(Request(URL))
+
+
 def test_spellings_of_one_request_agree():
-    other = Request("http://A.test/x/../?b=1&a=2#top", headers={"A": "b"})
+    other = Request("http://A.test/?b=1&a=2#top", headers={"A": "b"})
     assert RequestFingerprinter().fingerprint(other) == fingerprint(Request(URL))
     assert fingerprint(other, include_headers=["absent"]) == fingerprint(Request(URL))
 

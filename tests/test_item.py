@@ -4,6 +4,7 @@ import pytest
 from itemadapter import ItemAdapter
 
 from minicrawl import Field, Item
+from tests.support.libraries import needs
 
 
 class Product(Item):
@@ -44,4 +45,8 @@ def test_itemadapter_knows_items():
     assert adapter.asdict() == {"title": {"title": "Emma"}}
     assert list(adapter.field_names()) == ["title", "tags"]
     assert adapter.get_field_meta("title") == {"serializer": str}
+
+
+@needs("itemadapter", "0.12", "makes no JSON schema")
+def test_itemadapter_makes_a_schema_of_an_item():
     assert list(ItemAdapter.get_json_schema(Product)["properties"]) == ["title", "tags"]

@@ -194,6 +194,11 @@ def _capture_stdout(settings: BaseSettings) -> None:
         sys.stdout = StreamLogger(logging.getLogger("stdout"))
 
 
+def exc_info_of(error: Failure | BaseException) -> Any:
+    """What ``exc_info=`` takes. Twisted 24.3 moves an exception's frames into its Failure."""
+    return failure_to_exc_info(error if isinstance(error, Failure) else Failure(error))
+
+
 def failure_to_exc_info(failure: Any) -> Any:
     """What ``exc_info=`` takes for a Failure; None for anything else."""
     if isinstance(failure, Failure):

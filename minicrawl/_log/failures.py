@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from twisted.python.failure import Failure
 
-from minicrawl._log import hide_passwords
+from minicrawl._log import exc_info_of, hide_passwords
 from minicrawl._log.advice import add_advice
 from minicrawl.exceptions import CloseSpider, InvalidOutput, RescheduleLimitError
 
@@ -94,7 +94,7 @@ class Failures:
             f" at {hide_passwords(url)}" if url else "",
             hide_passwords(str(exception)),
             " (more of these are only counted)" if cause.count == MAX_LOGGED_PER_CAUSE else "",
-            exc_info=None if explains_itself else exception,
+            exc_info=None if explains_itself else exc_info_of(error),
             extra={"spider": self._crawler.spider},
         )
 

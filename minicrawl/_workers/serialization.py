@@ -13,6 +13,7 @@ from typing import Any, NoReturn
 from weakref import WeakValueDictionary
 
 from twisted.internet.defer import Deferred
+from twisted.python.failure import Failure
 
 from minicrawl.http import Headers, Request
 from minicrawl.http.rawheaders import lists_of
@@ -48,6 +49,8 @@ class Serializer:
                 (list(lists_of(headers)),),
                 vars(headers) or None,
             ),
+            # Twisted 24.3 would pickle it as any exception, with its traceback, and fail.
+            Failure: lambda failure: (Failure.__new__, (Failure,), failure.__getstate__()),
             MethodType: self._reduce_method,
             type(self._spider): lambda spider: (_find_spider, (crawl_number,)),
             type(crawler): _refuse,

@@ -15,6 +15,7 @@ from twisted.python.failure import Failure
 from minicrawl import signals
 from minicrawl._async.disk import flush_files
 from minicrawl._async.reactor import renew_reactor
+from minicrawl._log import exc_info_of
 from minicrawl._workers.admission import WorkerSlots
 from minicrawl._workers.attributes import WorkerAttributes
 from minicrawl._workers.channel import Channel, Message
@@ -64,7 +65,7 @@ def work(crawler: Any, run: Callable[..., Deferred[None]], line: socket.socket) 
 
     def cannot_open(failure: Failure) -> None:
         if not failure.check(ConfigurationError):
-            logger.error("A worker could not start", exc_info=failure.value)
+            logger.error("A worker could not start", exc_info=exc_info_of(failure))
         channel.tell("cannot_open", f"{type(failure.value).__name__}: {failure.value}")
 
     def leave(_: object) -> None:

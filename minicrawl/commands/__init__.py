@@ -124,12 +124,13 @@ class BaseRunSpiderCommand(ScrapyCommand):
         self.crawler_process.crawl(crawler, **arguments).addErrback(failures.append)
         self.crawler_process.start()
         if failures:
-            error = failures[0].value
-            if isinstance(error, TypeError) and crawler.spider is None and not user_frames(error):
+            failure = failures[0]
+            if failure.check(TypeError) and crawler.spider is None and not user_frames(failure):
                 raise UsageError(
-                    f"{error}. Give the spider's arguments as -a NAME=VALUE.", print_help=False
+                    f"{failure.value}. Give the spider's arguments as -a NAME=VALUE.",
+                    print_help=False,
                 )
-            failures[0].raiseException()
+            failure.raiseException()
         self.exitcode = crawler.failures.exit_status
 
 

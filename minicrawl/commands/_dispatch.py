@@ -13,6 +13,8 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 from typing import NoReturn
 
+from twisted.python.failure import Failure
+
 from minicrawl._async.disk import flush_files
 from minicrawl._log import configure_logging, printable
 from minicrawl._version import __version__
@@ -114,7 +116,7 @@ class _Invocation:
         _run_command(command, args, opts)
 
     def _report(self, error: Exception) -> None:
-        settings, message = self.command.settings, describe(error)
+        settings, message = self.command.settings, describe(Failure())
         if logging.root.isEnabledFor(logging.DEBUG):
             print(printable(traceback.format_exc()), file=sys.stderr)
         if self.command.crawler_process is not None and settings["LOG_FILE"]:

@@ -8,6 +8,7 @@ from packaging.version import Version
 
 # A library, the first release that has the gain, and the gain. Tests hold each row to the library.
 _GAINS = (
+    ("Twisted", "24.10", "keeps the traceback on an exception that your code gets from a Deferred"),
     ("w3lib", "2.4.1", "keeps the brackets of an IPv6 address, so that its URL can be fetched"),
     (
         "w3lib",
@@ -25,6 +26,7 @@ _GAINS = (
     ("cssselect", "1.6", 'understands :has(a, b), :not(a > b) and [name="value" i]'),
     ("Protego", "0.6.2", "is not stalled by a robots.txt rule with many wildcards"),
     ("Protego", "0.7", 'obeys robots.txt rules that hold "=" or end in "?"'),
+    ("itemloaders", "1.5", "gives a nested loader the context of its parent"),
     ("itemadapter", "0.11", "lets feeds take Pydantic 2 models"),
     (
         "service-identity",

@@ -176,7 +176,7 @@ class ItemFlow:
             self.close_for(error, lease)
         else:
             about = (item, error, lease.result, crawler.spider)
-            with self._log.rewording("item_error", *about, error=error):
+            with self._log.rewording("item_error", *about, error=failure):
                 crawler.failures.record("code", failure, lease.url, "a pipeline")
         return self._send(signals.item_error, lease, item=item, failure=failure)
 

@@ -177,13 +177,13 @@ class Scraper(TakesAdditions):
             with self._log.rewording(*about, str(error)):
                 crawler.failures.record("download", failure, lease.url)
         else:
-            with self._log.rewording(*about, error=error):
+            with self._log.rewording(*about, error=failure):
                 crawler.failures.record("code", failure, lease.url, "a downloader middleware")
 
     def _report_spider_error(self, failure: Failure, lease: Lease) -> None:
         crawler = self.crawler
         about = ("spider_error", failure, lease.request, lease.result, crawler.spider)
-        with self._log.rewording(*about, error=failure.value) if lease.request else nullcontext():
+        with self._log.rewording(*about, error=failure) if lease.request else nullcontext():
             crawler.failures.record("code", failure, lease.url, self._spider_method(lease))
         if lease.outcome == OK:
             lease.outcome = RAISED

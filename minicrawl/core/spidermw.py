@@ -170,7 +170,10 @@ class _WayOut:
 
     def send_failure(self, failure: Failure, first: int = 0) -> Deferred[None]:
         chain: Deferred[Any] = succeed(failure.value)
-        return chain.addCallback(self._recover, first).addBoth(self._send_recovered)
+        chain.addCallback(self._recover, first)
+        # On Twisted 24.3 only the first Failure of an exception knows where it was raised.
+        chain.addErrback(lambda raised: failure if raised.value is failure.value else raised)
+        return chain.addBoth(self._send_recovered)
 
     def _send_recovered(self, outcome: Any) -> Any:
         if not self._recovered:

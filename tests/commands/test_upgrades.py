@@ -9,11 +9,13 @@ from cryptography.x509 import load_pem_x509_certificate
 from cssselect import SelectorSyntaxError
 from pydantic import BaseModel
 from service_identity.cryptography import verify_certificate_hostname
+from twisted.internet.defer import execute
 
 from minicrawl import Request, Selector
 from minicrawl.commands import _upgrades
 from minicrawl.exporters import JsonLinesItemExporter
 from minicrawl.http import HtmlResponse
+from minicrawl.loader import ItemLoader
 from minicrawl.robotstxt import ProtegoRobotParser
 
 RUSSIAN = "Привет, как дела у вашей семьи"
@@ -54,7 +56,14 @@ def accepts_a_dotless_host():
     return True
 
 
+def keeps_a_traceback():
+    failures = []
+    execute(int, "x").addErrback(failures.append)
+    return failures[0].value.__traceback__
+
+
 TRIALS = {
+    "traceback": keeps_a_traceback,
     "IPv6": lambda: Request("http://[::1]/").url == "http://[::1]/",
     "guesses the encoding": lambda: page(RUSSIAN.encode("cp1251")).text == RUSSIAN,
     "HTML5": reads_html5,
@@ -62,6 +71,9 @@ TRIALS = {
     ":is()": lambda: not Selector(text='<p class="a">').css("p.a:is(.b, .c)"),
     ":has(a, b)": knows_newer_css,
     "robots.txt rules": lambda: forbids("/a=b", "/a=b") and forbids("/a?", "/a?"),
+    "nested loader": lambda: (
+        "shop" in ItemLoader({}, page(b"<p>").selector, shop=1).nested_css("p").context
+    ),
     "Pydantic": exports_a_model,
     "without a dot": accepts_a_dotless_host,
 }

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Coroutine, Iterator
 from functools import cached_property, partial
+from pathlib import Path
 from traceback import walk_tb
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 __all__ = ["DownloaderMiddlewareManager"]
 
 Transfer = Callable[[Request], "Deferred[Response]"]
+
+_BUILT_IN_FOLDER = str(Path(__file__).parents[2] / "downloadermiddlewares")
 
 
 class DownloaderMiddlewareManager(MiddlewareManager):
@@ -98,9 +101,9 @@ class DownloaderMiddlewareManager(MiddlewareManager):
     def _count_ignored(self, failure: Failure, request: Request) -> Failure:
         if isinstance(failure.value, IgnoreRequest):
             frames = [frame for frame, _ in walk_tb(failure.getTracebackObject())]
-            raiser = frames[-1].f_globals.get("__name__", "") if frames else ""
+            raiser = frames[-1].f_code.co_filename if frames else ""
             # The built-in middlewares count what they drop, under causes of their own.
-            if not raiser.startswith("minicrawl.downloadermiddlewares."):
+            if not raiser.startswith(_BUILT_IN_FOLDER):
                 self.crawler.failures.dropped("ignored by a downloader middleware", request.url)
         return failure
 
