@@ -118,10 +118,11 @@ class ExecutionEngine(EngineFacade):
         bind_spider(self.crawler.stats.open_spider, self.crawler)()
         expected = (ConfigurationError, CloseSpider)
         try:
-            await self.scraper.open_spider()
-            results = await self.signals.send_catch_log_deferred(
-                signals.spider_opened, spider=self.spider, dont_log=expected
-            )
+            with self.crawler.slots.following_new_terms():
+                await self.scraper.open_spider()
+                results = await self.signals.send_catch_log_deferred(
+                    signals.spider_opened, spider=self.spider, dont_log=expected
+                )
             error = first_raised(results, expected)
             if error:
                 raise error

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, Protocol
 
 from twisted.internet.defer import Deferred
@@ -49,15 +50,12 @@ class Slots(dict[str, Slot]):
     def __init__(self, crawler: ICrawler) -> None:
         super().__init__()
         settings = crawler.settings
-        spider = crawler.spider
         self._crawler = crawler
         self._clock = crawler.clock
         self.total_concurrency = settings.getint("CONCURRENT_REQUESTS") or 1 << 30
-        self.concurrency = int(
-            getattr(spider, "max_concurrent_requests", None)
-            or settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
-        )
-        self.delay = float(getattr(spider, "download_delay", settings.getfloat("DOWNLOAD_DELAY")))
+        self._concurrency = settings.getint("CONCURRENT_REQUESTS_PER_DOMAIN")
+        self._delay = settings.getfloat("DOWNLOAD_DELAY")
+        self._spiders_terms: tuple[Any, Any] = (None, None)  # when they were last read
         self._jitter = settings.getfloat("DOWNLOAD_DELAY_JITTER")
         self.randomizes = settings.getbool("RANDOMIZE_DOWNLOAD_DELAY")
         self.custom = settings.getdict("DOWNLOAD_SLOTS")
@@ -72,6 +70,51 @@ class Slots(dict[str, Slot]):
         self._recalling = False
         self._crowded_out: dict[Slot, None] = {}  # in order; ready but for the total
         self._tidy_at = 1000
+
+    # The terms of a new slot. Plug-ins change them through the spider, once it is open.
+
+    @property
+    def concurrency(self) -> int:
+        self._follow_spider()
+        return self._concurrency
+
+    @concurrency.setter
+    def concurrency(self, number: int) -> None:
+        self._follow_spider()
+        self._concurrency = number
+
+    @property
+    def delay(self) -> float:
+        self._follow_spider()
+        return self._delay
+
+    @delay.setter
+    def delay(self, seconds: float) -> None:
+        self._follow_spider()
+        self._delay = seconds
+
+    @contextmanager
+    def following_new_terms(self) -> Iterator[None]:
+        """A job that is resumed has made slots before any component could change the terms."""
+        before = [(slot, slot.concurrency, slot.delay) for slot in self.values()]
+        usual = (self.concurrency, self.delay)
+        yield
+        for slot, concurrency, delay in before:
+            own = self.custom.get(slot.key, ())
+            if "concurrency" not in own and slot.concurrency == concurrency == usual[0]:
+                slot.concurrency = self.concurrency
+            if "delay" not in own and slot.delay == delay == usual[1]:
+                slot.delay = self.delay
+
+    def _follow_spider(self) -> None:
+        spider = self._crawler.spider
+        concurrency = getattr(spider, "max_concurrent_requests", None)
+        delay = getattr(spider, "download_delay", None)
+        if concurrency and concurrency != self._spiders_terms[0]:
+            self._concurrency = int(concurrency)
+        if delay is not None and delay != self._spiders_terms[1]:
+            self._delay = float(delay)
+        self._spiders_terms = (concurrency, delay)
 
     @staticmethod
     def key_of(request: Request) -> str:

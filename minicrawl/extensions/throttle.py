@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from minicrawl import signals
 from minicrawl.exceptions import ConfigurationError, NotConfigured
@@ -40,17 +40,18 @@ class AutoThrottle:
     def from_crawler(cls, crawler: ICrawler) -> Self:
         return cls(crawler)
 
-    def _spider_opened(self) -> None:
+    def _spider_opened(self, spider: Any = None) -> None:
         slots = self.crawler.slots
         self.mindelay = slots.delay
         slots.delay = max(slots.delay, self.crawler.settings.getfloat("AUTOTHROTTLE_START_DELAY"))
 
-    def _response_downloaded(self, response: Response, request: Request) -> None:
+    def _response_downloaded(
+        self, response: Response, request: Request, spider: Any = None
+    ) -> None:
         latency = request.meta.get("download_latency")
         if latency is None or request.meta.get("autothrottle_dont_adjust_delay"):
             return
-        slots = self.crawler.slots
-        slot = slots.slot(slots.key_of(request))
+        slot = self._get_slot(request, spider)[1]
         before = slot.delay
         self._adjust_delay(slot, latency, response)
         if self.debug:
@@ -58,6 +59,10 @@ class AutoThrottle:
                 "%s answered in %d ms, so its delay goes from %d to %d ms",
                 *(slot.key, latency * 1000, before * 1000, slot.delay * 1000),
             )
+
+    def _get_slot(self, request: Request, spider: Any = None) -> tuple[str, Slot]:
+        key = self.crawler.slots.key_of(request)
+        return key, self.crawler.slots.slot(key)
 
     def _adjust_delay(self, slot: Slot, latency: float, response: Response) -> None:
         """Slow down at once, and speed up by halves; but never on a reply that is not a page."""
