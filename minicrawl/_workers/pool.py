@@ -45,6 +45,7 @@ from minicrawl._workers.assignment import (
     Page,
     Pin,
 )
+from minicrawl._workers.confined import refuse_confined_plugins
 from minicrawl._workers.handle import WorkerHandle
 from minicrawl._workers.relay import PackedResponse, open_argument
 from minicrawl._workers.serialization import unpack
@@ -75,6 +76,7 @@ class WorkerPool:
     def __init__(
         self, engine: ExecutionEngine, local: LocalExecutor, *, zygote: Zygote, size: int
     ) -> None:
+        refuse_confined_plugins(engine.downloader, engine.crawler.settings)
         self.engine = engine
         self._crawler = engine.crawler
         self._slots = engine.crawler.slots
