@@ -60,3 +60,19 @@ def test_strip_decides_what_process_value_sees():
 def test_xhtml():
     body = b'<html xmlns="http://www.w3.org/1999/xhtml"><a href="one">1</a></html>'
     assert LinkExtractor().extract_links(XmlResponse(URL, body=body)) == [Link(ONE, "1")]
+
+
+def test_a_subclass_can_call_and_override_the_reading_of_a_part():
+    class Shouting(LinkExtractor):
+        def _extract_links(self, *args):
+            links = super()._extract_links(*args)
+            for link in links:
+                link.text = link.text.upper()
+            return links
+
+    body = b'<base href="/shop/"><nav><a href="tea">tea</a><a href="a.pdf">list</a></nav><a href=x>'
+    page = HtmlResponse("http://a.test/", body=body)
+    [link] = Shouting(restrict_css="nav").extract_links(page)
+    assert (link.url, link.text) == ("http://a.test/shop/tea", "TEA")
+    part = LinkExtractor()._extract_links(page.css("nav")[0], page.url, "utf-8", "http://b.test/")
+    assert [link.url for link in part] == ["http://b.test/tea", "http://b.test/a.pdf"]

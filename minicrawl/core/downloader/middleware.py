@@ -45,6 +45,7 @@ class DownloaderMiddlewareManager(MiddlewareManager):
         self._request_hooks = self._hooks("process_request", "request")
         self._response_hooks = self._hooks("process_response", "request", "response")[::-1]
         self._exception_hooks = self._hooks("process_exception", "request", "exception")[::-1]
+        self._chained = middlewares  # A plug-in may give ``middlewares`` another value.
         self._max_reschedules = crawler.settings.getint("RESCHEDULE_MAX_TIMES")
         self._offer_response_exceptions = crawler.settings.getbool(
             "DOWNLOADER_MIDDLEWARE_RESPONSE_EXCEPTIONS"
@@ -59,7 +60,7 @@ class DownloaderMiddlewareManager(MiddlewareManager):
             ("process_response", self._response_hooks, -1, ("request", "response")),
             ("process_exception", self._exception_hooks, -1, ("request", "exception")),
         ):
-            found = (getattr(each, name, None) for each in self.middlewares[::step])
+            found = (getattr(each, name, None) for each in self._chained[::step])
             hook_for = partial(self._hook_for, name, parameters)
             chains[name] = Methods([each for each in found if each is not None], hooks, hook_for)
         return chains
