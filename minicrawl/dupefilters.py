@@ -50,6 +50,8 @@ class RFPDupeFilter(BaseDupeFilter):
     file = None  # Subclasses write to it if there is one.
     _recent: Container[Any] = frozenset()  # In a job: some of them, which are quicker to ask.
 
+    logger = logger
+
     def __init__(
         self, path: str | None = None, debug: bool = False, *, fingerprinter: Any = None
     ) -> None:
@@ -84,10 +86,10 @@ class RFPDupeFilter(BaseDupeFilter):
     def log(self, request: Request, spider: Spider) -> None:
         if self.debug:
             referer = request.headers.get("Referer") or b"no page"
-            logger.info("Duplicate: %s, from %s", request, referer.decode(errors="replace"))
+            self.logger.info("Duplicate: %s, from %s", request, referer.decode(errors="replace"))
         elif self.logdupes:
             self.logdupes = False
-            logger.debug("Duplicate: %s. DUPEFILTER_DEBUG shows the others too.", request)
+            self.logger.debug("Duplicate: %s. DUPEFILTER_DEBUG shows the others too.", request)
         spider.crawler.stats.inc_value("dupefilter/filtered")
 
 

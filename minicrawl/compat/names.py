@@ -70,7 +70,10 @@ SUPPLIED = {
 # module below the top gives them.
 COMMON = {
     "minicrawl": "Field FormRequest Item Request Selector Spider signals",
-    "minicrawl.crawler": "Crawler CrawlerProcess",
+    "minicrawl.commands": "BaseRunSpiderCommand ScrapyCommand",
+    "minicrawl.compat.utils.misc": "arg_to_iter build_from_crawler create_instance "
+    "load_object md5sum",
+    "minicrawl.crawler": "Crawler CrawlerProcess CrawlerRunner",
     "minicrawl.exceptions": "CloseSpider DropItem IgnoreRequest NotConfigured NotSupported "
     "ScrapyDeprecationWarning UsageError",
     "minicrawl.http": "Headers HtmlResponse Response TextResponse XmlResponse",
@@ -79,11 +82,17 @@ COMMON = {
     "minicrawl.pipelines.files": "FileException FilesPipeline MediaPipeline",
     "minicrawl.selector": "SelectorList",
     "minicrawl.settings": "BaseSettings Settings",
+    "minicrawl.signalmanager": "SignalManager",
+    "minicrawl.statscollectors": "StatsCollector",
+    "minicrawl.utils.defer": "deferred_from_coro maybe_deferred_to_future",
+    "minicrawl.utils.gz": "gunzip gzip_magic_number",
     "minicrawl.utils.httpobj": "urlparse_cached",
-    "minicrawl.utils.misc": "arg_to_iter load_object",
+    "minicrawl.utils.job": "job_dir",
+    "minicrawl.utils.log": "failure_to_exc_info",
     "minicrawl.utils.project": "get_project_settings",
     "minicrawl.utils.python": "global_object_name to_bytes to_unicode",
-    "minicrawl.utils.response": "get_base_url response_status_message",
+    "minicrawl.utils.request": "referer_str request_from_dict",
+    "minicrawl.utils.response": "get_base_url open_in_browser response_status_message",
     "minicrawl.utils.sitemap": "Sitemap sitemap_urls_from_robots",
     "minicrawl.utils.spider": "iterate_spider_output",
 }
@@ -176,7 +185,7 @@ UNSUPPORTED = {
     ),
     **_each(
         "utils.ssl",
-        "TWISTED_TLS_LIMITS_OFFBY1 ffi_buf_to_string get_temp_key_info x509name_to_string",
+        "ffi_buf_to_string get_temp_key_info x509name_to_string",
         "Use response.certificate, with pyOpenSSL or cryptography.",
     ),
     **_each(

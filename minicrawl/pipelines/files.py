@@ -117,6 +117,7 @@ class FilesPipeline(MediaPipeline):
         for name in ("URLS_FIELD", "RESULT_FIELD"):
             attribute = f"{self._kind}_{name}"
             default = getattr(self, attribute, None) or getattr(self, f"DEFAULT_{attribute}")
+            setattr(self, attribute, default)
             setattr(self, attribute.lower(), self._option(name, default))
 
     @classmethod

@@ -83,10 +83,9 @@ def describe(module):
         value = vars(module).get(name, typing.AnyStr)
         if name.startswith("_") or is_for_types(value):
             continue
-        is_own = getattr(value, "__module__", "") == module.__name__ or (
-            (getattr(value, "__module__", None) or "").startswith("scrapy")
-            and "._" in value.__module__
-        )
+        # Members are listed once: where they are defined, unless that module is private.
+        home = str(getattr(value, "__module__", ""))
+        is_own = home == module.__name__ or (home.startswith("scrapy.") and "._" in home)
         listed[name] = {
             "parameters": parameters(value) if is_own and inspect.isfunction(value) else [],
             "members": members(value) if is_own and inspect.isclass(value) else {},

@@ -123,7 +123,7 @@ def test_each_supplied_name_is_in_its_place(module):
 def test_each_common_name_is_given_by_any_module():
     for home, listed in names.COMMON.items():
         for name in listed.split():
-            assert imported("utils.job", name) is getattr(import_module(home), name)
+            assert imported("utils.boto", name) is getattr(import_module(home), name)
 
 
 @pytest.mark.parametrize("module", [each.name for each in iter_modules(utils.__path__)])

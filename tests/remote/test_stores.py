@@ -1,11 +1,13 @@
 from hashlib import md5
 from io import BytesIO
+from urllib.parse import unquote, urlsplit
 
 import pytest
 from PIL import Image
 from pytest_twisted import ensureDeferred
 
-from minicrawl.pipelines.files import FilesPipeline
+from minicrawl.compat.utils.ftp import ftp_store_file
+from minicrawl.pipelines.files import FilesPipeline, FTPFilesStore
 from minicrawl.pipelines.images import ImagesPipeline
 from tests.support.media import digest, pass_through, stored
 
@@ -55,3 +57,30 @@ async def test_a_failed_upload_keeps_the_file(scheme, bucket, ftp, url, tmp_path
     [(name, data)] = stored(tmp_path).items()
     assert data == b"tea"
     assert f"It is kept in {tmp_path / name}" in caplog.text
+
+
+@ensureDeferred
+async def test_an_ftp_store_takes_its_login_from_its_class(ftp, url):
+    address = urlsplit(ftp.url("/"))
+
+    class SignedIn(FTPFilesStore):
+        FTP_USERNAME, FTP_PASSWORD = address.username, unquote(address.password)
+        USE_ACTIVE_MODE = True
+
+    class Files(FilesPipeline):
+        STORE_SCHEMES = {"ftp": SignedIn}
+
+    store = f"ftp://{address.hostname}:{address.port}/"
+    await pass_through(Files, [{"file_urls": [url]}], FILES_STORE=store)
+    assert list(stored(ftp.root).values()) == [b"tea"]
+
+
+def test_scrapys_helper_uploads_and_appends(ftp):
+    at = urlsplit(ftp.url("/"))
+    login = {"username": at.username, "password": unquote(at.password)}
+    for overwrite in (True, False):
+        file = BytesIO(b"tea")
+        place = {"host": at.hostname, "port": at.port, "path": "/a/b.txt"}
+        ftp_store_file(file=file, overwrite=overwrite, **place, **login)
+        assert file.closed
+    assert stored(ftp.root) == {"a/b.txt": b"teatea"}
