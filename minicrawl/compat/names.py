@@ -133,6 +133,7 @@ UNSUPPORTED = {
     "contrib": "Use scrapy.spiders, scrapy.linkextractors, scrapy.exporters or scrapy.pipelines.",
     "core.downloader.contextfactory": _TLS,
     "core.downloader.handlers.ftp.ReceivedDataProtocol": "Subclass FTPDownloadHandler.",
+    "core.downloader.handlers.http.HTTP10DownloadHandler": _HTTP11,
     "core.downloader.handlers.http10": _HTTP11,
     **_each(
         "core.downloader.handlers.http11",

@@ -86,9 +86,10 @@ class BaseSpiderMiddleware:
                 yield each
 
     def process_start_requests(
-        self, start_requests: Iterable[Any], spider: Spider | None = None
+        self, start_requests: Iterable[Any] = (), spider: Spider | None = None, *, start: Any = None
     ) -> Iterator[Any]:
-        yield from BaseSpiderMiddleware.process_spider_output(self, None, start_requests)
+        given = start_requests if start is None else start  # Its name in Scrapy 2.13.
+        yield from BaseSpiderMiddleware.process_spider_output(self, None, given)
 
     async def process_start(self, start: AsyncIterable[Any]) -> AsyncIterator[Any]:
         async for each in BaseSpiderMiddleware.process_spider_output_async(self, None, start):

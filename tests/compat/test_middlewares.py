@@ -6,7 +6,7 @@ from scrapy.spidermiddlewares.offsite import OffsiteMiddleware
 
 from minicrawl import Request
 from minicrawl.utils.test import get_crawler
-from tests.support.crawling import spider
+from tests.support.crawling import crawl, spider
 from tests.support.simulation import Simulation
 
 
@@ -49,3 +49,17 @@ def test_the_offsite_spider_middleware_checks_links_and_not_start_requests():
     run = Simulation(owner, {"SPIDER_MIDDLEWARES": {NoAds: 500}}).run()
     assert [item["url"] for item in run.items] == ["http://ads.test/", "http://shop.test/next"]
     assert run.stats["offsite/filtered"] == 2
+
+
+async def test_an_override_of_the_offsite_output_hook_sees_an_async_callback():
+    class Marking(OffsiteMiddleware):
+        def process_spider_output(self, response, result, spider):
+            for each in super().process_spider_output(response, result, spider):
+                yield each | {"seen": True}
+
+    async def parse(self, response):
+        yield {}
+        yield Request("http://other.localhost/")
+
+    owner = spider(start_urls=["data:,tea"], allowed_domains=["shop.test"], parse=parse)
+    assert (await crawl(owner, {"SPIDER_MIDDLEWARES": {Marking: 500}})).items == [{"seen": True}]
