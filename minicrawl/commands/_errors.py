@@ -15,7 +15,7 @@ def user_frames(error: Failure | BaseException) -> list[traceback.FrameSummary]:
     return without_machinery(traceback.extract_tb(exc_info_of(error)[2]))
 
 
-def describe(raised: Failure | BaseException, with_frames: bool = True) -> str:
+def describe(raised: Failure | BaseException, max_frames: int | None = None) -> str:
     """One message, under the lines of the user's code that led to it, if there are any."""
     error = exc_info_of(raised)[1]
     if isinstance(error, UsageError | ConfigurationError):
@@ -27,4 +27,5 @@ def describe(raised: Failure | BaseException, with_frames: bool = True) -> str:
         frames = user_frames(raised)
         *place, summary = traceback.format_exception_only(type(error), error)
         message = f"{''.join(place)}minicrawl: {summary.rstrip()}"
-    return printable("".join(traceback.format_list(frames if with_frames else [])) + message)
+    innermost = frames[::-1][:max_frames][::-1]
+    return printable("".join(traceback.format_list(innermost)) + message)

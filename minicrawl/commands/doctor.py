@@ -1,173 +1,116 @@
+"""``minicrawl doctor``: what in a project for Scrapy will fail or differ, and what is not known."""
+
 from __future__ import annotations
 
-import ast
+import io
 import re
-import sys
 import warnings
-from argparse import Namespace
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from argparse import ArgumentParser, Namespace
+from contextlib import redirect_stderr, redirect_stdout
 from typing import Any
 
-from minicrawl._components.loading import load_component, load_object, qualified_name
-from minicrawl._log import printable
-from minicrawl.commands import ScrapyCommand
-from minicrawl.commands._arguments import expect
+from minicrawl._doctor.findings import Findings, Kind
+from minicrawl.commands import ScrapyCommand, _pairs
 from minicrawl.commands._errors import describe
 from minicrawl.commands._registry import command_names, find_command
-from minicrawl.extensions import typos
-from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds
-from minicrawl.middleware import in_priority_order
-from minicrawl.settings import BaseSettings, iter_default_settings
-from minicrawl.settings._project import closest_config
+from minicrawl.commands._trial import allow_any_character, keep_log_file, named_spider
+from minicrawl.exceptions import UsageError
+from minicrawl.settings import SETTINGS_PRIORITIES
 
-_DOTTED = re.compile(r"scrapy(\.\w+)+")
-_CHAINS = {
-    "ADDONS": (),
-    "EXTENSIONS": (),
-    "DOWNLOADER_MIDDLEWARES": typos.DOWNLOADER_HOOKS,
-    "SPIDER_MIDDLEWARES": typos.SPIDER_HOOKS,
-    "ITEM_PIPELINES": typos.PIPELINE_HOOKS,
-}
-# Each holds until the project sets the setting itself.
-_OTHER_DEFAULTS = {
-    "DOWNLOAD_VERIFY_CERTIFICATES": "Certificates are verified; Scrapy's default is False.",
-    "BACKOFF_ENABLED": "A host that refuses requests is left alone for a while; False stops that.",
-    "USER_AGENT": "Sites are told that this is minicrawl.",
-    "LOG_LEVEL": "The log starts at INFO; Scrapy's default is DEBUG.",
-    "FEED_EXPORT_ENCODING": "JSON feeds are UTF-8; 'ascii' gives Scrapy's escapes.",
-    "TOLERATED_ERRORS": "The exit status is 1 after more errors in your code than this allows.",
-}
-# Each holds when the setting is on.
-_OTHER_BEHAVIOUR = {
-    "JOBDIR": "A job that Scrapy began cannot be resumed; start in an empty folder.",
-    "HTTPCACHE_ENABLED": "A cache that Scrapy filled is not read.",
-    "ROBOTSTXT_OBEY": "Crawl-delay is kept, and a site whose robots.txt fails is not crawled.",
-    "FEEDS": "Files are appended to within their format, and CSV formulas are escaped.",
-}
+_STOPPED_IMPORT = re.compile(r"The spiders in (\S+) .*PreventedImport: (.*)")
+_LIMITS = "Nothing was opened or downloaded: callbacks and hooks were read, not run."
 
 
 class Command(ScrapyCommand):
-    """Components are imported and never built: a constructor may empty a file or dial a server."""
-
     requires_project = True
+
+    def syntax(self) -> str:
+        return "[options] [<spider> ...]"
 
     def short_desc(self) -> str:
         return "List what in the project is unsupported, or differs from Scrapy"
 
+    def add_options(self, parser: ArgumentParser) -> None:
+        super().add_options(parser)
+        text = "pass an argument to each spider"
+        parser.add_argument(
+            "-a", dest="spargs", action="append", default=[], metavar="NAME=VALUE", help=text
+        )
+
+    def process_options(self, args: list[str], opts: Namespace) -> None:
+        allow_any_character()
+        keep_log_file(self.settings)
+        self.settings.set("LOG_ENABLED", False, SETTINGS_PRIORITIES["cmdline"] - 1)
+        super().process_options(args, opts)
+        opts.spargs = _pairs(opts.spargs, "-a")
+
     def run(self, args: list[str], opts: Namespace) -> None:
-        expect(args)
-        self._problems: dict[str, None] = {}
-        self._notes: dict[str, None] = {}
-        spiders = self._load_spiders()
-        for spider in spiders:
-            with self._catching():
-                self._note(*typos.misspelt(spider, typos.SPIDER_NAMES))
-                crawler = self.crawler_process.create_crawler(spider)
-                self._check_settings(crawler.settings)
-                if not crawler.settings["ADDONS"]:  # One may bring a format or a storage.
-                    self._check_feeds(crawler)
-        if not spiders:
-            self._check_settings(self.settings)
-        for name in command_names(self.settings):
-            with self._catching():
-                find_command(name, self.settings)
-        for path, use in _deferred_uses():
-            with self._catching(f"{path}, line {use.lineno}: "):
-                exec(f"import scrapy; {ast.unparse(use)}", {})
-        for title, findings in (("Will fail", self._problems), ("Will differ", self._notes)):
-            if findings:
-                print(f"{title}:", *(printable(f"- {each}") for each in findings), "", sep="\n")
-        print(f"Spiders loaded: {len(spiders)}. Problems: {len(self._problems)}.")
-        self.exitcode = 1 if self._problems else 0
+        from minicrawl._doctor.examination import Examination
+        from minicrawl._doctor.guard import Guard
+        from minicrawl.commands._upgrades import upgrade_notes
 
-    @contextmanager
-    def _catching(self, place: str = "") -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            text = describe(error, with_frames=not place).replace("minicrawl: ", "", 1)
-            self._problems[place + text.strip().replace("\n", "\n  ")] = None
+        self._findings = findings = Findings()
+        chatter = io.StringIO()  # What constructors print is no part of the answer.
+        with redirect_stdout(chatter), redirect_stderr(chatter), Guard() as guard:
+            spiders = self._load_spiders(args)
+            examination = Examination(self.settings, findings, guard, _describe)
+            for spider in spiders:
+                examination.examine_spider(spider, opts.spargs)
+            if not args:
+                examination.examine_the_rest(self._load_commands())
+            del examination  # Its components are to be finalized under the guard.
+        for note in upgrade_notes():
+            findings.add(Kind.UPGRADE, note)
+        problems = findings.count(Kind.FAILS)
+        unchecked = findings.count(Kind.UNCHECKED)
+        verdict = f"Spiders loaded: {len(spiders)}. Problems: {problems}."
+        verdict += f" Not checked: {unchecked}." if unchecked else ""
+        print(*findings.lines(len(spiders)), _LIMITS, verdict, sep="\n")
+        self.exitcode = 1 if problems else 0
 
-    def _note(self, *notes: str) -> None:
-        self._notes.update(dict.fromkeys(notes))
-
-    def _load_spiders(self) -> list[Any]:
+    def _load_spiders(self, names: list[str]) -> list[Any]:
         spiders: list[Any] = []
         self.settings.set("SPIDER_LOADER_WARN_ONLY", True, "cmdline")
-        with warnings.catch_warnings(record=True) as caught, self._catching():
+        with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", RuntimeWarning)
-            loader = self.crawler_process.spider_loader
-            spiders += map(loader.load, loader.list())
+            try:
+                loader = self.crawler_process.spider_loader
+                spiders += (named_spider(loader, name) for name in names or loader.list())
+            except UsageError:
+                if not caught:
+                    raise
+                self._findings.add(Kind.FAILS, f"Not all of {', '.join(names)} were found.")
+            except (Exception, SystemExit) as error:
+                self._findings.add(Kind.FAILS, _describe(error))
         for each in caught:
-            found = self._problems if each.category is RuntimeWarning else self._notes
-            found[str(each.message)] = None
+            text = str(each.message)
+            if stopped := _STOPPED_IMPORT.match(text):
+                text = f"Importing {stopped[1]} was stopped, since it {stopped[2]}."
+                self._findings.add(Kind.UNCHECKED, text)
+            else:
+                is_lost = each.category is RuntimeWarning
+                self._findings.add(Kind.FAILS if is_lost else Kind.DIFFERS, text)
         return spiders
 
-    def _check_settings(self, settings: BaseSettings) -> None:
-        for chain, hooks in _CHAINS.items():
-            with self._catching():
-                for path in in_priority_order(settings.getdict(chain), chain):
-                    self._check_component(path, chain, hooks)
-                self._note(*_disabled_in_vain(settings, chain))
-        for table in ("DOWNLOAD_HANDLERS", "FEED_EXPORTERS", "FEED_STORAGES"):
-            for path in filter(None, settings.getdict(table).values()):
-                self._check_component(path, table)
-        for name, default in iter_default_settings():
-            is_path = isinstance(default, str) and default.startswith("minicrawl.")
-            if is_path and settings.getpriority(name) and "." in str(settings[name]):
-                self._check_component(settings[name], name)
-        for name in ("FILES_STORE", "IMAGES_STORE"):
-            if str(settings[name]).startswith("gs://"):
-                self._problems[f"{name}: Google Cloud Storage needs its S3 interface."] = None
-        self._note(*typos.idle_settings(settings))
-        for name, note in _OTHER_DEFAULTS.items():
-            if not settings.getpriority(name):
-                self._note(f"{name}: {note}")
-        self._note(*(f"{key}: {note}" for key, note in _OTHER_BEHAVIOUR.items() if settings[key]))
+    def _load_commands(self) -> list[Any]:
+        from minicrawl._doctor.guard import PreventedImport
 
-    def _check_feeds(self, crawler: Any) -> None:
-        for uri, options in configured_feeds(crawler.settings).items():
-            with self._catching():
-                FeedConfig(crawler, uri, options)
-
-    def _check_component(self, path: Any, setting: str, hooks: tuple[str, ...] = ()) -> None:
-        with self._catching():
-            cls = load_component(path, setting)
-            if why := getattr(cls, "why_off", None):
-                self._note(f"{qualified_name(cls)} is off: {why}")
-            elif hooks and isinstance(cls, type):
-                self._note(*typos.misspelt(cls, hooks))
-
-
-def _disabled_in_vain(settings: BaseSettings, chain: str) -> Iterator[str]:
-    for path, priority in settings.getdict(chain).items():
-        if priority is None:
+        commands = []
+        try:
+            names = command_names(self.settings)
+        except Exception as error:
+            self._findings.add(Kind.FAILS, _describe(error))
+            return []
+        for name in names:
             try:
-                load_object(path)
-            except Exception:
-                yield f"{chain} disables nothing with {path!r}: there is no such component."
+                commands.append(find_command(name, self.settings))
+            except PreventedImport as deed:
+                text = f"Importing the command {name} was stopped, since it {deed}."
+                self._findings.add(Kind.UNCHECKED, text)
+            except Exception as error:
+                self._findings.add(Kind.FAILS, _describe(error))
+        return commands
 
 
-def _deferred_uses() -> Iterator[tuple[Path, ast.stmt | ast.expr]]:
-    """The project's uses of Scrapy's names in functions, which would fail only in mid-crawl."""
-    root = (closest_config() or Path.cwd() / "_").parent
-    for module in list(sys.modules.values()):
-        path = Path(getattr(module, "__dict__", {}).get("__file__") or "")
-        if path.suffix == ".py" and path.is_relative_to(root) and "site-packages" not in path.parts:
-            for use in _scrapy_uses(ast.parse(path.read_bytes()), in_function=False):
-                yield path.relative_to(root), use
-
-
-def _scrapy_uses(node: ast.AST, in_function: bool) -> Iterator[ast.stmt | ast.expr]:
-    if isinstance(node, ast.Import | ast.ImportFrom):
-        if in_function and ast.unparse(node).split()[1].partition(".")[0] == "scrapy":
-            yield node
-    elif isinstance(node, ast.Attribute) and _DOTTED.fullmatch(ast.unparse(node)):
-        if in_function and isinstance(node.ctx, ast.Load):
-            yield node
-    elif not isinstance(node, ast.Try):  # It may well have a fallback.
-        in_function |= isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)
-        for child in ast.iter_child_nodes(node):
-            yield from _scrapy_uses(child, in_function)
+def _describe(error: BaseException, max_frames: int = 3) -> str:
+    return describe(error, max_frames).replace("minicrawl: ", "", 1)

@@ -19,7 +19,7 @@ def project(tmp_path):
 
 def test_a_sound_project_hears_only_of_defaults_that_it_leaves_alone(project):
     project.configure(LOG_LEVEL="DEBUG", ITEM_PIPELINES={"shop.pipelines.Wipe": 1})
-    project["pipelines.py"] = "class Wipe:\n    def __init__(self): raise SystemExit(9)"
+    project["pipelines.py"] = "class Wipe:\n    def open_spider(self): raise SystemExit(9)"
     result = project.run("doctor")
     assert result.returncode == 0
     assert "- DOWNLOAD_VERIFY_CERTIFICATES: " in result.stdout
@@ -41,7 +41,7 @@ def test_every_problem_is_listed_in_one_run(project):
         custom_settings = {{"CONCURRENT_REQUESTS_PER_IP": 2}}
 
         def closed(self, reason):
-            from scrapy.mail import MailSender
+            from scrapy.contrib import spiders
     """
     result = project.run("doctor")
     failing, differing = result.stdout.split("Will differ:")
