@@ -95,7 +95,8 @@ class Conditions:
                 ("scrapy", "minicrawl", "sys", "packaging", "typing")
             )
         is_named_so = name.isupper() or "version" in name.lower() or name in _PURE_FUNCTIONS
-        return is_named_so and not isinstance(value, list | dict | set)
+        may_change = name in self._namespace and isinstance(value, list | dict | set | None)
+        return is_named_so and not may_change
 
 
 def names_caught(handler: ast.ExceptHandler) -> set[str]:

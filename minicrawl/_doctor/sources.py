@@ -76,9 +76,9 @@ class Sources:
         reader = StatementReader(unit.module, self._aliases, unit)
         try:
             reader.read_definition(unit.node, unit.module, "", Context())
-        except RecursionError:
+        except Exception as error:  # Such as from code too deep, or from an odd metaclass.
             place = f"{unit.file}, line {unit.node.lineno}"
-            self._findings.add(Kind.UNCHECKED, f"{place}: it is too deeply nested to be read.")
+            self._findings.add(Kind.UNCHECKED, f"{place}: it could not be read: {error!r}")
         unit.uses = reader.uses
         if unit.mentions is None:
             imported = [_imported(unit.module, *each) for each in reader.imports]
