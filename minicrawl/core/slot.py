@@ -35,21 +35,30 @@ class Slot:
         delay: float,
         jitter: float | None = None,
         randomize_delay: bool | None = None,
+        *,
+        key: str = "",
+        min_delay: float = 0.0,
+        ready_at: float = 0.0,
+        lent: int = 0,
+        transferring: int = 0,
+        waiting: deque[Deferred[None]] | None = None,
+        timer: IDelayedCall | None = None,
+        shared: Any = None,
     ) -> None:
-        self.key = HostKey()  # It gets this and its owner when it is put among the slots.
+        self.key = HostKey(key)  # It gets this and its owner when it is put among the slots.
         self.owner: Any = None
         self.concurrency = concurrency
         self.delay = delay  # from the start of one download to the start of the next
         self.jitter = jitter or 0.0  # the share of the delay by which it varies, either way
         if jitter is None or isinstance(jitter, bool):  # In Scrapy 2.11, the flag is third.
             self.randomize_delay = bool(jitter or randomize_delay)
-        self.min_delay = 0.0  # from the end of one download to the start of the next; never varied
-        self.ready_at = 0.0
-        self.lent = 0
-        self.transferring = 0
-        self.waiting: deque[Deferred[None]] = deque()
-        self.timer: IDelayedCall | None = None
-        self.shared: Any = None  # what other processes of the crawl were last told of it
+        self.min_delay = min_delay  # from one download's end to the next one's start; never varied
+        self.ready_at = ready_at
+        self.lent = lent
+        self.transferring = transferring
+        self.waiting = deque() if waiting is None else waiting
+        self.timer = timer
+        self.shared = shared  # what other processes of the crawl were last told of it
 
     def __repr__(self) -> str:
         return f"<Slot {self.key}: {self.concurrency} at once, {self.delay:g} s apart>"

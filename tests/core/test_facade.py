@@ -137,3 +137,19 @@ def test_a_subclass_of_autothrottle_can_reach_the_slot():
 
     extensions = {"EXTENSIONS": {AutoThrottle: None, Fixed: 0}, "AUTOTHROTTLE_ENABLED": True}
     assert simulation({**STEADY, **extensions}).run().times() == [0, 10, 17]
+
+
+@ensureDeferred
+async def test_the_chain_of_middlewares_takes_a_download_function_of_any_dialect():
+    async def modern(request):
+        return Response(request.url, 201)
+
+    def classic(request, spider):
+        return Response(request.url, 202)
+
+    _, engine = engine_by_hand([])
+    await engine.open_spider()
+    download = engine.downloader.middleware.download
+    assert (await download(transfer=modern, request=Request(URLS[0]))).status == 201
+    assert (await download(classic, Request(URLS[0]), engine.spider)).status == 202
+    await engine.close()

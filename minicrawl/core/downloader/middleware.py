@@ -72,10 +72,18 @@ class DownloaderMiddlewareManager(MiddlewareManager):
         return self._hook(owner, name, *parameters)
 
     def download(
-        self, download_func: Callable[..., Any], request: Request, spider: Any = None
+        self,
+        download_func: Any = None,
+        request: Any = None,
+        spider: Any = None,
+        *,
+        transfer: Any = None,
     ) -> Deferred[Response | Request]:
-        """For a function of the user's, which may be async and may take the spider."""
-        call = bind_spider(download_func, self.crawler, 1)
+        """For a function of the user's, which may be async and may take the spider.
+
+        ``transfer`` is an earlier name of ``download_func``.
+        """
+        call = bind_spider(download_func or transfer, self.crawler, 1)
         return self.send_through(lambda request: to_deferred(call(request)), request)
 
     def download_async(
