@@ -125,6 +125,23 @@ def test_a_child_keeps_what_was_set_up_for_it(script):
     assert said == [["kept"], [3]]
 
 
+def test_a_child_does_not_write_what_waits_in_its_parents_buffers(script, tmp_path):
+    script("""
+        def with_workers():
+            global own
+            own = open("child.txt", "w")
+            Pages.parse = lambda self, response: {"written": own.write("page;")}
+            return len(list(minicrawl.crawl(Pages, settings={"WORKERS": 2})))
+
+        with open("parent.txt", "w") as results:
+            results.write("header;")
+            in_child(processed)
+            in_child(with_workers)
+    """)
+    assert (tmp_path / "parent.txt").read_text() == "header;"
+    assert (tmp_path / "child.txt").read_text() == "page;" * 3
+
+
 def test_a_child_cannot_read_on_in_the_parents_crawl(script):
     [[message], [count]] = script("""
         items = iter(minicrawl.crawl(Pages))

@@ -15,7 +15,7 @@ from typing import NoReturn
 
 from twisted.python.failure import Failure
 
-from minicrawl._async.disk import flush_files
+from minicrawl._async.buffers import flush_files
 from minicrawl._log import configure_logging, printable
 from minicrawl._version import __version__
 from minicrawl.commands import ScrapyCommand

@@ -17,8 +17,8 @@ from twisted.internet.defer import Deferred, DeferredList
 from twisted.internet.error import ReactorAlreadyRunning, ReactorNotRestartable, ReactorNotRunning
 from twisted.python import threadable
 
+from minicrawl._async.buffers import flush_files
 from minicrawl._async.coroutines import returns_deferred, to_awaitable
-from minicrawl._async.disk import flush_files
 from minicrawl._async.reactor import (
     claim_reactor,
     get_reactor,

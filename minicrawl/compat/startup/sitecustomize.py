@@ -10,8 +10,11 @@ import sys
 class _Warner:
     """A finder that finds nothing, for a Python in which the alias cannot be on."""
 
+    has_warned = False
+
     def find_spec(self, name: str, path: object = None, target: object = None) -> None:
-        if name == "scrapy":
+        if name == "scrapy" and not self.has_warned:
+            self.has_warned = True
             print(
                 f"minicrawl exec: {sys.executable} cannot import minicrawl, so there `scrapy` "
                 "keeps its usual meaning. Install minicrawl in that environment.",
