@@ -189,6 +189,27 @@ def test_async_processes_run_one_after_another(script):
     assert said == [[3]] * 3
 
 
+def test_a_process_is_started_in_a_thread_and_a_rival_is_told_what_to_use(script):
+    [[message], [count]] = script("""
+        first, rival = (AsyncCrawlerProcess({"LOG_LEVEL": "WARNING"}) for _ in range(2))
+        from twisted.internet import error, reactor
+
+        def start_rival():
+            try:
+                rival.start(stop_after_crawl=False)
+            except error.ReactorAlreadyRunning as refusal:
+                say(str(refusal))
+
+        reactor.callWhenRunning(start_rival)
+        first.crawl(crawler := first.create_crawler(Pages))
+        with ThreadPoolExecutor() as thread:
+            thread.submit(first.start).result()
+        say(crawler.stats.get_value("item_scraped_count"))
+    """)
+    assert "minicrawl.crawl()" in message
+    assert count == 3
+
+
 def test_a_process_after_the_programs_own_run_of_the_reactor_says_what_to_use(script):
     [[message]] = script("""
         from twisted.internet import error, reactor

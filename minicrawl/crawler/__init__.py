@@ -50,6 +50,7 @@ logger = logging.getLogger(__name__)
 
 GC_THRESHOLD = 20_000  # New objects between collections. Python's 700 fits in one page's links.
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
+_USE_CRAWL = "minicrawl.crawl() works in any thread, and as often as you like."
 
 Crawlable = Crawler | type[Spider] | str
 
@@ -168,9 +169,12 @@ class CrawlerProcessBase(CrawlerRunnerBase):
     def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
         """Run the reactor; this returns when it has stopped."""
         reactor = get_reactor()
+        if stop_after_crawl and not self._active:
+            return
+        if reactor.running:
+            # Before anything is arranged that would stop it under the other one's crawls.
+            raise ReactorAlreadyRunning(f"Something else runs Twisted's reactor. {_USE_CRAWL}")
         if stop_after_crawl:
-            if not self._active:
-                return
             self._join().addBoth(_stop_reactor)
         reactor.suggestThreadPoolSize(self.settings.getint("REACTOR_THREADPOOL_MAXSIZE"))
         reactor.addSystemEventTrigger("before", "shutdown", self._stop)
@@ -182,10 +186,9 @@ class CrawlerProcessBase(CrawlerRunnerBase):
         try:
             with self._taking_interrupts() if takes_signals else nullcontext():
                 reactor.run(installSignalHandlers=takes_signals)
-        except (ReactorAlreadyRunning, ReactorNotRestartable) as error:
-            raise type(error)(
-                "Twisted's reactor is running, or has run without this process's start(). "
-                "minicrawl.crawl() works in any thread, and as often as you like."
+        except ReactorNotRestartable:
+            raise ReactorNotRestartable(
+                f"Twisted's reactor has run already. {_USE_CRAWL}"
             ) from None
         finally:
             flush_files()
@@ -228,10 +231,20 @@ class CrawlerProcess(CrawlerProcessBase, CrawlerRunner):
 class AsyncCrawlerProcess(CrawlerProcessBase, AsyncCrawlerRunner):
     """A process whose ``crawl()`` gives an asyncio task."""
 
+    _loop: asyncio.AbstractEventLoop | None = None  # Kept, as start() may be in another thread.
+
+    def crawl(
+        self, crawler_or_spidercls: Crawlable, *args: Any, **kwargs: Any
+    ) -> asyncio.Task[None]:
+        task = super().crawl(crawler_or_spidercls, *args, **kwargs)
+        self._loop = task.get_loop()
+        return task
+
     def start(self, stop_after_crawl: bool = True, install_signal_handlers: bool = True) -> None:
         super().start(stop_after_crawl, install_signal_handlers)
-        # The crawls' tasks need a few more turns of the loop, to end or to pass on why they failed.
-        join_asyncio().run_until_complete(asyncio.sleep(0.001))
+        if self._loop is not None and not self._loop.is_closed():
+            # The crawls' tasks need a few more turns, to end or to pass on why they failed.
+            self._loop.run_until_complete(asyncio.sleep(0.001))
 
 
 def _fill_in(own: BaseSettings, runners: BaseSettings) -> None:
