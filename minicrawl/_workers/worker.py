@@ -13,7 +13,7 @@ from twisted.internet.task import deferLater
 from twisted.python.failure import Failure
 
 from minicrawl import signals
-from minicrawl._async.disk import flush_files
+from minicrawl._async.buffers import flush_files
 from minicrawl._async.reactor import renew_reactor
 from minicrawl._log import exc_info_of
 from minicrawl._workers.admission import WorkerSlots

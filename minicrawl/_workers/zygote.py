@@ -21,7 +21,7 @@ from typing import NoReturn
 
 from twisted.internet.defer import Deferred
 
-from minicrawl._async.disk import flush_files
+from minicrawl._async.buffers import flush_files, fork_flushed
 from minicrawl._async.reactor import run_on
 
 _NUMBER = struct.Struct("i")  # To the zygote: the process to bury, or 0 for a new one.
@@ -35,7 +35,7 @@ class Zygote:
         for end in self.alarms:
             os.set_blocking(end, False)
         flush_files()  # Or each copy of the process would write what waits in a buffer.
-        self._pid = os.fork()
+        self._pid = fork_flushed()
         if not self._pid:
             _run_and_exit(lambda: _serve(theirs, work))
         theirs.close()
@@ -116,7 +116,7 @@ def _leave_the_parent(control: socket.socket) -> None:
 
 def _fork(control: socket.socket, descriptor: int, work: Callable[[socket.socket], None]) -> int:
     with socket.socket(fileno=descriptor) as line:
-        if not (pid := os.fork()):
+        if not (pid := fork_flushed()):
             control.close()
             _run_and_exit(lambda: work(line))
     return pid
