@@ -7,8 +7,6 @@ one that is mounted into a container, is overwritten with the draft's bytes inst
 from __future__ import annotations
 
 import errno
-import gc
-import io
 import os
 import shutil
 import tempfile
@@ -83,12 +81,3 @@ def sync(path: Path) -> None:
         is_closed_folder = is_folder and error.errno in (errno.EBADF, *_FORBIDDEN)
         if error.errno not in _UNSUPPORTED and not is_closed_folder:
             raise
-
-
-def flush_files() -> None:
-    """Write out every open file. A signal skips that, and a normal exit may for one in a cycle."""
-    gc.unfreeze()  # Frozen objects are neither listed here, nor closed at exit.
-    kinds = {io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom}
-    for file in [each for each in gc.get_objects() if type(each) in kinds]:
-        with suppress(OSError, ValueError):
-            file.flush()
