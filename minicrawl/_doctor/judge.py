@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 from collections.abc import Iterator, Sized
 from functools import cache
 from textwrap import shorten
@@ -120,10 +121,10 @@ class Judge:
         except (TypeError, ValueError):
             return None
         is_whole = len(names) == len(node.keywords) and not is_starred
-        count = 0 if is_starred else len(node.args)
+        given = [None] * inspect.ismethod(function) + ([] if is_starred else node.args)
         try:
             bind = signature.bind if is_whole else signature.bind_partial
-            bind(*range(count + inspect.ismethod(function)), **dict.fromkeys(names))
+            _refuse_stray_spider(bind(*given, **dict.fromkeys(names)), path)
         except TypeError as error:
             text = f"`{_short(node.func)}()` takes other arguments in minicrawl: {error}."
             return Fault(Kind.FAILS, text, ("TypeError",))
@@ -136,6 +137,15 @@ class Judge:
         if not is_ours(owner.__name__ if isinstance(owner, ModuleType) else type(owner).__module__):
             return None
         return Fault(Kind.UNCHECKED, f"`{_short(node)}` computes the name of an attribute.")
+
+
+def _refuse_stray_spider(call: inspect.BoundArguments, path: Path) -> None:
+    """Scrapy's engine took the spider last, where a method of that name may now take another."""
+    for name, value in call.arguments.items():
+        is_spider = isinstance(value, ast.expr) and ast.unparse(value).split(".")[-1] == "spider"
+        annotation = str(call.signature.parameters[name].annotation)
+        if is_spider and "engine" in path and not re.search("Any|object|Spider|empty", annotation):
+            raise TypeError(f"the spider would be taken for {name}")
 
 
 def _is_own(path: Path) -> bool:

@@ -64,6 +64,7 @@ PLUGIN = """
         def calls(self, request, spider, *more):
             self._c.engine.crawl(request, spider)
             self._c.engine.crawl(*more)
+            self._c.engine.schedule(request, spider)  # fails
             self._c.engine.pause(spider)  # fails
             scrapy.Request("data:,", absent=1)  # fails
 
