@@ -9,6 +9,8 @@ import unittest
 from argparse import ArgumentParser, Namespace
 from typing import TYPE_CHECKING, Any
 
+from twisted.python.failure import Failure
+
 from minicrawl._components.loading import load_component
 from minicrawl._log import counted, printable
 from minicrawl.commands import ScrapyCommand, _pairs
@@ -36,11 +38,11 @@ class TextTestResult(unittest.TextTestResult):
 
     def addError(self, test: unittest.TestCase, err: Any) -> None:
         super().addError(test, err)
-        self.errors[-1] = (test, _explain(err[1]))
+        self.errors[-1] = (test, _explain(err[1], err[2]))
 
     def addFailure(self, test: unittest.TestCase, err: Any) -> None:
         super().addFailure(test, err)
-        self.failures[-1] = (test, _explain(err[1]))
+        self.failures[-1] = (test, _explain(err[1], err[2]))
 
     def printSummary(self, start: float, stop: float) -> None:
         counts = {"failures": len(self.failures), "errors": len(self.errors)}
@@ -140,12 +142,12 @@ class Command(ScrapyCommand):
         add_built_in(crawler.settings, "EXTENSIONS", "minicrawl.extensions.summary.Summary", None)
         crawler.start_from = lambda: manager.from_spider(crawler.spider, results)
         crawling: Any = self.crawler_process.crawl(crawler, **arguments)
-        crawling.addErrback(lambda failure: add_error(case, results, failure.value))
+        crawling.addErrback(lambda failure: add_error(case, results, failure))
 
 
-def _explain(error: BaseException) -> str:
+def _explain(error: BaseException, frames: Any) -> str:
     from minicrawl.spidermiddlewares.httperror import HttpError
 
     if isinstance(error, HttpError):
         return printable(f"HTTP status {error.response.status} from {error.response.url}\n")
-    return describe(error).replace("minicrawl: ", "", 1) + "\n"
+    return describe(Failure(error, type(error), frames)).replace("minicrawl: ", "", 1) + "\n"

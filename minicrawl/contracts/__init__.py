@@ -164,8 +164,7 @@ class ContractsManager:
 
         def fail(failure: Failure) -> None:
             note_answer()
-            assert failure.value is not None
-            add_error(Case.of(method, "errback"), results, failure.value)
+            add_error(Case.of(method, "errback"), results, failure)
 
         request.callback = call
         request.errback = fail

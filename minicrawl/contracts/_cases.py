@@ -7,6 +7,10 @@ from inspect import iscoroutine
 from typing import Any
 from unittest import TestCase, TestResult
 
+from twisted.python.failure import Failure
+
+from minicrawl._log import exc_info_of
+
 
 class Case(TestCase):
     """``subject`` is a spider's name, and usually one of its methods."""
@@ -37,7 +41,7 @@ def run_check(case: TestCase, results: TestResult, check: Callable[[Any], Any], 
             outcome.close()
             raise TypeError(f"{check.__qualname__} is never awaited. Make it a plain method.")
     except AssertionError as failure:
-        results.addFailure(case, _exc_info(failure))
+        results.addFailure(case, exc_info_of(failure))
     except Exception as error:
         add_error(case, results, error)
     else:
@@ -45,9 +49,5 @@ def run_check(case: TestCase, results: TestResult, check: Callable[[Any], Any], 
     results.stopTest(case)
 
 
-def add_error(case: TestCase, results: TestResult, error: BaseException) -> None:
-    results.addError(case, _exc_info(error))
-
-
-def _exc_info(error: BaseException) -> Any:
-    return type(error), error, error.__traceback__
+def add_error(case: TestCase, results: TestResult, error: Failure | BaseException) -> None:
+    results.addError(case, exc_info_of(error))

@@ -39,8 +39,8 @@ def project(tmp_path, site):
         class Fussy(Gone):
             name = "fussy"
 
-            def __init__(self, origin, **more):
-                pass
+            def __init__(self, **more):
+                more["origin"]
 
         class Plain(scrapy.Spider):
             name = "plain"
@@ -84,6 +84,7 @@ def test_each_kind_of_fault_is_shown_and_the_status_is_1(project):
         "ERROR: [gone] parse (errback)",
         "HTTP status 404",
         "ERROR: [fussy] (start)",
+        'more["origin"]',
     ]:
         assert part in result.stderr
     assert result.stderr.endswith("FAILED (failures=1, errors=2)\n")
