@@ -179,7 +179,8 @@ class SignalManager:
             if hasattr(self.sender, "failures"):
                 self.sender.failures.record("code", failure, where=where)
             else:
-                logger.error("The signal receiver %s raised", where, exc_info=failure.value)
+                raised: Any = failure.type, failure.value, failure.getTracebackObject()
+                logger.error("The signal receiver %s raised", where, exc_info=raised)
         return failure
 
     def _failed_later(self, failure: Failure, receiver: Receiver, expected: Expected) -> _Raised:
