@@ -137,7 +137,7 @@ def test_curl_as_a_browser_copies_it():
 def test_curl_options():
     assert Request.from_curl("curl -G a.test/ --data-urlencode 'q=a b'").url == URL + "?q=a+b"
     with pytest.warns(UserWarning, match="--retry"):
-        assert Request.from_curl("curl --retry 3 http://a.test").url == URL
+        assert Request.from_curl("curl --retry 3 http://a.test/").url == URL
     for command in ("wget a.test", "curl", "curl a.test --retry", "curl a.test -H"):
         with pytest.raises(ValueError, match="curl"):
             Request.from_curl(command, ignore_unknown_options=False)
