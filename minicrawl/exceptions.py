@@ -24,6 +24,7 @@ __all__ = [
     "InvalidRequestError",
     "NotConfigured",
     "NotSupported",
+    "RenderError",
     "RescheduleLimitError",
     "ResponseDataLossError",
     "ScrapyDeprecationWarning",
@@ -156,6 +157,10 @@ class TunnelError(DownloadFailedError):
     def __init__(self, message: str = "", status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class RenderError(DownloadError):
+    """The browser could not do what ``meta["render"]`` asked for."""
 
 
 class CertificateError(DownloadError):

@@ -34,10 +34,13 @@ class TrialCommand(BaseRunSpiderCommand):
         add("--spider", metavar="NAME", help="use the project's spider NAME, or that in NAME.py")
         text = "pass an argument to the spider"
         add("-a", dest="spargs", action="append", default=[], metavar="NAME=VALUE", help=text)
+        add("--render", action="store_true", help="give pages as a browser leaves them")
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         allow_any_character()
         self.settings.update(_QUIET, SETTINGS_PRIORITIES["cmdline"] - 1)
+        if opts.render:
+            self.settings.set("RENDER", True, "cmdline")
         if self.takes_outputs:
             super().process_options(args, opts)
         else:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 Call = Callable[..., Any]
 
 AFTER_POST = "_after_post"  # In the meta of a redirect whose chain began with a form.
+TAKES_NO_TURN = "_takes_no_turn"  # In meta: a part of a page, which has had its host's turn.
 SENT_UNDER = "_session_id"  # In meta: the session that a request went out under.
 
 # Signals between built-in components.

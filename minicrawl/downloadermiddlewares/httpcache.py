@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import json
 import logging
 from email.utils import formatdate
+from hashlib import sha1
 from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import quote
 
 from twisted.internet.error import ConnectError, ConnectionClosed
 
@@ -13,6 +16,7 @@ from minicrawl._async.blocking import wait_for
 from minicrawl._async.coroutines import is_pending, to_deferred
 from minicrawl._components.loading import load_component
 from minicrawl.downloadermiddlewares._caveats import Caveat
+from minicrawl.downloadermiddlewares.render import default_wish, wish_of
 from minicrawl.exceptions import (
     ConfigurationError,
     DownloadFailedError,
@@ -36,7 +40,7 @@ logger = logging.getLogger(__name__)
 _CONDITIONS = (b"If-None-Match", b"If-Modified-Since")
 _ADDED = "_cache_conditions"
 _OF_THE_BODY = (b"Content-Length", b"Content-Encoding", b"Content-Type", b"Transfer-Encoding")
-_CUT_SHORT = frozenset(["dataloss", "download_stopped"])
+_CUT_SHORT = frozenset(["dataloss", "download_stopped", "incomplete"])
 _RETRY_COUNTERS = ("retry_times", "proxy_retry_times", "_proxies_tried")
 _STALE = "Stale copies from the cache that stood in for errors: %s, such as %s"
 
@@ -56,6 +60,7 @@ class HttpCacheMiddleware(WaitsInHooks):
         self.storage = load_component(settings["HTTPCACHE_STORAGE"], "HTTPCACHE_STORAGE")(settings)
         self.ignore_missing = settings.getbool("HTTPCACHE_IGNORE_MISSING")
         self._refresh_retries = settings.getbool("HTTPCACHE_REFRESH_RETRIES")
+        self._default_wish = default_wish(settings)
         self.stats = stats
         self._spider: Spider | None = None
 
@@ -166,7 +171,8 @@ class HttpCacheMiddleware(WaitsInHooks):
         """A cache that fails costs no page."""
         try:
             method = getattr(self.storage, f"{verb}_response")
-            return _settled(method(spider or self._spider or self.crawler.spider, request, *more))
+            key = _key_for(request, self._default_wish)
+            return _settled(method(spider or self._spider or self.crawler.spider, key, *more))
         except Exception as error:
             counter = f"httpcache/{verb}_error"
             if not self.stats.get_value(counter):
@@ -176,6 +182,21 @@ class HttpCacheMiddleware(WaitsInHooks):
                 )
             self.stats.inc_value(counter)
             return None
+
+
+def _key_for(request: Request, default_wish: Any) -> Request:
+    """A rendered page is kept under another URL, which any storage tells apart."""
+    wish = wish_of(request, default_wish)
+    if not wish and not request.meta.get("playwright"):
+        return request
+    digest = sha1(json.dumps(wish, default=str).encode(), usedforsecurity=False).hexdigest()
+    address = request.url.partition("#")[0]
+    mark = f"_rendered={digest[:16]}"
+    if fragment := request.url.partition("#")[2]:  # Scripts choose the page by it.
+        mark += f"-{quote(fragment, safe='')}"
+    return request.replace(
+        url=f"{address}{'&' if '?' in address else '?'}{mark}", meta=request.meta
+    )
 
 
 def _take_back_question(request: Request) -> Response | None:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from minicrawl import signals
 from minicrawl._log import counted
+from minicrawl.downloadermiddlewares.render import MAX_LOOKS, SHELLS
 from minicrawl.extensions.feedexport import FeedExporter
 
 if TYPE_CHECKING:
@@ -55,6 +56,8 @@ class Summary:
             lines.append(f"The job has had {counted(in_job, 'item')} from all machines and runs.")
         elif not items:
             lines.append(f"No items. The likely cause: {self._why_no_items(causes)}")
+        if items and self._found_only_shells():
+            lines.append(f"If items lack values: {_SHELLS}")
         is_job = crawler.settings["JOBDIR"] or crawler.settings["JOB_STORE_URL"]
         if is_job and reason not in ("finished", "job_error"):
             lines.append("The same command resumes the job.")
@@ -78,8 +81,14 @@ class Summary:
             return [f"Items went to {', '.join(type(each).__name__ for each in pipelines)}"]
         return ["The items went to no feed and no pipeline. To keep them, add -O items.json"]
 
+    def _found_only_shells(self) -> bool:
+        shells: int = self.crawler.stats.get_value(SHELLS, 0)
+        return shells >= min(MAX_LOOKS, max(1, self.crawler.failures.successes / 2))
+
     def _why_no_items(self, causes: list[Cause]) -> str:
         failures = self.crawler.failures
+        if self._found_only_shells():
+            return _SHELLS
         decisive = [cause for cause in causes if cause.kind in ("code", "export")] or causes
         if not decisive:
             return self._why_no_items_when_nothing_failed()
@@ -104,6 +113,10 @@ class Summary:
         return "there were no start requests. Set start_urls, or define start()."
 
 
+_SHELLS = (
+    "the pages are empty shells that need JavaScript. To render them, run "
+    """`pip install 'minicrawl[browser]'`, and add -s RENDER=auto or meta={"render": True}."""
+)
 _ADVICE = {
     "robots.txt": " The site asks not to be crawled there; ROBOTSTXT_OBEY decides.",
     "offsite": " Check allowed_domains.",

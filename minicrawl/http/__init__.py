@@ -8,6 +8,7 @@ from minicrawl.http.request.rpc import XmlRpcRequest
 from minicrawl.http.response import Response
 from minicrawl.http.response.html import HtmlResponse
 from minicrawl.http.response.json import JsonResponse
+from minicrawl.http.response.rendered import RenderedResponse
 from minicrawl.http.response.text import TextResponse
 from minicrawl.http.response.xml import XmlResponse
 
@@ -17,6 +18,7 @@ __all__ = [
     "HtmlResponse",
     "JsonRequest",
     "JsonResponse",
+    "RenderedResponse",
     "Request",
     "Response",
     "TextResponse",

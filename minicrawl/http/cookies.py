@@ -342,6 +342,12 @@ def _is_public_suffix(domain: str) -> bool:
     return not domain[-1].isdigit() and bool(_suffix_list().is_public(domain))
 
 
+@lru_cache(maxsize=4096)
+def site_of(host: str) -> str:
+    """The widest domain whose cookies a host may share."""
+    return next((name for name in _domains_of(host) if not _is_public_suffix(name)), host)
+
+
 @cache
 def _suffix_list() -> Any:
     from publicsuffixlist import PublicSuffixList

@@ -47,6 +47,7 @@ DOWNLOADER_MIDDLEWARES_BASE = {
     "minicrawl.downloadermiddlewares.httpproxy.HttpProxyMiddleware": 750,
     "minicrawl.downloadermiddlewares.stats.DownloaderStats": 850,
     "minicrawl.downloadermiddlewares.httpcache.HttpCacheMiddleware": 900,
+    "minicrawl.downloadermiddlewares.render.RenderMiddleware": 995,
 }
 SPIDER_MIDDLEWARES: dict[Any, int | None] = {}
 SPIDER_MIDDLEWARES_BASE = {
@@ -217,6 +218,12 @@ PROXY_REST_MAX_SECONDS = 900
 PROXY_MAX_TRIES = 5
 PROXY_STICKY_COOKIEJARS = False
 DOWNLOADER_STATS = True
+
+# Rendering
+RENDER: Any = False
+RENDER_MAX_PAGES = 4
+RENDER_TIMEOUT = 30.0
+RENDER_LAUNCH_OPTIONS: dict[str, Any] = {}
 
 # Spider middlewares
 HTTPERROR_ALLOWED_CODES: list[int] = []

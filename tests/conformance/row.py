@@ -22,6 +22,7 @@ class Row:
     # More pages for the site, by path.
     pages: dict = field(default_factory=dict)
     status: int = 0
+    needs_browser: bool = False  # Then its cells are run by tests/browser.
     feed: str = "items.jsonl"  # where the items end up
     # Called with the finished Cell, to make further assertions.
     check: Callable | None = None

@@ -25,7 +25,7 @@ def cell(request, row, mode, launcher, site, tmp_path):
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("row", BY_NAME)
+@pytest.mark.parametrize("row", [name for name, row in BY_NAME.items() if not row.needs_browser])
 def test_cell(cell):
     reasons = [word for trait, word in cell.row.refused.items() if trait in cell.traits]
     if reasons:

@@ -13,6 +13,7 @@ from minicrawl.core.downloader.facade import DownloaderFacade
 from minicrawl.core.downloader.facade import _get_concurrency_delay as _get_concurrency_delay
 from minicrawl.core.downloader.handlers import DownloadHandlers
 from minicrawl.core.downloader.middleware import DownloaderMiddlewareManager
+from minicrawl.core.events import TAKES_NO_TURN
 from minicrawl.core.slots import Slot, Slots
 from minicrawl.http import Request, Response
 from minicrawl.interfaces import IDownloader
@@ -57,6 +58,8 @@ class Downloader(DownloaderFacade):
         return self.handlers.close()
 
     def _enter_slot(self, request: Request) -> Deferred[Response]:
+        if TAKES_NO_TURN in request.meta:
+            return self.handlers.download_request(request)
         slot = self.slots.slot(self.get_slot_key(request))
         # Noted for those who read it, unless the user chose a key of another type.
         if type(request.meta.get("download_slot")) in (type(None), type(slot.key)):

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any
 
 from minicrawl.core.values import Unstorable, ValueCodec
-from minicrawl.http import Response, TextResponse
+from minicrawl.http import RenderedResponse, Response, TextResponse
 
 logger = logging.getLogger("minicrawl.extensions.httpcache")
 
@@ -17,7 +17,7 @@ _OF_THE_CACHE = ("cached", "stale")
 def describe_class(response: Response, spider: Any) -> dict[str, Any]:
     cls = type(response)
     facts: dict[str, Any] = {"class": f"{cls.__module__}:{cls.__qualname__}"}
-    if cls.__module__.startswith("minicrawl.http."):
+    if cls.__module__.startswith("minicrawl.http.") and cls is not RenderedResponse:
         return facts
     own = {
         name: value
