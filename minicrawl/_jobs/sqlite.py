@@ -127,7 +127,8 @@ class SqliteStore(JobStore):
         )
         raise JobFinished(
             f"The job in {directory} is finished, so there is nothing to do. To start anew, "
-            f"pass --anew, delete that directory or use another JOBDIR.{retry if failed else ''}"
+            "pass --anew or set JOB_ANEW, delete that directory, or use another JOBDIR."
+            + (retry if failed else "")
         )
 
     # Opening and closing

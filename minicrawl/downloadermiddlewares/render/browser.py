@@ -57,11 +57,14 @@ class _Process:
         session = await self.browser.new_browser_cdp_session()
         answer = await session.send("SystemInfo.getProcessInfo")
         self.pid = next(each["id"] for each in answer["processInfo"] if each["type"] == "browser")
+        await session.detach()
 
     async def close_tab(self, tab: Tab) -> None:
         self.tabs -= 1
         try:
-            await asyncio.wait_for(tab.page.context.close(), ANSWER_SECONDS)
+            async with asyncio.timeout(ANSWER_SECONDS):
+                await tab.page.context.close()
+                await self.ask_pid()  # Closing does not fail in a browser that has died.
         except (Error, TimeoutError):
             self.give_up()
 
@@ -84,7 +87,6 @@ class Browser:
     """``show`` and ``close`` are for the reactor. The caller keeps to ``max_tabs`` at a time."""
 
     def __init__(self, launch_options: dict[str, Any], max_tabs: int) -> None:
-        self.starts = 0
         self._launch_options = launch_options
         self._max_tabs = max_tabs
         self._process: _Process | None = None
@@ -132,10 +134,10 @@ class Browser:
         return sight
 
     async def _tab_for(self, process: _Process, profile: Profile) -> Tab:
-        tab = next((each for each in reversed(process.idle) if each.profile == profile), None)
-        if tab is not None:
-            process.idle.remove(tab)
-            return tab
+        fitting = [each for each in process.idle if each.profile == profile and each.is_sound]
+        if fitting:
+            process.idle.remove(fitting[-1])
+            return fitting[-1]
         process.tabs += 1
         if process.tabs > self._max_tabs and process.idle:
             await process.close_tab(process.idle.pop(0))
@@ -149,7 +151,6 @@ class Browser:
                 await process.stop()
             if self._process is None:
                 self._process = await self._start()
-                self.starts += 1
             return self._process
 
     async def _start(self) -> _Process:
