@@ -12,13 +12,14 @@ from pathlib import Path
 from typing import Any
 from urllib.error import HTTPError
 from urllib.parse import unquote, urlsplit
-from urllib.request import HTTPRedirectHandler, Request, build_opener
+from urllib.request import HTTPRedirectHandler, HTTPSHandler, Request, build_opener
 
 from minicrawl._async.blocking import LOCAL, REMOTE, in_thread
 from minicrawl._async.coroutines import returns_deferred
 from minicrawl._async.disk import replace_file
 from minicrawl._explain.secrets import Masker
 from minicrawl._log import counted, printable
+from minicrawl._transport.authorities import client_context
 from minicrawl.core.figures import FAILED, FAILURES, GONE, MISLED, MISLED_DUPLICATE, OK, RAISED
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.extensions.checks._rules import check_where_to_tell
@@ -52,7 +53,7 @@ async def tell_outcome(crawler: Any, trouble: Exception | None) -> None:
     if settings["NOTIFY_URL"]:
         url = str(settings["NOTIFY_URL"])
         try:
-            await in_thread(REMOTE, _post, url, data)
+            await in_thread(REMOTE, _post, url, data, settings["DOWNLOAD_CA_FILE"])
         except Exception as error:  # Only its host is named: a webhook's path is its password.
             cause = error if isinstance(error, OSError) else type(error).__name__
             logger.error("Cannot notify NOTIFY_URL, at %s: %s", urlsplit(url).hostname, cause)
@@ -139,16 +140,18 @@ class _NoRedirects(HTTPRedirectHandler):
         return None
 
 
-def _post(url: str, data: bytes) -> None:
+def _post(url: str, data: bytes, ca_file: str | None) -> None:
     parts = urlsplit(url)
     headers = {"Content-Type": "application/json", "User-Agent": "minicrawl"}
     login, _, host = parts.netloc.rpartition("@")
     if login:
         headers["Authorization"] = f"Basic {b64encode(unquote(login).encode()).decode()}"
     request = Request(parts._replace(netloc=host).geturl(), data, headers)
+    secure = HTTPSHandler(context=client_context(verify=True, ca_file=ca_file))
+    opener = build_opener(_NoRedirects, secure)
     for pause in (*PAUSES, None):
         try:
-            build_opener(_NoRedirects).open(request, timeout=TIMEOUT_SECONDS).close()
+            opener.open(request, timeout=TIMEOUT_SECONDS).close()
             return
         except OSError as error:
             is_final = isinstance(error, HTTPError) and error.code < 500 and error.code != 429

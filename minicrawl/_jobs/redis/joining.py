@@ -98,7 +98,10 @@ async def join(
 
 
 def _finished(name: str, anew_after: float | None) -> JobFinished:
-    advice = "To start anew, pass --anew, use another JOB_NAME, or run: minicrawl job URL --delete"
+    advice = (
+        "To start anew, pass --anew or set JOB_ANEW, use another JOB_NAME, "
+        "or run: minicrawl job URL --delete"
+    )
     if anew_after is not None:
         advice = (
             "This machine counts as late for it: --anew starts it again only once its last "
