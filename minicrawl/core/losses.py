@@ -7,7 +7,7 @@ unsettled, so a kill finds them still queued.
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol, cast
 
 from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
 
 PROBE = "_outage_probe"  # In the meta of a request to a paused host: its own timeout.
+HOSTS_TOPIC = "host"
 LOOK_SECONDS = 0.5
 
 
@@ -28,6 +29,12 @@ class HostDownError(DownloadError):
 
 class OutageError(Exception):
     """So much was lost that the crawl is not to be trusted."""
+
+
+class HostWatch(Protocol):
+    """The holder of the facts in ``HOSTS_TOPIC``."""
+
+    def is_main_host_down(self) -> bool: ...
 
 
 class Losses:
@@ -65,8 +72,10 @@ class Losses:
         if is_fatal:
             self._crawler.checkpoints.has_work_left = True
             advice = "The job keeps them: run the same command again." if self._verdicts else ""
+            rest = ", with whatever they lead to: the host is still down"
             error = OutageError(
-                f"{self._count} of {self._total()} requests were lost to an outage. "
+                f"{self._count} of {self._total()} requests were lost to an outage"
+                f"{rest if self._is_main_host_down() else ''}. "
                 + (advice or "With a JOBDIR, a second run would fetch only those.")
             )
             self._crawler.failures.record("run", error, self._example)
@@ -91,7 +100,12 @@ class Losses:
         return answered + max(self._count, self._crawler.failures.counts["download"])
 
     def _are_too_many(self) -> bool:
-        return self._count > 0 and 10 * self._count >= self._total()
+        return self._count > 0 and (10 * self._count >= self._total() or self._is_main_host_down())
+
+    def _is_main_host_down(self) -> bool:
+        """Then nobody knows how much lies behind the lost pages."""
+        hosts = cast("HostWatch | None", self._crawler.shared.holders.get(HOSTS_TOPIC))
+        return hosts is not None and hosts.is_main_host_down()
 
     def _settle(self, are_kept: bool) -> None:
         failure = Failure(Unfinished("Its host was down.")) if are_kept else None

@@ -3,9 +3,18 @@
     answering --> suspected --> paused --> given up
         ^-------------'------------'----------'  any answer
 
-A few different pages that fail in a row may be broken ones, so a page that has answered is asked
-for again. If that fails too, the host is paused. Its own requests are then the probes, one at a
-time, and each that fails goes back to the queue with its retries unspent.
+Pages that fail may be broken ones. So after a few in a row, and before any is given up, a *known
+page* is asked for: one that has answered lately and, if that fails, the host's first.
+
+    known pages that fail   taken for                   pages not yet tried
+    all                     an outage                   wait, and fail with it
+    some                    one behind a cache          scout between pauses, and fail with it
+    none                    broken pages, unless they   are all sent
+                            are most of the host
+
+While the host is paused its own requests are the probes, one at a time, and each that fails goes
+back to the queue with its retries unspent. They may be broken too, so the known page that failed is
+also asked for in each round.
 """
 
 from __future__ import annotations
@@ -15,12 +24,13 @@ import math
 from typing import TYPE_CHECKING, Any, Self
 
 from twisted.internet.defer import Deferred
-from twisted.python.failure import Failure
 
+from minicrawl._async.coroutines import returns_deferred
 from minicrawl._components.loading import load_component
 from minicrawl.core.losses import PROBE, HostDownError
 from minicrawl.downloadermiddlewares._hosts import (
-    SHARED_AT_ANSWER,
+    SUSPECT_AT_PAGES,
+    Extent,
     Host,
     Hosts,
     Outage,
@@ -41,13 +51,22 @@ logger = logging.getLogger(__name__)
 FIRST_PAUSE_SECONDS = 0.5
 MAX_PAUSE_SECONDS = 5
 MIN_PROBE_TIMEOUT = 5
-# So many new pages in a row, and nine for each answer, outweigh a known page: a cache may serve it.
+# So many new pages in a row, and two for each answer, outweigh known pages: a cache may serve them.
 OVERWHELMING_PAGES = 16
+SCOUTS_EACH_ROUND = 50
 # A crawl does not stand still for so few hosts, if they are a small part of it.
 FEW_HOSTS = 10
 _ROUTE_META = ("proxy", "bindaddress", "cookiejar", "download_slot", "download_verify_certificates")
 _CHECK = "_outage_check"
-_CHECK_META = ("dont_retry", "dont_cache", "dont_redirect", "dont_obey_robotstxt", "allow_offsite")
+_CHECK_META = (
+    "dont_retry",
+    "dont_cache",
+    "dont_redirect",
+    "dont_obey_robotstxt",
+    "allow_offsite",
+    "dont_sign_in",
+)
+_UNAVAILABLE = "HTTP status 503"
 
 
 class OutageMiddleware:
@@ -64,6 +83,8 @@ class OutageMiddleware:
         self._hosts = Hosts(crawler)
         self._down = self._hosts.down
         self._answers = 0
+        self._max_retries = settings.getint("RETRY_TIMES")
+        self._do_retries_come_last = settings.getint("RETRY_PRIORITY_ADJUST") < 0
         codes = map(int, settings.getlist("RETRY_HTTP_CODES"))
         self._codes = {code for code in codes if code >= 500}
         self._errors = tuple(
@@ -90,11 +111,11 @@ class OutageMiddleware:
         url = request.url
         origin = origin_of(url)
         host = self._hosts.get(origin)
-        if host and host.answers >= SHARED_AT_ANSWER and not (host.streak or host.outage):
+        if host and host.answers < host.look_at:
             host.answers += 1
             self._answers += 1
         elif url.startswith("http") and "cached" not in response.flags:
-            self._answered(host, request, status)
+            self._answered(host, request, response)
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> Any:
@@ -109,7 +130,7 @@ class OutageMiddleware:
 
     # Telling an outage from broken pages
 
-    def _answered(self, host: Host | None, request: Request, status: int) -> None:
+    def _answered(self, host: Host | None, request: Request, response: Response) -> None:
         if _CHECK in request.meta:
             return
         if _is_robots_txt(request) and not (host and host.outage):
@@ -119,81 +140,118 @@ class OutageMiddleware:
         self._answers += 1
         host.streak = None
         if host.outage is not None:
-            seconds = self.crawler.clock.seconds() - host.outage.since
-            logger.info("%s answers again, after %.0f seconds", host.name, seconds)
-            self._hosts.end_outage(host)
-            self._hosts.publish(host)
-        if host.answers <= SHARED_AT_ANSWER and not _is_robots_txt(request):
-            self._hosts.introduce(host, request, status)
+            self._resume(host)
+        if not _is_robots_txt(request):
+            self._hosts.note_answer(host, request, response)
 
     def _failed(self, request: Request, cause: str, otherwise: Response | None) -> Any:
         host = self._hosts.get(origin_of(request.url))
         if host is None or request.meta.get("dont_retry"):
             return otherwise
-        if host.outage is None:
-            streak = host.streak = host.streak or Streak()
-            self._suspect(host, streak, request, cause)
-            if streak.waiters is not None:
-                checked: Deferred[None] = Deferred()
-                streak.waiters.append(checked)
-                self.crawler.slots.park(request, checked)
-                return checked.addCallback(lambda _: self._keep(host, request, cause) or otherwise)
-        return self._keep(host, request, cause) or otherwise
-
-    def _suspect(self, host: Host, streak: Streak, request: Request, cause: str) -> None:
+        streak = host.begin_streak()
         page = hash((request.url, request.body))
-        if page in streak.pages:
-            return
+        is_new = page not in streak.pages and not request.meta.get("retry_times")
         streak.pages.add(page)
-        streak.first_attempts += not request.meta.get("retry_times")
-        is_overwhelming = streak.first_attempts >= max(OVERWHELMING_PAGES, 9 * host.answers)
-        if host.known_page is None:
-            if streak.first_attempts >= OVERWHELMING_PAGES // 2:
-                self._pause(host, request, cause)
-        elif host.answers and is_overwhelming:
-            self._pause(host, request, cause, is_partial=True)
-        # Every page waits for robots.txt, so no other can fail with it.
-        elif streak.waiters is None and (
-            len(streak.pages) >= streak.check_at or _is_robots_txt(request)
-        ):
-            streak.waiters = []
-            self._ask_for(host.known_page, request).addBoth(
-                self._checked, host, streak, request, cause
-            )
+        streak.first_attempts += is_new
+        if host.outage and host.outage.extent == "none" and is_new and not host.outage.is_given_up:
+            self._hosts.end_outage(host)  # There is more to try, so it is too early to wait.
+            self._hosts.publish(host)
+        if host.outage is None:
+            self._suspect(host, streak, request, cause, is_new)
+        elif host.outage.witness and streak.waiters is None and self._ends_round(host, is_new):
+            self._check(host, streak, host.outage.witness, request, cause)
+        if streak.waiters is None:
+            return self._keep(host, request, cause, is_new) or otherwise
+        checked: Deferred[None] = Deferred()
+        streak.waiters.append(checked)
+        self.crawler.slots.park(request, checked)
+        return checked.addCallback(lambda _: self._keep(host, request, cause, is_new) or otherwise)
 
-    def _ask_for(self, url: str, failed: Request) -> Deferred[Response]:
-        meta = {key: failed.meta[key] for key in _ROUTE_META if key in failed.meta}
-        meta |= dict.fromkeys((_CHECK, *_CHECK_META), True)
-        meta["retry_times"] = 1  # It is a repeat, to any middleware that treats those apart.
-        check = Request(url, NO_CALLBACK, meta=meta, dont_filter=True)
-        self._begin_probe(check)
-        self.crawler.stats.inc_value("outage/checks")
-        reply: Deferred[Response] = self.crawler.engine.download(check)
-        return reply
-
-    def _checked(
-        self, result: Response | Failure, host: Host, streak: Streak, request: Request, cause: str
+    def _suspect(
+        self, host: Host, streak: Streak, request: Request, cause: str, is_new: bool
     ) -> None:
-        if isinstance(result, Failure):
-            is_down = isinstance(result.value, self._errors)
-        else:
-            is_down = result.status in self._codes
-        streak.check_at = 2 * len(streak.pages)
-        if is_down and host.streak is streak and host.outage is None:
-            self._pause(host, request, cause)
-        waiters = streak.waiters or []
+        if streak.waiters is not None:
+            return
+        url = host.page_to_check(request.url)
+        is_overwhelming = streak.first_attempts >= max(OVERWHELMING_PAGES, 2 * host.answers)
+        are_all_tried = not is_new and self._do_retries_come_last
+        if url is None:
+            if streak.first_attempts >= OVERWHELMING_PAGES // 2:
+                self._pause(host, request, cause, "all")
+        elif host.answers and streak.checked and is_overwhelming and are_all_tried:
+            self._pause(host, request, cause, "none")
+        elif self._is_check_due(streak, request, cause):
+            self._check(host, streak, url, request, cause)
+
+    def _is_check_due(self, streak: Streak, request: Request, cause: str) -> bool:
+        unchecked = len(streak.pages) - streak.checked
+        if streak.checked and cause == _UNAVAILABLE:
+            return True  # Only an answer keeps the backoff from doubling for each broken page.
+        limit = request.meta.get("max_retry_times")
+        retries = request.meta.get("retry_times", 0)
+        is_last_attempt = retries >= int(self._max_retries if limit is None else limit)
+        # Every page waits for robots.txt, so no other can fail with it.
+        if is_last_attempt or _is_robots_txt(request):
+            return unchecked > 0
+        return unchecked >= min(max(SUSPECT_AT_PAGES, streak.checked), OVERWHELMING_PAGES)
+
+    @returns_deferred
+    async def _check(
+        self, host: Host, streak: Streak, url: str, failed: Request, cause: str
+    ) -> None:
+        """Pages that fail meanwhile wait for what it finds."""
+        waiters = streak.waiters = []
+        outage = host.outage
+        is_down = await self._is_down(url, failed)
+        streak.checked = len(streak.pages)
+        if is_down and outage is None:
+            since = self.crawler.clock.seconds()
+            first = host.first_page or url
+            is_partial = first != url and await self._is_down(first, failed) is False
+            if host.streak is streak and host.outage is None:
+                self._pause(host, failed, cause, "some" if is_partial else "all", url, since)
+        elif is_down is False and outage is not None and host.outage is outage:
+            host.streak = None
+            self._resume(host)
+        elif not is_down:  # A cache may hold this one and not the next.
+            host.recent_pages = (*host.recent_pages[1:], *host.recent_pages[:1])
         streak.waiters = None
         for waiter in waiters:
             if not waiter.called:  # Or the closing crawl has recalled it.
                 waiter.callback(None)
 
+    async def _is_down(self, url: str, failed: Request) -> bool | None:
+        """None if the request was not sent, or failed in a way that tells nothing."""
+        meta = {key: failed.meta[key] for key in _ROUTE_META if key in failed.meta}
+        meta |= dict.fromkeys((_CHECK, *_CHECK_META), True)
+        meta["retry_times"] = 1  # It is a repeat, to any middleware that treats those apart.
+        headers = {"Cache-Control": "no-cache"}
+        check = Request(url, NO_CALLBACK, headers=headers, meta=meta, dont_filter=True)
+        self._begin_probe(check)
+        self.crawler.stats.inc_value("outage/checks")
+        try:
+            response = await self.crawler.engine.download(check)
+        except Exception as error:
+            return isinstance(error, self._errors) or None
+        return response.status in self._codes
+
     # The outage
 
-    def _pause(self, host: Host, request: Request, cause: str, is_partial: bool = False) -> None:
+    def _pause(
+        self,
+        host: Host,
+        request: Request,
+        cause: str,
+        extent: Extent,
+        witness: str | None = None,
+        since: float | None = None,
+    ) -> None:
         slots = self.crawler.slots
         key = str(slots.key_of(request))
-        now = self.crawler.clock.seconds()
-        self._hosts.begin_outage(host, Outage(key, slots.slot(key).concurrency, now, is_partial))
+        since = self.crawler.clock.seconds() if since is None else since
+        self._hosts.begin_outage(
+            host, Outage(key, slots.slot(key).concurrency, since, extent, witness)
+        )
         self._hosts.publish(host)
         self.crawler.stats.inc_value("outage/count")
         logger.warning(
@@ -203,7 +261,24 @@ class OutageMiddleware:
             self._wait,
         )
 
-    def _keep(self, host: Host, request: Request, cause: str) -> Request | None:
+    def _resume(self, host: Host) -> None:
+        assert host.outage is not None
+        seconds = self.crawler.clock.seconds() - host.outage.since
+        logger.info("%s answers again, after %.0f seconds", host.name, seconds)
+        self._hosts.end_outage(host)
+        self._hosts.publish(host)
+
+    def _ends_round(self, host: Host, is_new: bool) -> bool:
+        """Whether a pause follows this failure."""
+        outage = host.outage
+        assert outage is not None
+        if outage.is_given_up:
+            return False
+        if is_new and outage.extent != "all" and outage.scouts < SCOUTS_EACH_ROUND:
+            return False
+        return outage.next_probe <= self.crawler.clock.seconds() < outage.since + self._wait
+
+    def _keep(self, host: Host, request: Request, cause: str, is_new: bool) -> Request | None:
         """The request to queue in place of one that has failed, if its host is to blame."""
         outage = host.outage
         if outage is None:
@@ -213,14 +288,15 @@ class OutageMiddleware:
         left = outage.since + self._wait - now
         step = -1
         if not outage.is_given_up:
-            is_new_round = now >= outage.next_probe
+            is_new_round = self._ends_round(host, is_new)
+            outage.scouts = 0 if is_new_round else outage.scouts + is_new
             if left <= 0 or (is_new_round and self._is_holding_up_the_crawl(outage)):
                 self._give_up(host, outage, now)
             elif is_new_round:
                 # By turns the next probe is this page, since some sites fail every first
                 # attempt, and another, since this one may be broken.
                 outage.rounds += 1
-                step = 1 if outage.rounds % 2 else -2
+                step = 1 if outage.rounds % 2 and outage.extent == "all" else -2
                 outage.pause = min(2 * outage.pause or FIRST_PAUSE_SECONDS, MAX_PAUSE_SECONDS)
                 outage.next_probe = now + min(outage.pause, left)
                 outage.answers_elsewhere = self._answers
@@ -238,12 +314,11 @@ class OutageMiddleware:
         return are_few and 10 * sum(host.answers for host in failing) < self._answers
 
     def _give_up(self, host: Host, outage: Outage, now: float) -> None:
-        outage.is_given_up = True
         outage.next_probe = now + self._wait
-        self._hosts.widen(outage)
+        self._hosts.give_up(outage, self._hosts.share_of(host))
         self._hosts.publish(host)
         logger.warning(
-            "%s is still down after %.0f seconds. Its requests now fail without being sent.",
+            "%s is still down after %.0f seconds. Its requests no longer wait for it.",
             host.name,
             now - outage.since,
         )
@@ -251,11 +326,12 @@ class OutageMiddleware:
     def _probe_or_refuse(self, host: Host, request: Request) -> None:
         outage = host.outage
         assert outage is not None
-        if outage.is_given_up:
+        is_owed_a_try = outage.extent == "none" and not request.meta.get("retry_times")
+        if outage.is_given_up and not is_owed_a_try and _CHECK not in request.meta:
             now = self.crawler.clock.seconds()
             outage.refused += 1
             # If a part of the site works, ever rarer samples of the queue may find more of it.
-            is_sample = outage.is_partial and outage.refused.bit_count() == 1
+            is_sample = outage.extent == "some" and outage.refused.bit_count() == 1
             if now < outage.next_probe and not is_sample:
                 raise self._loss(host)
             outage.next_probe = now + max(self._wait, MAX_PAUSE_SECONDS)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import cli
 from tests.support.feeds import read
-from tests.support.site import Reply
+from tests.support.site import Reply, Site
 
 SPIDER = """
     import minicrawl
@@ -13,7 +13,10 @@ SPIDER = """
         name = "shop"
 
         def start_requests(self):
-            return (minicrawl.Request(f"{self.origin}/{n}") for n in range(100))
+            origins = [self.origin] * 100
+            if hasattr(self, "lesser"):
+                origins[:12] = [self.lesser] * 12
+            return (minicrawl.Request(f"{origin}/{n}") for n, origin in enumerate(origins))
 
         def parse(self, response):
             yield {"url": response.url}
@@ -58,9 +61,20 @@ def test_the_same_command_fetches_what_an_outage_cost(job, site, tmp_path):
     assert urls == sorted(site.url(f"/{number}") for number in range(100))
 
 
+def test_a_job_whose_main_host_is_down_at_the_end_keeps_even_a_few(job, site, tmp_path):
+    for answers, status in [(98, 1), (100, 0)]:
+        serve(site, answers)
+        done = crawl(site, tmp_path, job[1])
+        assert done.returncode == status, done.stderr
+        assert ("still down" in done.stderr) == bool(status), done.stderr
+    assert len(read(tmp_path / "items.jsonl")) == 100
+
+
 def test_a_few_lost_requests_are_failures_of_a_finished_job(job, site, tmp_path):
-    serve(site, 91)
-    done = crawl(site, tmp_path, job[1])
+    serve(site, 100)
+    with Site() as lesser:
+        serve(lesser, 4)
+        done = crawl(site, tmp_path, [*job[1], f"-alesser={lesser.origin}"])
     assert done.returncode == 0, done.stderr
     report = cli.run("job", job[0], cwd=tmp_path).stdout
     assert "HostDownError" in report

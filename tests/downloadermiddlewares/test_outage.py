@@ -2,6 +2,7 @@ import pytest
 
 from minicrawl import Request
 from minicrawl.exceptions import ConfigurationError, DownloadConnectionRefusedError
+from minicrawl.http.request import NO_CALLBACK
 from tests.support.crawling import spider
 from tests.support.simulation import Simulation, page
 
@@ -46,9 +47,121 @@ def test_past_the_bound_requests_fail_unsent_and_so_does_the_crawl(trouble):
     assert run.crawler.failed
 
 
-def test_less_than_a_tenth_is_ordinary_failures():
-    run = simulate(lambda now, url: now > 2.35, CONCURRENT_REQUESTS_PER_DOMAIN=8)
+def test_less_than_a_tenth_of_a_lesser_host_is_ordinary_failures():
+    urls = [*URLS, *(f"http://blog.test/{number}" for number in range(20))]
+    urls.sort(key=lambda url: int(url.rpartition("/")[2]))
+    run = simulate(lambda now, url: now > 0.25 and "blog" in url, urls=urls)
     assert 0 < run.stats["outage/lost"] < 20
+    assert not run.crawler.failed
+
+
+def chain(is_down, trouble, **settings):
+    """Fifty pages, each with ten files on another host and a link to the next."""
+
+    def follow(self, response):
+        number = int(response.url.rpartition("/")[2])
+        yield {"url": response.url}
+        for file in range(10):
+            self.crawler.engine.download(Request(f"http://cdn.test/{number}/{file}", NO_CALLBACK))
+        if number < 49:
+            yield Request(URLS[number + 1])
+
+    def web(request):
+        is_hit = "shop" in request.url and is_down(run, request.url)
+        return trouble(request) if is_hit else page(request)
+
+    run = Simulation(spider(start_urls=URLS[:1], parse=follow), settings, web)
+    return run.run()
+
+
+@pytest.mark.parametrize("retries", [0, 2])
+@pytest.mark.parametrize("trouble", [refuse, status(503)])
+def test_a_chain_of_pages_waits_for_its_host_and_fails_the_crawl_without_it(trouble, retries):
+    run = chain(
+        lambda run, url: len(run.items) >= 15 and run.clock.seconds() < 20,
+        trouble,
+        RETRY_TIMES=retries,
+    )
+    assert len(run.items) == 50
+    assert not run.crawler.failed
+    run = chain(lambda run, url: len(run.items) >= 15, trouble, RETRY_TIMES=retries)
+    assert run.stats["outage/lost"] == 1
+    assert 30 < run.clock.seconds() < 42
+    assert run.crawler.failed
+
+
+@pytest.mark.parametrize("back_at", [0, 10])
+def test_one_broken_page_at_the_end_of_a_chain_is_no_outage_even_after_one(back_at):
+    def is_down(run, url):
+        return url == URLS[15] or (len(run.items) >= 15 and run.clock.seconds() < back_at)
+
+    run = chain(is_down, status(500))
+    assert "outage/lost" not in run.stats
+    assert run.clock.seconds() < back_at + 6
+    assert not run.crawler.failed
+
+
+@pytest.mark.parametrize("code", [502, 503])
+@pytest.mark.parametrize("good", [10, 40, 170])
+def test_an_outage_behind_a_cached_front_page_is_waited_for_within_the_bound(code, good):
+    dead = set(URLS[good:])
+
+    def until(seconds):
+        has_begun = []
+
+        def is_down(now, url):
+            if url in dead:
+                has_begun.append(now)
+            return has_begun and now < seconds and url != URLS[0]
+
+        return simulate(is_down, status(code))
+
+    assert len(until(20).items) == 200
+    run = until(3600)
+    assert 30 < run.clock.seconds() < 38
+    assert len(run.sent) < 230
+    assert run.stats["outage/lost"] == 200 - len(run.items)
+    assert run.crawler.failed
+
+
+@pytest.mark.parametrize("code", [502, 503])
+def test_a_cache_that_holds_every_known_page_does_not_hide_the_loss_of_most(code):
+    run = simulate(lambda now, url: url not in URLS[:40], status(code))
+    assert set(URLS) <= set(run.urls)
+    assert run.stats["outage/lost"] == 160
+    assert run.clock.seconds() < 80
+    assert run.crawler.failed
+
+
+@pytest.mark.parametrize("adjust", [-1, 1])
+@pytest.mark.parametrize("count", [30, 100])
+def test_a_broken_section_that_comes_first_does_not_hold_up_the_rest(count, adjust):
+    def index(self, response):
+        return [Request(url, self.product) for url in reversed(URLS[1:])]
+
+    def web(request):
+        return page(request, status=500 if request.url in URLS[1 : count + 1] else 200)
+
+    members = {"start_urls": URLS[:1], "parse": index, "product": parse}
+    run = Simulation(spider(**members), {"RETRY_PRIORITY_ADJUST": adjust}, web).run()
+    assert len(run.items) == 199 - count
+    assert "outage/lost" not in run.stats
+    assert run.clock.seconds() < 15
+    assert not run.crawler.failed
+
+
+@pytest.mark.parametrize("count", [30, 100])
+def test_nor_does_one_among_the_start_urls(count):
+    run = simulate(lambda now, url: url in URLS[1 : count + 1], status(500))
+    assert len(run.items) == 200 - count
+    assert run.clock.seconds() < 15
+    assert not run.crawler.failed
+
+
+def test_a_section_that_dies_midway_does_not_take_the_others_with_it():
+    run = simulate(lambda now, url: now > 0.55 and url in URLS[1:80], status(500))
+    assert {item["url"] for item in run.items} >= set(URLS[80:])
+    assert run.clock.seconds() < 15
     assert not run.crawler.failed
 
 
