@@ -2,7 +2,9 @@
 
 A sign-in has *worked* once a request that looked expired comes back good. Until then it counts as
 an attempt, like one that raised. If attempts mend nothing, either the sign-in is broken or the
-pages always look expired. A *witness*, a page that was good before, tells which.
+pages always look expired. *Witnesses*, pages that were good before, tell which. Only one that needs
+the session proves it sound. On the word of the others no more than two pages are blamed, which also
+bounds the sign-ins that mend nothing.
 
 Machines take turns. Each finds the last one's state, and adopts it if it is news.
 """
@@ -13,7 +15,7 @@ import logging
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 from uuid import uuid4
 
 from twisted.internet.defer import Deferred
@@ -25,11 +27,10 @@ from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._log import hide_passwords
 from minicrawl._session.attributes import Attributes
 from minicrawl._session.session import TOPIC, Session, State
-from minicrawl._session.signin import OUTSIDE, SignIn
+from minicrawl._session.signin import SignIn
+from minicrawl._session.witnesses import Verdict, Witnesses
 from minicrawl.core.start import _own_start
 from minicrawl.exceptions import CloseSpider, ConfigurationError, InvalidOutput
-from minicrawl.http import Request
-from minicrawl.spiders._session import expiry_test
 
 if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
@@ -38,6 +39,7 @@ logger = logging.getLogger("minicrawl.session")
 
 GOOD_RESPONSES = "session/good_responses"
 GOOD_FOR_EACH_BLAMED = 5
+MAX_BLAMED_WITHOUT_PROOF = 2
 BLAME_AFTER_ATTEMPTS = 2
 MAX_PAUSE_SECONDS = 300
 COOKIE_PATIENCE_SECONDS = 10
@@ -59,6 +61,7 @@ class Keeper:
                 "SESSION_MAX_ATTEMPTS must be 1 or more, and SESSION_RETRY_DELAY 0 or more."
             )
         self._attributes = Attributes(crawler)
+        self._witnesses = Witnesses(crawler, session)
         self._turn: Deferred[Any] | None = None
         self._work: Deferred[Any] | None = None
         self._is_closed = False
@@ -139,13 +142,20 @@ class Keeper:
         if old.attempts:
             await self._wait(self._pause_after(old.attempts), has_worked)
         attempts = 0 if has_worked() else old.attempts
-        if attempts >= min(BLAME_AFTER_ATTEMPTS, self._max_attempts):
-            is_sound = await self._is_witness_good()
-            if is_sound and self._may_blame(len(old.blamed) + len(session.suspects)):
+        old = old._replace(is_excused=old.is_excused and attempts > 0)
+        has_tried = attempts >= min(BLAME_AFTER_ATTEMPTS, self._max_attempts)
+        # A site that has forbidden one page may forbid many, which are not worth sign-ins each.
+        if has_tried or (old.blamed and session.private_page):
+            verdict = await self._witnesses.verdict()
+            may_blame = self._may_blame(len(old.blamed) + len(session.suspects), verdict)
+            if may_blame and (has_tried or verdict == "sound"):
                 blamed = [url for url, suspect in session.suspects.items() if suspect.times]
                 return old._replace(attempts=0 if blamed else attempts, blamed=old.blamed + blamed)
-            if not is_sound and session.last["good"] == old.id and session.witness:
-                attempts -= 1  # It has served pages, and has since expired in earnest.
+            has_served = session.last["good"] == old.id
+            if has_tried and has_served and verdict == "broken" and not old.is_excused:
+                # It may have expired in earnest. Only once, since those pages may be public.
+                attempts -= 1
+                old = old._replace(is_excused=True)
         if attempts >= self._max_attempts:
             example = hide_passwords(next(iter(session.suspects), ""))
             return State(
@@ -186,8 +196,9 @@ class Keeper:
         doubled = self._delay * 2.0 ** min(attempts - 1, 30)
         return float(min(doubled, max(self._delay, MAX_PAUSE_SECONDS)))
 
-    def _may_blame(self, pages: int) -> bool:
-        """The witness may be a public page, which looks good without any session."""
+    def _may_blame(self, pages: int, verdict: Verdict) -> bool:
+        if verdict != "sound" and (verdict != "likely" or pages > MAX_BLAMED_WITHOUT_PROOF):
+            return False
         good = self._crawler.stats.get_value(GOOD_RESPONSES, 0)
         return bool(pages <= 1 + good // GOOD_FOR_EACH_BLAMED)
 
@@ -198,36 +209,19 @@ class Keeper:
             ((each.times, url) for url, each in suspects.items() if each.method == "GET"),
             default=(0, ""),
         )
-        if times < BLAME_AFTER_ATTEMPTS or not self._may_blame(len(state.blamed) + 1):
-            return state
         has_served = self._crawler.stats.get_value(GOOD_RESPONSES, 0) >= len(suspects)
-        if not (has_served and await self._is_witness_good()):
+        if times < BLAME_AFTER_ATTEMPTS or not has_served:
             return state
-        if await self._look_at(url) != "expired":
+        others = [
+            each for each, suspect in suspects.items() if each != url and suspect.method == "GET"
+        ]
+        is_mended = bool(others) and await self._witnesses.is_mended(others[-1])
+        verdict = "sound" if is_mended else await self._witnesses.verdict()
+        # Without proof, the others that expired with it speak against the session.
+        pages = len(state.blamed) + (1 if verdict == "sound" else len(suspects))
+        if not self._may_blame(pages, verdict) or await self._witnesses.look_at(url) != "expired":
             return state
         return state._replace(attempts=0, blamed=[*state.blamed, url])
-
-    async def _is_witness_good(self) -> bool:
-        witness = self._session.witness
-        return bool(witness) and await self._look_at(witness) == "good"
-
-    async def _look_at(self, url: str) -> Literal["good", "expired", "unknown"]:
-        looks_expired = expiry_test(self._crawler.spider)
-        assert looks_expired is not None
-        # A redirect may be what the test recognises, or may lead to that.
-        for dont_redirect in (True, False):
-            meta = {OUTSIDE: True, "dont_cache": True, "dont_redirect": dont_redirect}
-            try:
-                response = await self._crawler.engine.download(Request(url, meta=meta))
-                if await to_deferred(looks_expired(response)):
-                    return "expired"
-            except Exception:
-                if self._is_closed:
-                    raise
-                return "unknown"
-            if not 300 <= response.status < 400:
-                break
-        return "good" if response.status == 200 else "unknown"
 
     async def _wait(self, seconds: float, is_over: Callable[[], bool]) -> None:
         clock = self._crawler.clock

@@ -101,7 +101,8 @@ class SessionCheck:
         self._inflater = HttpCompressionMiddleware(crawler=crawler)
         self._inflater.open_spider(crawler.spider)
         self._inflater.stats = None  # The chain's own will count the response.
-        self._told: set[tuple[str, str, bool]] = set()
+        self._told_good = ""  # for which session
+        self._told_private = ""
         crawler.signals.connect(self._dropped, replacement_dropped)
 
     @classmethod
@@ -157,15 +158,22 @@ class SessionCheck:
     def _note_good(self, request: Request, response: Response) -> None:
         self._crawler.stats.inc_value(GOOD_RESPONSES)
         session_id = request.meta[SENT_UNDER]
-        if session_id != self._session.state.id:
+        session = self._session
+        if session_id != session.state.id:
             return
         is_page = isinstance(response, TextResponse) and response.status == 200
-        can_witness = is_page and request.method == "GET"
-        for kind in ("good", "mended") if HAS_EXPIRED in request.meta else ("good",):
-            if (kind, session_id, can_witness) not in self._told:
-                self._told = {each for each in self._told if each[1] == session_id}
-                self._told.add((kind, session_id, can_witness))
-                self._session.tell(kind, session_id, request.url if can_witness else "")
+        url = request.url if is_page and request.method == "GET" else ""
+        if url:
+            session.good_pages.append(url)
+        if self._told_good != session_id:
+            self._told_good = session_id
+            session.tell("good", session_id, url)
+        if HAS_EXPIRED in request.meta:
+            if session.last["mended"] != session_id:
+                session.tell("mended", session_id)
+            if url and self._told_private != session_id:
+                self._told_private = session_id
+                session.tell("private", url)
 
     def _drop_old_cookies(self, response: Response) -> None:
         """A late answer under the last session must not undo the sign-in."""
@@ -185,6 +193,8 @@ class SessionCheck:
 def _tell_expired(session: Session, request: Request) -> None:
     original = request.meta[ORIGINAL]
     times = request.meta.get(HAS_EXPIRED, 0)
+    if session.good_pages and not session.is_suspended:
+        session.tell("served", *session.good_pages)
     session.tell("expired", session.state.id, original["url"], times, original["method"])
 
 

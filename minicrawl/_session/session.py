@@ -14,6 +14,7 @@ What a process sees, it publishes as a fact, and so every process and machine su
 
 from __future__ import annotations
 
+from collections import deque
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
 
 TOPIC = "session"
+GOOD_PAGES = 8
 
 
 class State(NamedTuple):
@@ -35,6 +37,7 @@ class State(NamedTuple):
     cookies: list[str] = []  # the names of those that sign-ins set
     attributes: dict[str, str] = {}
     failure: str = ""
+    is_excused: bool = False  # One of these attempts has gone uncounted.
 
 
 class Suspect(NamedTuple):
@@ -50,11 +53,11 @@ class Session:
         self.cookies: set[str] = set()
         # The last session that gave a good response, that mended an expired one, and that opened.
         self.last = {"good": "", "mended": "", "opened": ""}
-        self.witness = ""  # a page that has looked good
+        self.good_pages = deque[str](maxlen=GOOD_PAGES)  # the latest, which may be public
+        self.private_page = ""  # one that is known to need the session
         self.sign_in_page = ""  # where a redirect last ended in an expiry
         self.suspects: dict[str, Suspect] = {}  # by URL: what has expired under this id
         self.on_suspended: Callable[[], None] = lambda: None
-        self._is_witness_private = False
         self._waiters: list[Deferred[None]] = []
 
     @classmethod
@@ -85,6 +88,10 @@ class Session:
             self.enter(State(*details))
         elif kind == "expired":
             self._hear_expired(*details)
+        elif kind == "served":
+            self.good_pages.extend([url for url in details if url not in self.good_pages])
+        elif kind == "private":
+            [self.private_page] = details
         elif kind in self.last:
             self._hear_success(kind, *details)
 
@@ -106,10 +113,8 @@ class Session:
     def _hear_success(self, kind: str, session_id: str, url: str = "") -> None:
         if self.last[kind] != self.state.id or not self.state.id or kind == "opened":
             self.last[kind] = session_id
-        # A page that a sign-in has mended is known to need one, and so is the better witness.
-        if url and (kind == "mended" or not self._is_witness_private):
-            self.witness = url
-            self._is_witness_private = kind == "mended"
+        if url and url not in self.good_pages:
+            self.good_pages.append(url)
 
     def _release(self) -> None:
         failure = self.state.failure
