@@ -196,7 +196,9 @@ def _capture_stdout(settings: BaseSettings) -> None:
 
 def exc_info_of(error: Failure | BaseException) -> Any:
     """What ``exc_info=`` takes. Twisted 24.3 moves an exception's frames into its Failure."""
-    return failure_to_exc_info(error if isinstance(error, Failure) else Failure(error))
+    if not isinstance(error, Failure):
+        error = Failure(error, type(error), error.__traceback__)
+    return failure_to_exc_info(error)
 
 
 def failure_to_exc_info(failure: Any) -> Any:
