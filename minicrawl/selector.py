@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
+import re
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 from weakref import ref
 
 import parsel
 from lxml import etree
 
+from minicrawl._html.whole import check_xml, whole_html
+
 __all__ = ["Selector", "SelectorList"]
 
 _NO_ROOT = object()  # None is a root, in JSON.
+_NO_TREE = etree.Element("html")
+_may_be_json = re.compile(r"\s*[\[{]").match
 
 
 class SelectorList(parsel.SelectorList["Selector"]):
@@ -33,14 +38,20 @@ class Selector(parsel.Selector):
         root: Any = _NO_ROOT,
         **kwargs: Any,
     ) -> None:
-        if root is not _NO_ROOT:
-            kwargs["root"] = root
         self._response = response
+        if root is not _NO_ROOT:
+            if response is None and text is None:
+                super().__init__(type=type, root=root, **kwargs)
+                return
+            kwargs["root"] = root
         if response is not None:
             if text is not None:
                 raise ValueError("Selector takes a response or a text, not both")
             type = type or getattr(response, "selector_type", None)
             kwargs.setdefault("base_url", response.url)
+            if type in ("html", None) and getattr(response, "html_parser", None) == "html5":
+                self._read_as_browser(response, type, kwargs)
+                return
             text = response.text
             if type == "html" and text and _is_plain_utf8(response):
                 # The bytes are the text, so parsel need not encode it again.
@@ -48,6 +59,23 @@ class Selector(parsel.Selector):
         elif text is not None:
             type = type or "html"
         super().__init__(text=text, type=type, **kwargs)
+        if self.type == "html":
+            source = partial(_in_utf8, text, kwargs) if kwargs.get("huge_tree", True) else None
+            self.root = whole_html(self.root, source)
+        elif self.type == "xml":
+            check_xml(self.root)
+
+    def _read_as_browser(self, response: Any, type: str | None, kwargs: dict[str, Any]) -> None:
+        from minicrawl._html import html5
+
+        text = response.text
+        if type is None or _may_be_json(text):
+            super().__init__(text=text, type=type, **kwargs)
+        else:
+            super().__init__(type=type, **{**kwargs, "root": _NO_TREE})
+        if self.type == "html":
+            source = response.body if _is_plain_utf8(response) else text.encode()
+            self.root = html5.parse(source, kwargs["base_url"])
 
     @classmethod
     def kept_by(cls, response: Any) -> Selector:
@@ -83,6 +111,12 @@ class Selector(parsel.Selector):
         if css is not None and self.type == "html":
             return _compiled(css, then)(self.root)  # type: ignore[no-any-return]
         return [each.root for each in (self.xpath(xpath or "") if css is None else self.css(css))]
+
+
+def _in_utf8(text: str | None, arguments: dict[str, Any]) -> bytes:
+    if text is None:
+        text = arguments["body"].decode(arguments.get("encoding", "utf-8"), "replace")
+    return text.replace("\0", "").encode()
 
 
 def _is_plain_utf8(response: Any) -> bool:

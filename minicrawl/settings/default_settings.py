@@ -31,6 +31,7 @@ ADDONS: dict[Any, int | None] = {}
 # Chains: a project's dict is merged over the base dict
 DOWNLOADER_MIDDLEWARES: dict[Any, int | None] = {}
 DOWNLOADER_MIDDLEWARES_BASE = {
+    "minicrawl.downloadermiddlewares.htmlparser.HtmlParserMiddleware": 10,
     "minicrawl.downloadermiddlewares.offsite.OffsiteMiddleware": 50,
     "minicrawl.downloadermiddlewares.robotstxt.RobotsTxtMiddleware": 100,
     "minicrawl.downloadermiddlewares.httpauth.HttpAuthMiddleware": 300,
@@ -226,6 +227,7 @@ RENDER_TIMEOUT = 30.0
 RENDER_LAUNCH_OPTIONS: dict[str, Any] = {}
 
 # Spider middlewares
+HTML_PARSER = "lxml"
 HTTPERROR_ALLOWED_CODES: list[int] = []
 HTTPERROR_ALLOW_ALL = False
 REFERER_ENABLED = True

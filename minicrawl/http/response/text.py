@@ -9,6 +9,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from minicrawl._decoding import decode
+from minicrawl.exceptions import ConfigurationError
 from minicrawl.http.request import Request
 from minicrawl.http.response import Response
 from minicrawl.link import Link
@@ -33,8 +34,12 @@ class TextResponse(Response):
     #: How selectors read the body. None lets them judge by the content.
     selector_type: str | None = None
 
+    #: The parser for HTML, unless the request names one.
+    default_html_parser = "lxml"
+
     _decoded: tuple[str, str] | None = None
     _cached_selector: Selector | None = None
+    _awaits_request = False
     _cached_decoded_json: Any = _NONE
     _cached_base_url: str | None = None
 
@@ -78,11 +83,27 @@ class TextResponse(Response):
         return self._cached_decoded_json
 
     @property
+    def html_parser(self) -> str:
+        """``"lxml"`` or ``"html5"``: whose tree the selectors see."""
+        meta = None if self.request is None else self.request._meta
+        name = meta.get("html_parser") if meta else None
+        if name is None:
+            return self.default_html_parser
+        return checked_html_parser(name, 'meta["html_parser"]')
+
+    @property
     def selector(self) -> Selector:
         if self._cached_selector is None:
             from minicrawl.selector import Selector
 
             self._cached_selector = Selector.kept_by(self)
+            if self.request is None:
+                self._awaits_request = True
+        elif self._awaits_request and self.request is not None:
+            # A middleware has read this response before it had its request, which names the parser.
+            self._awaits_request = False
+            if self.html_parser != self.default_html_parser:
+                self._cached_selector = type(self._cached_selector).kept_by(self)
         return self._cached_selector
 
     def css(self, query: str) -> SelectorList:
@@ -144,6 +165,12 @@ class TextResponse(Response):
         elif hasattr(urls, "getall"):
             urls = _addresses_in(selector.root for selector in urls)
         return super().follow_all(urls, *args, **kwargs)
+
+
+def checked_html_parser(name: Any, where: str) -> str:
+    if name not in ("lxml", "html5"):
+        raise ConfigurationError(f'{where} is {name!r}. It must be "lxml" or "html5".')
+    return str(name)
 
 
 def _address_in(node: Any) -> str:
