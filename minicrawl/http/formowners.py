@@ -10,6 +10,7 @@ from __future__ import annotations
 import re
 from typing import Any
 
+from minicrawl._html.whole import BrowserTreeParser
 from minicrawl.selector import Selector
 
 CONTROLS = ("input", "button", "select", "textarea")
@@ -21,6 +22,10 @@ _MARK = "minicrawl-form"
 def find_owners(root: Any, text: str) -> dict[Any, Any]:
     """From each control, in the order of the page, to its form or None."""
     tree = root.getroottree()
+    if isinstance(tree.parser, BrowserTreeParser):
+        from minicrawl._html.forms import carry_owners_over
+
+        return carry_owners_over(root, text, lambda t: find_owners(Selector(text=t).root, t))
     controls, forms = list(tree.iter(*CONTROLS)), list(tree.iter("form"))
     owners = {each: next(each.iterancestors("form"), None) for each in controls}
     marked = Selector(text=_FORM_TAG.sub(rf"<br {_MARK}=\1form ", text)).root.getroottree()
