@@ -4,7 +4,6 @@ import io
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from lxml import etree
 
 from minicrawl.http import Response, TextResponse
 from minicrawl.utils.iterators import csviter, xmliter_lxml
@@ -22,6 +21,9 @@ ROWS = [{"sku": "A1", "name": "Café crème"}, {"sku": "B2", "name": "Thé"}]
         *(TABLE.replace("\n", end) for end in ("\r\n", "\r", "\n\n", ",\n", "\n,\n")),
         *(TABLE.replace(",", delimiter) for delimiter in ";\t|"),
         "sep=:\r\n" + TABLE.replace(",", ":"),
+        TABLE.replace(",", ", "),
+        TABLE.replace(",", ", ", 1),
+        'sku; "name"\r\nA1; "Café crème"\r\nB2;  Thé',
         "Prices\n" + TABLE,
         "Prices,\n,\n" + TABLE,
         "Prices\n\n" + TABLE.replace(",", ";"),
@@ -40,6 +42,9 @@ def test_a_table_however_it_was_saved(saved):
         ("tags\na;b\nc;d\n", {}, [{"tags": "a;b"}, {"tags": "c;d"}]),
         (",n\n0,x\n", {}, [{"": "0", "n": "x"}]),
         ("a;b\n1,5;2,5\n3,5;4,5", {}, [{"a": "1,5", "b": "2,5"}, {"a": "3,5", "b": "4,5"}]),
+        ('a, b\n1, "x,y"', {}, [{"a": "1", "b": "x,y"}]),
+        ('1, "x,y"', {"headers": ["a", "b"]}, [{"a": "1", "b": "x,y"}]),
+        ("a,b\n1, x", {}, [{"a": "1", "b": " x"}]),
         ("a;b\n1;2", {"delimiter": ","}, [{"a;b": "1;2"}]),
         ("1;2", {"headers": ["a", "b"]}, [{"a": "1", "b": "2"}]),
         ("a\n'x,\r\ny'", {"quotechar": "'"}, [{"a": "x,\r\ny"}]),
@@ -104,14 +109,6 @@ def test_namespaces(caplog):
     assert "namespaces = [('n', 'urn:a')]" in caplog.text
 
 
-@pytest.mark.parametrize("rest", ["a & b</item></r>", "a < b</item></r>", "cut sh", "<![CDATA[a"])
-def test_broken_xml_gives_the_whole_nodes_before_the_fault(rest):
-    nodes = xmliter_lxml(f"\n<r><item>1</item>\n<item>{rest}", "item")
-    assert next(nodes).get() == "<item>1</item>"
-    with pytest.raises(etree.XMLSyntaxError, match=r"(?s)line 3.*iterator = 'xml'"):
-        next(nodes)
-
-
 def test_entities_read_no_file_and_do_not_explode(tmp_path):
     def read(definitions):
         text = f"<!DOCTYPE r [{definitions}]><r><item>&e9;</item></r>"
@@ -121,8 +118,22 @@ def test_entities_read_no_file_and_do_not_explode(tmp_path):
     (tmp_path / "secret").write_text("secret")
     bomb = "".join(f'<!ENTITY e{n + 1} "{f"&e{n};" * 7}">' for n in range(9))
     for definitions in (f'<!ENTITY e9 SYSTEM "{tmp_path}/secret">', f'<!ENTITY e0 "x">{bomb}'):
-        with pytest.raises(etree.XMLSyntaxError):
-            read(definitions)
+        assert read(definitions) == ["&e9;"]
+
+
+@pytest.mark.parametrize(
+    ("header", "keys"),
+    [
+        ("Tea,,,Price", ["Tea", "column 2", "", "Price"]),
+        (",,Price,", ["column 1", "", "Price", "column 4"]),
+        ("Tea,Town,Price,", ["Tea", "Town", "Price", ""]),
+    ],
+)
+def test_columns_without_a_name_are_kept_and_pointed_out(caplog, header, keys):
+    rows = list(csviter(f"{header}\nname,town,net,gross\nAssam,Leeds,4,5\n"))
+    assert rows[-1] == dict(zip(keys, ["Assam", "Leeds", "4", "5"], strict=True))
+    [warning] = caplog.messages
+    assert "two rows" in warning
 
 
 def test_a_repeated_column_name_is_pointed_out(caplog):

@@ -8,15 +8,12 @@ import re
 from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from copy import deepcopy
-from functools import partial
-from html.entities import name2codepoint
 from inspect import GEN_CLOSED, getgeneratorstate
 from itertools import islice
 from typing import Any
 
-from lxml import etree
-
 from minicrawl._decoding import decode
+from minicrawl._parsing.xmlfiles import Damage, damaged_utf8, xml_events
 from minicrawl.http import Response, TextResponse
 from minicrawl.selector import Selector
 
@@ -24,8 +21,6 @@ logger = logging.getLogger("minicrawl.records")
 
 Document = Response | str | bytes
 
-_CHUNK = 1 << 15
-_PROLOGUE = re.compile(r"\s*(?:<\?xml\s[^>]*>)?")
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?(?=[\r\n])', re.I)
 _DELIMITERS = ",;\t|"
@@ -47,15 +42,34 @@ def text_of(document: Document, encoding: str | None = None) -> str:
     return decode(document, content_type)[1]
 
 
+def xml_text_of(document: Document) -> str:
+    text = text_of(document)
+    if isinstance(document, str) or text.isascii():
+        return text
+    if isinstance(document, bytes):
+        return damaged_utf8(document) or text
+    if isinstance(document, TextResponse) and document.encoding == "utf-8":
+        return text
+    content_type = (document.headers.get("Content-Type") or b"").decode("l1")
+    return damaged_utf8(document.body, content_type) or text
+
+
 def xmliter_lxml(
     obj: Document, nodename: str, namespace: str | None = None, prefix: str = "x"
 ) -> Iterator[Selector]:
     """A selector for each element of that name, which stays usable after the next is read."""
+    damage = Damage(obj.url if isinstance(obj, Response) else "The XML text")
+    return xml_nodes(obj, nodename, namespace, prefix, damage)
+
+
+def xml_nodes(
+    obj: Document, nodename: str, namespace: str | None, prefix: str, damage: Damage
+) -> Iterator[Selector]:
     own_prefix, _, name = nodename.rpartition(":")
     qualified = f"{{{namespace}}}{name}" if namespace else nodename
     suffix, namespaces = f"}}{name}", {prefix: namespace} if namespace else None
     open_nodes, has_found, near_miss = 0, False, None
-    for event, element in _xml_events(text_of(obj)):
+    for event, element in xml_events(xml_text_of(obj), re.escape(name), damage):
         is_wanted = element.tag == qualified
         if not is_wanted and element.tag.endswith(suffix):
             is_wanted, near_miss = element.prefix == own_prefix, element.tag[1 : -len(suffix)]
@@ -73,39 +87,10 @@ def xmliter_lxml(
     if near_miss and not has_found:
         advice = f"In a spider, set namespaces = [('n', {near_miss!r})] and itertag = 'n:{name}'."
         logger.warning("Every <%s> is in another namespace, so none was read. %s", name, advice)
-
-
-class _HtmlEntities(etree.Resolver):
-    """Stands in for any DTD elsewhere, which is never fetched. Feeds name one for these."""
-
-    def resolve(self, *names_and_context: Any) -> Any:
-        codes = name2codepoint.items()
-        dtd = "".join(f'<!ENTITY {name} "&#{code};">' for name, code in codes if code > 127)
-        return self.resolve_string(dtd, names_and_context[-1])
-
-
-def _xml_events(text: str) -> Iterator[tuple[str, Any]]:
-    parser: Any = etree.XMLPullParser(
-        ("start", "end"), resolve_entities="internal", load_dtd=True, huge_tree=True
-    )
-    parser.resolvers.add(_HtmlEntities())
-    # The declaration goes: it may follow blank lines, and names the encoding that the bytes had.
-    prologue = _PROLOGUE.match(text)
-    assert prologue is not None
-    try:
-        parser.feed("\n" * prologue[0].count("\n"))
-        for start in range(prologue.end(), len(text), _CHUNK):
-            try:
-                parser.feed(text[start : start + _CHUNK].encode())
-            except etree.XMLSyntaxError:
-                yield from parser.read_events()
-                raise
-            yield from parser.read_events()
-        parser.close()  # If this fails, its events would pass off half a node as a whole one.
-    except etree.XMLSyntaxError as error:
-        error.msg += ". To read broken XML as far as it can be repaired, set iterator = 'xml'"
-        raise
-    yield from parser.read_events()
+    elif damage.error and not has_found:
+        damage.error.msg += f". No whole <{nodename}> was found. Check that this is the feed"
+        raise damage.error
+    damage.log()
 
 
 def csviter(
@@ -123,7 +108,13 @@ def csviter(
     def lines() -> Generator[str]:
         return (line[0] for line in _LINE.finditer(text, hint.end() if hint else 0))
 
-    read = partial(csv.reader, quotechar=quotechar or '"')
+    quotechar = quotechar or '"'
+
+    def read(unread: Iterator[str], delimiter: str) -> Any:
+        is_spaced = _has_spaces_after(delimiter, quotechar, islice(lines(), _SAMPLED_ROWS))
+        return csv.reader(
+            unread, delimiter=delimiter, quotechar=quotechar, skipinitialspace=is_spaced
+        )
 
     def sample(delimiter: str) -> list[list[str]]:
         return list(islice(read(lines(), delimiter=delimiter), _SAMPLED_ROWS))
@@ -139,13 +130,16 @@ def csviter(
     if title := [row[0] for row in islice(reader, layouts[delimiter][1]) if _filled(row)]:
         logger.info("Skipped the title above the table in %s: %.200r", source, title)
     rows = filter(_filled, reader)
-    names = list(headers or ()) or next(rows, [])
+    names = list(headers or ()) or _unspaced(next(rows, []))
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
         logger.warning(
-            "%s has several columns called %.100r, and only the last is kept. "
+            "%s has several columns called %.200s, and only the last is kept. "
             "Give each a name of its own, with headers.",
-            *(source, repeated[0]),
+            *(source, " and ".join(map(repr, repeated))),
         )
+    keys = _keys(names)
+    # The first column often has no name, as when it numbers the rows.
+    unnamed = [place for place, name in enumerate(names) if place and name == ""]
     named, misfits = _filled(names), 0
     for row in rows:
         # Only an open quote makes the reader look for a line after the last.
@@ -157,7 +151,14 @@ def csviter(
             )
         width = max(named, _filled(row))
         if width <= min(len(row), len(names)):
-            yield dict(zip(names[:width], row, strict=False))
+            if unnamed and any(row[place].strip() for place in unnamed if place < width):
+                logger.warning(
+                    "%s has columns without a name, which are given as %.200s. If its header "
+                    "takes two rows, set headers, and pass over those rows.",
+                    *(source, ", ".join(repr(keys[place]) for place in unnamed)),
+                )
+                unnamed = []
+            yield dict(zip(keys[:width], row, strict=False))
         elif (misfits := misfits + 1) <= _MAX_WARNINGS:
             logger.warning(
                 "Skipped line %d of %s: its width is %d, and that of the header %d. "
@@ -166,6 +167,27 @@ def csviter(
             )
     if misfits > _MAX_WARNINGS:
         logger.warning("Skipped %d rows of %s in all.", misfits, source)
+
+
+def _has_spaces_after(delimiter: str, quotechar: str, lines: Iterator[str]) -> bool:
+    """Whether the space after each delimiter is the file's style, and no part of its values."""
+    unquoted = "x".join("".join(lines).split(quotechar)[::2])
+    followers = set(re.findall(f"{re.escape(delimiter)}(?=(.))", unquoted)) - {delimiter, "\r"}
+    return followers == {" "}
+
+
+def _unspaced(names: list[str]) -> list[str]:
+    is_spaced = len(names) > 1 and all(name[:1] in " " for name in names[1:])
+    return [name.lstrip(" ") for name in names] if is_spaced else names
+
+
+def _keys(names: list[str]) -> list[str]:
+    """Of the columns without a name, one has the empty key, and the others their numbers."""
+    blanks = [place for place, name in enumerate(names) if name == ""]
+    width = _filled(names)
+    between_names = [place for place in blanks if place < width]
+    numbered = set(blanks) - set((between_names or blanks)[-1:])
+    return [f"column {n + 1}" if n in numbered else name for n, name in enumerate(names)]
 
 
 def _filled(row: Sequence[str]) -> int:

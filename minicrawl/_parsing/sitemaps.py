@@ -1,47 +1,50 @@
-"""Reading sitemaps, in XML or as text, and finding them in robots.txt."""
+"""Reading sitemaps, in XML, RSS, Atom or text, and finding them in robots.txt."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from io import BytesIO
 from typing import Any
 from urllib.parse import urljoin
 
-from lxml import etree
-
 from minicrawl._components.refusals import LeftOut
 from minicrawl._decoding import decode
+from minicrawl._parsing.xmlfiles import Damage, damaged_utf8, xml_events
 
 _COMMENT_OR_ROOT = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(?:[\w.-]{1,40}:)?(urlset|sitemapindex)[\s>/]", re.S
+    r"<!--.*?(?:-->|\Z)|<(?:[\w.-]{1,40}:)?(urlset|sitemapindex|rss|RDF|feed|(?i:html))[\s>/]", re.S
 )
 _ROBOTS_LINE = re.compile(r"^[ \t]*(?:sitemap|user-agent)[ \t]*:", re.I | re.M)
 _FIRST_TAG = re.compile(r"\s*<")
 _URL_LINE = re.compile(r"https?://\S", re.I)
-# Sites often forget to escape the ampersands of a query, and the parser would drop what follows.
-_BARE_AMPERSAND = re.compile(r"&(?!(?:amp|lt|gt|quot|apos|#\d{1,8}|#x[0-9a-fA-F]{1,8});)")
+# The elements that are entries, by the name of the root.
+_ENTRIES = {"rss": "item", "RDF": "item", "feed": "entry"}
+_SITEMAP_ENTRIES = "url|sitemap"
 
 
 class Sitemap:
     """Iterates over entries: dicts with ``loc``, any other fields, and ``alternate`` URLs.
 
-    ``type`` is ``"urlset"`` or ``"sitemapindex"``, or empty for what is no sitemap.
+    ``type`` is ``"urlset"`` or ``"sitemapindex"``, or empty for what is no sitemap. An RSS or
+    Atom feed is a ``"urlset"``.
     """
 
     xmliter = LeftOut("Iterate over the Sitemap itself.")
 
-    def __init__(self, xmltext: bytes | str) -> None:
+    def __init__(self, xmltext: bytes | str, *, source: str = "The sitemap") -> None:
         self._text = _text(xmltext)
         self._is_xml = bool(_FIRST_TAG.match(self._text))
         self._loaded: list[dict[str, Any]] | None = None
+        self._entry = _SITEMAP_ENTRIES
+        self.damage = Damage(source)
         self.type = ""
-        if root := next(
-            (found for found in _COMMENT_OR_ROOT.finditer(self._text) if found[1]), None
-        ):
+        if root := _root(self._text):
             # Starting at the root skips the DTD, so no entity is ever defined.
-            self._text, self.type, self._is_xml = self._text[root.start() :], root[1], True
+            self._text = "\n" * self._text.count("\n", 0, root.start()) + self._text[root.start() :]
+            self._is_xml = True
+            self._entry = _ENTRIES.get(root[1], _SITEMAP_ENTRIES)
+            self.type = "urlset" if root[1] in _ENTRIES else root[1]
         elif not self._is_xml and not _ROBOTS_LINE.search(self._text) and any(self._text_entries()):
             self.type = "urlset"
 
@@ -60,33 +63,33 @@ class Sitemap:
         return ({"loc": line} for line in lines if _URL_LINE.match(line))
 
     def _xml_entries(self) -> Iterator[dict[str, Any]]:
-        events = etree.iterparse(
-            BytesIO(_escape_ampersands(self._text).encode()),
-            recover=True,
-            resolve_entities=False,
-            remove_comments=True,
-            remove_pis=True,
-        )
-        with suppress(etree.XMLSyntaxError):
-            for _, element in events:
-                parent = element.getparent()
-                if parent is None or _name(element) not in ("url", "sitemap"):
-                    continue
-                entry = _entry(element)
-                if entry.get("loc"):
-                    yield entry
-                    element.clear()
-                    while element.getprevious() is not None:
-                        del parent[0]
+        damage = self.damage = Damage(self.damage.source)
+        names = self._entry.split("|")
+        read = {"item": _rss_entry, "entry": _atom_entry}.get(self._entry, _entry)
+        options = {"remove_comments": True, "remove_pis": True}
+        for _, element in xml_events(self._text, self._entry, damage, ["end"], **options):
+            if _name(element) not in names or (parent := element.getparent()) is None:
+                continue
+            entry = read(element)
+            if entry.get("loc"):
+                yield entry
+            if any(_name(each) in names for each in element.iterancestors()):
+                continue  # Such as the address of an entry's image.
+            damage.lost += not entry.get("loc")
+            element.clear()
+            while element.getprevious() is not None:
+                del parent[0]
+        damage.log()
 
 
-def _escape_ampersands(text: str) -> str:
-    first, *rest = text.split("<![CDATA[")
-    pieces = [_BARE_AMPERSAND.sub("&amp;", first)]
-    for piece in rest:
-        literal, end, markup = piece.partition("]]>")
-        pieces.append(literal + end + _BARE_AMPERSAND.sub("&amp;", markup))
-    return "<![CDATA[".join(pieces)
+def _root(text: str) -> re.Match[str] | None:
+    is_page = False  # which may quote a feed, or hold RDF about itself
+    for found in _COMMENT_OR_ROOT.finditer(text):
+        if found[1] and found[1].lower() == "html":
+            is_page = True
+        elif found[1] and not (is_page and found[1] in _ENTRIES):
+            return found
+    return None
 
 
 def _name(element: Any) -> str:
@@ -97,6 +100,8 @@ def _entry(element: Any) -> dict[str, Any]:
     entry: dict[str, Any] = {}
     for child in element:
         name = _name(child)
+        if name == "loc" and entry.get("loc"):
+            continue  # That of an image whose own tag is damaged.
         if name != "link":
             entry[name] = (child.text or "").strip()
         elif "href" in child.attrib:
@@ -104,8 +109,55 @@ def _entry(element: Any) -> dict[str, Any]:
     return entry
 
 
+def _rss_entry(item: Any) -> dict[str, Any]:
+    entry = _atom_entry(item)
+    for child in item:
+        name, text = _name(child), (child.text or "").strip()
+        if name == "link" and text:
+            entry["loc"] = text
+        elif name == "guid" and child.get("isPermaLink") != "false" and _URL_LINE.match(text):
+            entry.setdefault("loc", text)
+    if "lastmod" not in entry and "pubDate" in entry:
+        from email.utils import parsedate_to_datetime
+
+        entry["lastmod"] = entry["pubDate"]
+        with suppress(ValueError, OverflowError):
+            entry["lastmod"] = parsedate_to_datetime(entry["pubDate"]).isoformat()
+    return entry
+
+
+def _atom_entry(element: Any) -> dict[str, Any]:
+    entry: dict[str, Any] = {}
+    links = []
+    for child in element:
+        name = _name(child)
+        if name not in ("link", "loc"):
+            entry[name] = (child.text or "").strip()
+        elif child.get("href") and child.get("rel", "alternate") == "alternate":
+            links.append(child)
+    links.sort(key=lambda link: "html" not in link.get("type", "html"))
+    if links:
+        entry["loc"] = _href(links[0])
+    if translations := [_href(link) for link in links[1:] if link.get("hreflang")]:
+        entry["alternate"] = translations
+    if date := entry.get("updated") or entry.get("published") or entry.get("date"):
+        entry["lastmod"] = date
+    return entry
+
+
+def _href(link: Any) -> str:
+    address: str = link.get("href").strip()
+    for base in reversed(link.xpath("ancestor-or-self::*/@xml:base")):
+        with suppress(ValueError):
+            address = urljoin(base, address)
+    return address
+
+
 def _text(data: bytes | str) -> str:
-    return data.removeprefix("\ufeff") if isinstance(data, str) else decode(data)[1]
+    if isinstance(data, str):
+        return data.removeprefix("\ufeff")
+    encoding, text = decode(data)
+    return text if encoding == "utf-8" or text.isascii() else damaged_utf8(data) or text
 
 
 def sitemap_urls_from_robots(

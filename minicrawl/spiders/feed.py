@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from inspect import isasyncgenfunction, iscoroutinefunction
@@ -11,7 +12,8 @@ from twisted.python.failure import Failure
 
 from minicrawl import signals
 from minicrawl._async.coroutines import as_async, is_pending
-from minicrawl._parsing.records import csviter, text_of, xmliter_lxml
+from minicrawl._parsing.records import csviter, xml_nodes, xml_text_of
+from minicrawl._parsing.xmlfiles import Damage, mended, xml_tree
 from minicrawl.exceptions import CloseSpider, NotSupported
 from minicrawl.http import Response
 from minicrawl.selector import Selector
@@ -94,16 +96,41 @@ class XMLFeedSpider(_FeedSpider):
             return self.parse_nodes(response, self._iternodes(response))
         if self.iterator not in ("xml", "html"):
             raise NotSupported(f"iterator is {self.iterator!r}. Use 'iternodes', 'xml' or 'html'.")
-        document = Selector(text=text_of(response), type=self.iterator, base_url=response.url)
+        document = self._document(response)
         self._register_namespaces(document)
         return self.parse_nodes(response, document.xpath(f"//{self.itertag}"))
+
+    def _document(self, response: Response) -> Selector:
+        from lxml.html.defs import tags as html_tags
+
+        text = xml_text_of(response)
+        damage = Damage(response.url)
+        # itertag may be a path, with conditions.
+        name = re.split("[/:]", self.itertag.partition("[")[0])[-1]
+        entry = re.escape(name)
+        if self.iterator == "xml":
+            document = Selector(root=xml_tree(text, entry, damage), type="xml")
+        else:
+            # A page has rules of its own for what its tags leave out.
+            if name not in html_tags and re.search(rf"<{entry}[\s>]", text):
+                text = "".join(mended(text, entry, damage) or [text])
+            document = Selector(text=text, type="html", base_url=response.url)
+        damage.log()
+        self._count(damage)
+        return document
+
+    def _count(self, damage: Damage) -> None:
+        if hasattr(self, "crawler"):
+            damage.count(self.crawler)
 
     def _iternodes(self, response: Response) -> Iterator[Selector]:
         prefix = self.itertag.rpartition(":")[0]
         namespace = dict(self.namespaces).get(prefix)
-        for node in xmliter_lxml(response, self.itertag, namespace, prefix):
+        damage = Damage(response.url)
+        for node in xml_nodes(response, self.itertag, namespace, prefix, damage):
             self._register_namespaces(node)
             yield node
+        self._count(damage)
 
     def _register_namespaces(self, selector: Selector) -> None:
         for prefix, uri in dict(self.namespaces).items():

@@ -87,7 +87,7 @@ class SitemapSpider(Spider):
     def _read(self, response: Response) -> _Content | None:
         if (body := self._get_sitemap_body(response)) is None:
             return None
-        sitemap = Sitemap(body)
+        sitemap = Sitemap(body, source=response.url)
         return sitemap.type, sitemap.load() if sitemap.type else [*sitemap_urls_from_robots(body)]
 
     def _requests(self, response: Response, content: _Content | None) -> Iterator[Request]:
@@ -101,6 +101,9 @@ class SitemapSpider(Spider):
                 yield Request(resolver.target(address), callback)
             except ValueError as error:
                 logger.warning("Skipped an entry of %s: %s", response.url, error)
+                if hasattr(self, "crawler"):
+                    cause = "a sitemap's entry that cannot be followed"
+                    self.crawler.failures.dropped(cause, response.url)
 
         if not kind:
             if not entries:
@@ -110,6 +113,8 @@ class SitemapSpider(Spider):
             for address in entries:
                 yield from follow(address, self._parse_sitemap)
             return
+        if hasattr(self, "crawler"):
+            entries.damage.count(self.crawler)
         rules = self._cbs
         if kind == "sitemapindex":
             rules = [(pattern, self._parse_sitemap) for pattern in self._follow]

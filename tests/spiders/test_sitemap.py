@@ -48,6 +48,16 @@ BODIES = {
     "bad entries": sitemap("", "http://[x", "file:///x", "mailto:a", *BOTH),
     "prefixes": CLEAN.replace("<", "<s:").replace("<s:/", "</s:").replace("xmlns", "xmlns:s"),
     "undeclared prefixes": CLEAN.replace("<", "<s:").replace("<s:/", "</s:"),
+    "rss": f"""<rss xmlns:a="urn:a"><channel><link>/home</link><image><url>/logo</url></image>
+        <item><guid>{URL}id</guid><link>{BOTH[0]}</link><a:link rel="self" href="/x"/></item>
+        <item><guid>{BOTH[1]}</guid></item>
+        <item><guid isPermaLink="false">{URL}id</guid></item></channel></rss>""",
+    "rss 1.0": f"""<rdf:RDF xmlns:rdf="urn:r" xmlns="http://purl.org/rss/1.0/">
+        <item><link>{BOTH[0]}</link></item><item><link>/2</link></item></rdf:RDF>""",
+    "atom": """<feed xmlns="http://www.w3.org/2005/Atom" xml:base="/d/"><link href="/home"/>
+        <entry><link rel="edit" href="/x"/><link href="../1?a=1&amp;b=2"/></entry>
+        <entry xml:base="/"><link type="audio/ogg" href="x"/><link rel="alternate" href="2"/>
+        </entry></feed>""",
     "text": f"\ufeff{BOTH[0]}\r\n\r\n# note\r\n {BOTH[1]} ",
 }
 
@@ -63,7 +73,7 @@ def test_entities_are_not_resolved():
 
 
 def test_a_page_that_is_no_sitemap_is_named(caplog):
-    assert requests(f"<html>\n{URL}\n</html>") == []
+    assert requests(f"<html>\n{URL}\n<rdf:RDF/></html>") == []
     assert f"{URL}map is not a sitemap" in caplog.text
 
 
@@ -89,6 +99,19 @@ def test_rules_filter_and_alternates():
     ]
     with pytest.raises(ConfigurationError, match="gone"):
         Pages(sitemap_rules=[("", "gone")])
+
+
+@pytest.mark.parametrize(
+    "entry",
+    [
+        "<rss><item><link>/a</link><pubDate>Tue, 05 Mar 2024 09:00:00 GMT</pubDate></item></rss>",
+        "<feed><entry><link href='/a'/><updated>2024-03-05T09:00:00+00:00</updated></entry></feed>",
+    ],
+)
+def test_the_date_in_a_feed_is_its_lastmod(entry):
+    seen = []
+    requests(entry, sitemap_filter=lambda entries: seen.extend(entries) or ())
+    assert [each["lastmod"] for each in seen] == ["2024-03-05T09:00:00+00:00"]
 
 
 def test_requests_can_be_stored():
