@@ -16,6 +16,14 @@ __all__ = ["ResponseTypes", "responsetypes"]
 
 _SNIFFED_BYTES = 5000
 _has_binary_byte = re.compile(rb"[\x01-\x08\x0b\x0c\x0e-\x1f]").search
+# How a browser tells a page that comes without a type, by the MIME Sniffing standard. It shows
+# XHTML as a page too.
+_START = rb"(?i)(?:\xef\xbb\xbf)?\s*"
+_PAGE = _START + rb"(?:<\?xml[^>]*>\s*)?<(?:!doctype\s+html|html)[\s>]"
+_FRAGMENT = _START + (
+    rb"<(?:!--|(?:head|script|iframe|h1|div|font|table|a|style|title|b|body|br|p)[\s>])"
+)
+_NO_TYPE = (b"", b"unknown/unknown", b"application/unknown", b"*/*")
 _FILENAME = re.compile(r"""filename\*?\s*=\s*["']?([^";]*)""", re.I)
 
 
@@ -78,6 +86,8 @@ class ResponseTypes:
 
     def from_body(self, body: bytes) -> type[Response]:
         start = body[:_SNIFFED_BYTES].lower()
+        if re.match(_PAGE, start) or re.match(_FRAGMENT, start):
+            return self.from_mimetype("text/html")
         if _has_binary_byte(start):
             return self.from_mimetype("application/octet-stream")
         if b"<html>" in start:
@@ -93,17 +103,27 @@ class ResponseTypes:
         filename: str | None = None,
         body: bytes | None = None,
     ) -> type[Response]:
-        judges: tuple[tuple[Any, Any], ...] = (
-            (self.from_headers, headers),
-            (self.from_filename, url),
-            (self.from_filename, filename),
-            (self.from_body, body),
-        )
-        for judge, clue in judges:
-            verdict: type[Response] = Response if clue is None else judge(clue)
-            if verdict is not Response:
-                break
+        verdict = Response if headers is None else self.from_headers(headers)
+        if verdict is not Response:
+            return verdict
+        for name in (url, filename):
+            if name is not None and verdict is Response:
+                verdict = self.from_filename(name)
+        if body is None:
+            return verdict
+        if verdict is Response:
+            return self.from_body(body)
+        if headers is not None and _has_no_type(headers):
+            # A browser pays no heed to the name. But XML may begin as a part of a page does.
+            is_xml = issubclass(verdict, XmlResponse)
+            if re.match(_PAGE, body) or (not is_xml and re.match(_FRAGMENT, body)):
+                return self.from_mimetype("text/html")
         return verdict
+
+
+def _has_no_type(headers: Any) -> bool:
+    content_type = Headers(headers).get(b"Content-Type") or b""
+    return content_type.partition(b";")[0].strip().lower() in _NO_TYPE
 
 
 def _text(value: str | bytes) -> str:

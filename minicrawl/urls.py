@@ -153,6 +153,11 @@ class LinkResolver:
             return url
         raise ValueError(f"The link {link[:200]!r} names nothing to download")
 
+    def as_spelt(self, link: str) -> str:
+        """Like ``resolve``, but escapes only what a browser does."""
+        self.resolve(link)
+        return join_url(self._base, link, self._encoding)
+
     def resolve(self, link: str) -> str:
         """Raises ValueError for a broken link, and for one from the web to a local file."""
         if "#" in link and self._origin:
@@ -191,9 +196,22 @@ def url_is_from_any_domain(url: str, domains: Iterable[str]) -> bool:
         return False
     for domain in domains:
         name = split_url(url).netloc.rpartition("@")[2].lower() if ":" in domain else host
+        if not (domain.isascii() and name.isascii()):
+            domain, name = ascii_domain(domain), ascii_domain(name)
         if f".{name}".endswith(f".{domain.lower()}") or host == domain:
             return True
     return False
+
+
+@lru_cache(1024)
+def ascii_domain(domain: str) -> str:
+    """An international name as URLs have it. A port stays, and so does what is no name."""
+    if domain.isascii():
+        return domain
+    from ada_url import idna
+
+    name, colon, port = domain.partition(":")
+    return (idna.encode(name).decode() or name) + colon + port
 
 
 def url_is_from_spider(url: str, spider: Any) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from html.entities import name2codepoint
 from typing import TYPE_CHECKING, Any
@@ -69,7 +69,7 @@ def damaged_utf8(body: bytes, content_type: str | None = None) -> str | None:
 
 
 def xml_events(
-    text: str, entry: str, damage: Damage, events: Iterable[str] = ("start", "end"), **options: Any
+    text: str, entry: str, damage: Damage, events: Any = ("start", "end"), **options: Any
 ) -> Iterator[tuple[str, Any]]:
     """lxml's events. ``entry`` is a pattern for the names of entries, without a prefix."""
     pieces = mended(text, entry, damage) or _chunks(text)
@@ -91,7 +91,8 @@ def mended(text: str, entry: str, damage: Damage) -> Iterator[str] | None:
     """The pieces of a well-formed document in place of a damaged one; None for a sound one."""
     # To know this first takes a pass that builds nothing. Once lxml has met an error, it drops
     # entities and misplaces end tags to the end of the file.
-    parser = _with_entities(etree.XMLParser(target=_NoTree(), **_OPTIONS))
+    target: Any = _NoTree()
+    parser = _with_entities(etree.XMLParser(target=target, **_OPTIONS))
     try:
         for chunk in _chunks(text):
             parser.feed(chunk.encode(errors="surrogatepass"))

@@ -77,11 +77,22 @@ def parse_proxy(url: str, authorization: bytes | None = None) -> Proxy:
     if "@" in parts.path + parts.query + parts.fragment:
         raise InvalidRequestError("Percent-encode the /, ? or # in the proxy's credentials.")
     if parts.username or parts.password:
-        credentials = unquote_to_bytes(f"{parts.username}:{parts.password or ''}")
-        authorization = b"Basic " + b64encode(credentials)
+        user, password = (unquote_to_bytes(each or "") for each in (parts.username, parts.password))
+        authorization = (_basic_login if scheme in _PORTS else socks_login)(user, password)
     if authorization and re.search(rb"[\r\n\0]", authorization):
         raise InvalidRequestError("The Proxy-Authorization header has a line break or a NUL.")
     return Proxy(scheme, host, port, authorization)
+
+
+def socks_login(user: bytes, password: bytes) -> bytes:
+    """As a header carries it to the transport. Basic has no room for a colon in the name."""
+    if b":" in user:
+        return b"Socks %b:%b" % (b64encode(user), b64encode(password))
+    return _basic_login(user, password)
+
+
+def _basic_login(user: bytes, password: bytes) -> bytes:
+    return b"Basic " + b64encode(b"%b:%b" % (user, password))
 
 
 def join_address(host: str, port: int) -> str:

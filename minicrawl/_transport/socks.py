@@ -51,8 +51,12 @@ async def _log_in(link: Link, proxy: Proxy) -> None:
 
 
 def _credentials(authorization: bytes) -> bytes:
+    scheme, _, login = authorization.partition(b" ")
     try:
-        user, _, password = b64decode(authorization.partition(b" ")[2]).partition(b":")
+        if scheme == b"Socks":
+            user, password = map(b64decode, login.split(b":"))
+        else:
+            user, _, password = b64decode(login).partition(b":")
         return _counted(user) + _counted(password)
     except ValueError:
         raise InvalidRequestError(

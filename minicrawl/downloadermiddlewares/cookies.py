@@ -14,7 +14,7 @@ from minicrawl.exceptions import NotConfigured
 from minicrawl.http.cookies import Cookie, CookieJar, as_bytes, as_text, make_cookie
 from minicrawl.http.rawheaders import has_header
 from minicrawl.middleware import SharesState
-from minicrawl.urls import host_of
+from minicrawl.urls import ascii_domain, host_of
 
 if TYPE_CHECKING:
     from minicrawl.core.shared import SharedState
@@ -26,8 +26,9 @@ __all__ = ["CookiesMiddleware"]
 
 logger = logging.getLogger(__name__)
 
-# (identity, jar key, domain, path, name, value or None if removed, expires, secure, host only)
-Change = tuple[str, Any, str, bytes, bytes, bytes | None, float | None, bool, bool]
+# (identity, jar key, domain, path, name, value or None if removed, expires, secure, host only,
+# created). Earlier releases stored it without the last.
+Change = tuple[str, Any, str, bytes, bytes, bytes | None, float | None, bool, bool, float]
 
 TOPIC = "cookie"
 
@@ -100,7 +101,8 @@ class CookiesMiddleware(SharesState):
     def hear(self, change: Sequence[Any]) -> None:
         """Repeat a change that was made elsewhere."""
         _, key, domain, path, name, value, *rest = change
-        cookie = Cookie(as_text(name), as_text(value or b""), domain, as_text(path), *rest)
+        cookie = Cookie(as_text(name), as_text(value or b""), domain, as_text(path), *rest[:3])
+        cookie.created = rest[3] if rest[3:] else 0.0
         jar = self.jars[tuple(key) if isinstance(key, list) else key]
         self._is_hearing = True
         try:
@@ -126,7 +128,8 @@ class CookiesMiddleware(SharesState):
 def _change(key: Any, cookie: Cookie, is_kept: bool) -> Change:
     place = (key, cookie.domain, as_bytes(cookie.path), as_bytes(cookie.name))
     value = as_bytes(cookie.value) if is_kept else None
-    return (ascii(place), *place, value, cookie.expires, cookie.secure, cookie.host_only)
+    scope = (cookie.expires, cookie.secure, cookie.host_only)
+    return (ascii(place), *place, value, *scope, cookie.created)
 
 
 def _given_cookies(request: Request) -> Iterator[Cookie]:
@@ -141,7 +144,7 @@ def _given_cookies(request: Request) -> Iterator[Cookie]:
                 request.url,
                 as_text(fields["name"]),
                 as_text(fields["value"]).partition(";")[0],
-                domain=as_text(fields.get("domain") or host_of(request.url)),
+                domain=ascii_domain(as_text(fields.get("domain") or host_of(request.url))),
                 path=as_text(fields.get("path") or ""),
                 secure=bool(fields.get("secure", request.url.startswith("https:"))),
             )

@@ -25,8 +25,8 @@ def basic_credentials(user: object, password: object, encoding: str = "latin-1")
     pair = f"{user or ''}:{password or ''}"
     try:
         return b"Basic " + b64encode(pair.encode(encoding))
-    except UnicodeEncodeError:
-        return b"Basic " + b64encode(pair.encode())  # The one other charset of RFC 7617.
+    except UnicodeEncodeError:  # UTF-8 is the one other charset of RFC 7617.
+        return b"Basic " + b64encode(pair.encode(errors="surrogateescape"))
 
 
 def _credentials_in(url: str) -> bytes | None:

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING, Self
 from urllib.parse import unquote
 from zlib import crc32
 
+from minicrawl._transport.routes import socks_login
 from minicrawl.downloadermiddlewares.httpauth import basic_credentials
 from minicrawl.downloadermiddlewares.origins import origin_of
 from minicrawl.exceptions import ConfigurationError, InvalidRequestError, NotConfigured
 from minicrawl.http.rawheaders import has_header
+from minicrawl.urls import ascii_domain
 
 if TYPE_CHECKING:
     from minicrawl.http import Request
@@ -35,7 +37,8 @@ def split_proxy(url: str) -> tuple[str, tuple[str, str] | None]:
     userinfo, _, location = rest.rpartition("@")
     user, _, password = userinfo.partition(":")
     address = f"{scheme.lower()}://{location.partition('/')[0]}"
-    return address, (unquote(user), unquote(password)) if userinfo else None
+    user, password = (unquote(part, errors="surrogateescape") for part in (user, password))
+    return address, (user, password) if userinfo else None
 
 
 class HttpProxyMiddleware:
@@ -87,7 +90,10 @@ class HttpProxyMiddleware:
         address, credentials = split_proxy(proxy)
         meta["proxy"] = address
         owner, checksum = meta.pop("_auth_proxy", address), meta.pop("_auth_checksum", None)
-        if credentials:
+        if credentials and address.startswith("socks"):
+            user, password = (part.encode(errors="surrogateescape") for part in credentials)
+            headers[_HEADER] = socks_login(user, password)
+        elif credentials:
             headers[_HEADER] = basic_credentials(*credentials, self.auth_encoding)
         elif owner != address and checksum in (None, crc32(headers.get(_HEADER) or b"")):
             headers.pop(_HEADER, None)
@@ -107,7 +113,7 @@ class HttpProxyMiddleware:
 def _is_exempt(host: str, port: int | None, no_proxy: str) -> bool:
     for entry in no_proxy.lower().replace(",", " ").split():
         name = entry.removesuffix(f":{port}") if "::" not in entry or "]" in entry else entry
-        name = name.lstrip("*").strip(".[]")
+        name = ascii_domain(name.lstrip("*").strip(".[]"))
         if entry == "*" or f".{host}".endswith(f".{name}"):
             return True
         with suppress(ValueError):

@@ -84,9 +84,13 @@ class OffsiteMiddleware:
         given = getattr(spider, "allowed_domains", None)
         if given is not self._given or (given and len(given) != self._given_count):
             self._read_domains(spider)
-        if not self._domains:
-            return not self._has_own_regex or bool(self.host_regex.search(host_of(request.url)))
+        if not (self._domains or self._has_own_regex):
+            return True
         host = host_of(request.url)
+        if not host and request.url.startswith("data:"):
+            return True  # It holds its content, and leads to no site.
+        if not self._domains:
+            return bool(self.host_regex.search(host))
         if (verdict := self._verdicts.get(host)) is None:
             if len(self._verdicts) >= MAX_HOSTS:
                 self._verdicts.clear()

@@ -57,7 +57,7 @@ def _as_url(entry: str, place: str) -> str:
         )
     if credentials is None:
         return address
-    userinfo = ":".join(quote(part, safe="") for part in credentials)
+    userinfo = ":".join(quote(part, safe="", errors="surrogateescape") for part in credentials)
     return address.replace("://", f"://{userinfo}@", 1)
 
 

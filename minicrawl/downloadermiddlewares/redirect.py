@@ -15,7 +15,8 @@ from minicrawl.exceptions import IgnoreRequest, NotConfigured
 from minicrawl.fingerprints import fingerprint
 from minicrawl.http import HtmlResponse, TextResponse
 from minicrawl.http.rawheaders import has_header
-from minicrawl.http.refresh import get_header_refresh, get_meta_refresh
+from minicrawl.http.refresh import find_meta_refresh, get_header_refresh
+from minicrawl.http.spelling import keep_spelling, url_to_send
 from minicrawl.middleware import SharesState
 from minicrawl.spidermiddlewares.referer import RefererMiddleware
 from minicrawl.urls import join_url
@@ -67,6 +68,7 @@ class BaseRedirectMiddleware(SharesState):
     ) -> Request:
         # The cookies are in the jar by now, which knows where they may go.
         redirected = source_request.replace(url=url, cookies=None, **kwargs)
+        keep_spelling(redirected, url)
         keep_secrets_home(source_request, redirected)
         self.handle_referer(redirected, response)
         return redirected
@@ -162,12 +164,12 @@ class MetaRefreshMiddleware(BaseRedirectMiddleware):
         if has_header(response.headers, b"Refresh") and isinstance(response, TextResponse):
             delay, url = get_header_refresh(response)
         if not url and isinstance(response, HtmlResponse):
-            delay, url = get_meta_refresh(response, self._ignore_tags)
+            delay, url = find_meta_refresh(response, self._ignore_tags)
         if not url or delay is None or delay >= self._maxdelay or not url.startswith(_WEB):
             return response
         if request.meta.get("dont_redirect") or request.method == "HEAD":
             return response
-        if url.partition("#")[0] == request.url.partition("#")[0]:
+        if url.partition("#")[0] == url_to_send(request).partition("#")[0]:
             # A page that reloads itself is the page, unless it is checking for a new cookie.
             has_reloaded = request.url in request.meta.get("redirect_urls", ())
             if has_reloaded or b"Set-Cookie" not in response.headers:
@@ -186,7 +188,7 @@ def _location(request: Request, response: Response) -> str | None:
     # Browsers escape the header's bytes as they are, whatever their charset.
     link = quote(values[0].strip(), safe=string.punctuation + " \t")
     try:
-        url = join_url(request.url, link, "utf-8")
+        url = join_url(url_to_send(request), link, "utf-8")
         origin_of(url)
     except ValueError:
         return None

@@ -26,6 +26,7 @@ MAX_ATTRIBUTE_BYTES = 1024
 MAX_COOKIES_PER_DOMAIN = 180
 MAX_COOKIES = 100_000
 MAX_LIFETIME = 400 * 24 * 3600
+MIN_CLOCK_SKEW = 5  # seconds. Less may be only the time that a reply took.
 
 _CONTROL_CODE = re.compile(r"[\x00-\x08\x0a-\x1f\x7f]")
 _MAX_AGE = re.compile(r"[+-]?[0-9]+")
@@ -63,6 +64,7 @@ class Cookie(_Fields):
     version = 0
     port = comment = comment_url = None
     port_specified = domain_initial_dot = rfc2109 = False
+    created = 0.0  # A jar sets it.
     # These decide nothing about sending it, so they stay in the process that was given it.
     path_specified = True
     _rest: Mapping[str, Any] = MappingProxyType({})
@@ -93,6 +95,7 @@ class CookieJar:
     """``on_change``, if set, is called with each cookie that changes and whether it is kept."""
 
     set_policy = LeftOut(_NO_POLICY)
+    _last_created = 0.0
 
     @other_arguments(_NO_POLICY)
     def __init__(self, *, now: Callable[[], float] = time.time) -> None:
@@ -126,7 +129,8 @@ class CookieJar:
     def make_cookies(self, response: Response, request: Request) -> list[Cookie]:
         """The cookies that a response sets, and may set."""
         lines = response.headers.getlist("Set-Cookie")
-        parsed = (parse_set_cookie(line, request.url, self._now()) for line in lines)
+        date = response.headers.get("Date")
+        parsed = (parse_set_cookie(line, request.url, self._now(), date) for line in lines)
         return [cookie for cookie in parsed if cookie is not None]
 
     def extract_cookies(self, response: Response, request: Request) -> None:
@@ -154,7 +158,7 @@ class CookieJar:
             and (cookie.expires is None or cookie.expires > now)
             and (cookie.path == "/" or _path_matches(path, cookie.path))
         ]
-        matching.sort(key=lambda cookie: -len(cookie.path))
+        matching.sort(key=lambda cookie: (-len(cookie.path), cookie.created))
         return b"; ".join([cookie.pair for cookie in matching])
 
     def set_cookie(self, cookie: Cookie | http.cookiejar.Cookie) -> None:
@@ -167,9 +171,15 @@ class CookieJar:
             return
         cookies = self._domains[cookie.domain] = self._domains.pop(cookie.domain, {})
         old = cookies.get((cookie.path, cookie.name))
+        if not cookie.created:
+            is_replacing = old is not None and not old.is_expired(now)
+            # The step keeps the order of cookies that come in the same instant.
+            later = max(now, self._last_created + 1e-6)
+            cookie.created = old.created if old and is_replacing else later
+        self._last_created = max(self._last_created, cookie.created)
         cookies[cookie.path, cookie.name] = cookie
         self._count += old is None
-        if self.on_change and old != cookie:
+        if self.on_change and (old != cookie or old.created != cookie.created):
             self.on_change(cookie, True)
         if len(cookies) > MAX_COOKIES_PER_DOMAIN:
             expired = (each for each in cookies.values() if (each.expires or now + 1) <= now)
@@ -230,7 +240,7 @@ def as_bytes(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
+def parse_set_cookie(line: bytes, url: str, now: float, date: bytes | None = None) -> Cookie | None:
     """The cookie that a ``Set-Cookie`` line from this URL sets, or None if it must be ignored."""
     pair, *attributes = as_text(line).split(";")
     name, value = pair.split("=", 1) if "=" in pair else ("", pair)
@@ -250,7 +260,7 @@ def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
     if _MAX_AGE.fullmatch(found.get("max-age", "")):
         expires = now + max(-1, min(int(found["max-age"]), MAX_LIFETIME))
     elif "expires" in found:
-        expires = _parse_date(found["expires"])
+        expires = _by_our_clock(_parse_date(found["expires"]), date, now)
     cookie = make_cookie(
         url,
         name,
@@ -264,6 +274,14 @@ def parse_set_cookie(line: bytes, url: str, now: float) -> Cookie | None:
         cookie.path_specified = found.get("path", "").startswith("/")
         cookie._rest = {name: found[key] or None for key, name in _REST.items() if key in found}
     return cookie
+
+
+def _by_our_clock(expires: float | None, date: bytes | None, now: float) -> float | None:
+    """A cookie lasts as long as it does by the ``Date`` of its reply, as in browsers."""
+    sent = _parse_date(as_text(date)) if date else None
+    if expires is None or sent is None or (expires > sent and abs(now - sent) < MIN_CLOCK_SKEW):
+        return expires
+    return now + (expires - sent)
 
 
 def _keeps_its_prefix(name: str, value: str, attributes: dict[str, str], url: str) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import codecs
+import logging
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -18,6 +19,8 @@ from minicrawl.selector import Selector
 from minicrawl.urls import is_fetchable, output_encoding, safe_url
 
 __all__ = ["Form"]
+
+logger = logging.getLogger(__name__)
 
 _LINE_BREAK = re.compile(r"\r\n?|\n")
 # Where the web's name for an encoding is not Python's in capitals.
@@ -51,22 +54,32 @@ class Form:
         forms = list(page.root.getroottree().iter("form"))
         if not forms:
             raise ValueError(f"No <form> element found in {response}")
+        choices: dict[str, Any] = {}  # from each way to name a form to what it has found
         for attribute, wanted in (("name", name), ("id", id_)):
-            for form in forms:
-                if wanted is not None and form.get(attribute) == wanted:
-                    return cls(form, response)
-        if css is not None or xpath is not None:
-            for node in page.nodes(css=css, xpath=xpath)[:1]:
-                if hasattr(node, "tag"):
-                    form = node if node.tag == "form" else next(node.iterancestors("form"), None)
-                    if node.tag in CONTROLS:
-                        form = find_owners(node, response.text).get(node, form)
-                    if form is not None:
-                        return cls(form, response)
-            raise ValueError(f"No <form> element found with {css or xpath} in {response}")
-        if not -len(forms) <= number < len(forms):
+            if wanted is not None:
+                named = (form for form in forms if form.get(attribute) == wanted)
+                choices[f"form{attribute}={wanted!r}"] = next(named, None)
+        is_named = any(form is not None for form in choices.values())
+        for language, query in (("css", css), ("xpath", xpath)):
+            if query is not None:
+                form = _form_around(page.nodes(**{language: query}), response)
+                if form is None and not is_named:
+                    raise ValueError(f"No <form> element found with {query} in {response}")
+                choices[f"form{language}={query!r}"] = form
+                is_named = True
+        is_there = -len(forms) <= number < len(forms)
+        if not (is_there or is_named):
             raise IndexError(f"There is no form number {number} in {response}: it has {len(forms)}")
-        return cls(forms[number], response)
+        choices[f"formnumber={number}"] = forms[number] if is_there else None
+        chosen = next(form for form in choices.values() if form is not None)
+        if missed := [choice for choice, form in choices.items() if form is None]:
+            logger.warning(
+                "No form of %s matches %s, so form number %d is sent in its place. "
+                "The page has: %.500s",
+                *(response, " or ".join(missed), forms.index(chosen)),
+                ", ".join(map(_describe, forms)),
+            )
+        return cls(chosen, response)
 
     def click(self, wanted: dict[str, Any] | None) -> None:
         """Choose the button that submits: the first, number ``nr``, or the one with attributes."""
@@ -159,6 +172,18 @@ class Form:
         if kind == "hidden" and control.get("name").lower() == "_charset_":
             return [_charset_name(self.encoding)]
         return [input_value(control, kind)]
+
+
+def _form_around(nodes: list[Any], response: TextResponse) -> Any:
+    if not nodes or not hasattr(node := nodes[0], "tag"):
+        return None
+    form = node if node.tag == "form" else next(node.iterancestors("form"), None)
+    return find_owners(node, response.text).get(node, form) if node.tag in CONTROLS else form
+
+
+def _describe(form: Any) -> str:
+    names = (f" {key}={form.get(key)!r}" for key in ("name", "id") if key in form.attrib)
+    return f"<form{''.join(names)}>"
 
 
 def _charset_name(encoding: str) -> str:

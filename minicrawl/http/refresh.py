@@ -21,6 +21,14 @@ def get_meta_refresh(
     response: TextResponse, ignore_tags: Iterable[str] = ("script", "noscript")
 ) -> tuple[float, str] | tuple[None, None]:
     """The delay in seconds and the URL of the page's refresh to another address, if it has one."""
+    delay, url = find_meta_refresh(response, ignore_tags)
+    return (None, None) if delay is None or url is None else (delay, safe_url(url))
+
+
+def find_meta_refresh(
+    response: TextResponse, ignore_tags: Iterable[str]
+) -> tuple[float, str] | tuple[None, None]:
+    """With the URL as a browser spells it."""
     body = response.body
     is_wide = b"\0" in body[:4]
     if not _may_refresh(response.text.encode() if is_wide else body):
@@ -36,7 +44,7 @@ def get_meta_refresh(
             continue
         try:
             delay, link = _parse(meta.get("content", ""))
-            return (delay, response.link_resolver.resolve(link)) if link else (None, None)
+            return (delay, response.link_resolver.as_spelt(link)) if link else (None, None)
         except ValueError:
             continue
     return None, None
@@ -46,7 +54,7 @@ def get_header_refresh(response: TextResponse) -> tuple[float, str] | tuple[None
     """The same for the header, which comes before the page and so before its ``<base>``."""
     try:
         delay, link = _parse((response.headers.get(b"Refresh") or b"").decode("latin-1"))
-        return (delay, safe_url(join_url(response.url, link))) if link else (None, None)
+        return (delay, join_url(response.url, link)) if link else (None, None)
     except ValueError:
         return None, None
 

@@ -284,7 +284,12 @@ def url_digest(request: Request) -> str:
 
 
 def _extension(url: str) -> str:
-    for name in (urlsplit(url).path, url):
+    path = urlsplit(url).path
+    # Servlets put the session after the name, as in menu.pdf;jsessionid=1.
+    bare, semicolon, _ = posixpath.basename(path).partition(";")
+    if semicolon and not url.startswith("data:") and (suffix := _extension(f"/{bare}")):
+        return suffix
+    for name in (path, url):
         if (suffix := posixpath.splitext(name)[1]) in mimetypes.types_map:
             return suffix
     return mimetypes.guess_extension(mimetypes.guess_type(url)[0] or "") or ""

@@ -109,3 +109,14 @@ def test_a_jar_takes_the_cookies_of_the_standard_library(cookies, tmp_path):
         cookies.jars[None].set_cookie(cookie)
     assert sent(cookies, Request(URL)) == b"wide=1; narrow=2"
     assert sent(cookies, Request("https://www.shop.example/")) == b"wide=1"
+
+
+def test_the_order_of_cookies_holds_in_whatever_order_they_are_heard():
+    cookies, twin, resumed = (build(CookiesMiddleware)[0] for _ in range(3))
+    for line in ("a=1", "b=1", "c=1", "a=2"):
+        receive(cookies, line)
+    for change in reversed(cookies.changes()):
+        twin.hear(change)
+    for change in cookies.changes():
+        resumed.hear(change[:9])  # as earlier releases stored it
+    assert sent(twin, Request(URL)) == sent(resumed, Request(URL)) == b"a=2; b=1; c=1"

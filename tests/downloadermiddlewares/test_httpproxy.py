@@ -1,15 +1,19 @@
 import os
 import sys
 import urllib.request
+from base64 import b64decode
 
 import pytest
+from pytest_twisted import ensureDeferred
 
 from minicrawl import Spider
 from minicrawl.crawler import Crawler
 from minicrawl.downloadermiddlewares.httpproxy import HttpProxyMiddleware
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.http import Request
+from tests.support.crawling import crawl, spider
 from tests.support.libraries import needs_ipv6_urls
+from tests.support.proxies import microsocks
 
 
 def route(request):
@@ -79,3 +83,32 @@ def test_workers_on_macos_never_ask_the_system(system_proxy, monkeypatch):
     with pytest.raises(ConfigurationError, match="http_proxy"):
         HttpProxyMiddleware.from_crawler(parent)
     assert HttpProxyMiddleware.from_crawler(worker).proxies == {}
+
+
+@pytest.mark.parametrize(
+    ("scheme", "password", "sent"),
+    [
+        ("socks5", "%C3%BC", b"\xc3\xbc"),
+        ("socks5h", "ü%FF", b"\xc3\xbc\xff"),
+        ("http", "%FC%E2%82%AC", b"\xfc\xe2\x82\xac"),
+        ("http", "%C3%BC", b"\xfc"),  # text, in HTTPPROXY_AUTH_ENCODING
+    ],
+)
+def test_the_bytes_of_a_password(scheme, password, sent):
+    request = Request("http://a.example/", meta={"proxy": f"{scheme}://u:{password}@one:1"})
+    assert b64decode(route(request)[1].removeprefix(b"Basic ")) == b"u:" + sent
+
+
+@pytest.mark.parametrize("setting", ["HTTPPROXY_ENABLED", "PROXY_LIST", None])
+@ensureDeferred
+async def test_a_socks_login_may_hold_any_byte(site, setting):
+    site["/"] = "page"
+    with microsocks(b"a:b", b"\xc3\xbc\xff") as socks:
+        proxy = f"socks5://a%3Ab:%C3%BC%FF@127.0.0.1:{socks.port}"
+        settings = {"HTTPPROXY_ENABLED": bool(setting)}
+        request = Request(site.url(), meta={"proxy": proxy})
+        if setting == "PROXY_LIST":
+            settings[setting] = [request.meta.pop("proxy")]
+        members = {"start_requests": lambda self: [request], "parse": lambda self, response: {}}
+        run = await crawl(spider(**members), settings)
+    assert run.items == [{}]

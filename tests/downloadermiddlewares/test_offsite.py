@@ -74,3 +74,13 @@ async def test_links_that_cannot_be_followed_are_counted_and_are_no_errors(site,
     assert run.items == [{"url": site.url("/good")}]
     assert drops(run.crawler) == {"a link that cannot be followed": 5}
     assert set(run.crawler.failures.counts) == {"drop"}
+
+
+@ensureDeferred
+async def test_a_data_url_is_on_no_other_site():
+    def parse(self, response):
+        yield {"text": response.text}
+        yield Request("data:,second")
+
+    run = await crawl(spider(allowed_domains=["a.test"], start_urls=["data:,first"], parse=parse))
+    assert run.items == [{"text": "first"}, {"text": "second"}]

@@ -111,3 +111,25 @@ def test_no_line_breaks_the_jar_or_the_header(pieces):
 )
 def test_name_prefixes(scheme, line, is_kept):
     assert len(jar_with(line, url=f"{scheme}://a.example/")) == is_kept
+
+
+@pytest.mark.parametrize("our_time", [0, 1709629199, 2e9])
+@pytest.mark.parametrize(("until", "lifetime"), [("09:30:00", 1800), ("09:00:00", 0)])
+def test_a_cookie_lasts_as_long_as_it_does_by_its_replys_date(our_time, until, lifetime):
+    clock = Clock()
+    clock.advance(our_time)
+    jar = CookieJar(now=clock.seconds)
+    day = "Tue, 05 Mar 2024"
+    headers = {"Date": f"{day} 09:00:00 GMT", "Set-Cookie": f"a=1; Expires={day} {until} GMT"}
+    jar.extract_cookies(Response(HOME, headers=headers), Request(HOME))
+    clock.advance(max(lifetime - 2, 0))
+    assert jar.header_for(HOME) == (b"a=1" if lifetime else b"")
+    clock.advance(4)
+    assert jar.header_for(HOME) == b""
+
+
+def test_longer_paths_go_first_and_then_older_cookies_of_whatever_domain():
+    wide = "; Domain=shop.example"
+    lines = ["root=1; Path=/", "a=1", f"b=1{wide}", "c=1", "a=2", "c=; Max-Age=0", f"d=1{wide}"]
+    jar = jar_with(*lines, "c=2", clock=Clock())
+    assert jar.header_for(HOME) == b"a=2; b=1; d=1; c=2; root=1"

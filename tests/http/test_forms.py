@@ -106,6 +106,24 @@ def test_choosing_a_form(choice):
     assert submit(html, **choice).url == "http://a.test/d/2"
 
 
+@pytest.mark.parametrize(
+    ("choice", "missed", "number"),
+    [
+        ({"formname": "i"}, "formname='i'", 0),
+        ({"formid": "n", "formnumber": 1}, "formid='n'", 1),
+        ({"formname": "x", "formcss": "#i"}, "formname='x'", 1),
+        ({"formid": "i", "formxpath": "//b"}, "formxpath='//b'", 1),
+        ({"formid": "i", "formnumber": 7}, "formnumber=7", 1),
+    ],
+)
+def test_a_choice_that_matches_no_form_is_pointed_out(choice, missed, number, caplog):
+    html = "<form action=0></form><form action=1 name=n id=i></form>"
+    assert submit(html, **choice).url == f"http://a.test/d/{number}"
+    [warning] = caplog.messages
+    assert f"matches {missed}, so form number {number} is sent" in warning
+    assert "<form>, <form name='n' id='i'>" in warning
+
+
 def test_choosing_a_button():
     html = """<base href=/b/><form action=1><input type=submit name=s value=1>
         <input type=submit name=s value=2 formaction=2 formmethod=POST></form>"""

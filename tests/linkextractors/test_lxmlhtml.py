@@ -76,3 +76,17 @@ def test_a_subclass_can_call_and_override_the_reading_of_a_part():
     assert (link.url, link.text) == ("http://a.test/shop/tea", "TEA")
     part = LinkExtractor()._extract_links(page.css("nav")[0], page.url, "utf-8", "http://b.test/")
     assert [link.url for link in part] == ["http://b.test/tea", "http://b.test/a.pdf"]
+
+
+@pytest.mark.parametrize("domain", ["thé.test", "THÉ.test", "xn--th-cja.test", "thé。test:81"])
+def test_an_international_name_in_either_spelling(domain):
+    body = '<a href="//www.thé.test:81/"></a><a href="//xn--th-cja.test:81/"></a><a href=/></a>'
+    page = HtmlResponse(URL, body=body, encoding="utf-8")
+    assert len(LinkExtractor(allow_domains=domain).extract_links(page)) == 2
+    assert [link.url for link in LinkExtractor(deny_domains=domain).extract_links(page)] == [URL]
+    assert LinkExtractor(allow_domains=domain).matches("http://thé.test:81/")
+
+
+def test_a_session_after_the_extension_does_not_hide_it():
+    page = HtmlResponse(URL, body=b"<a href='a.pdf;jsessionid=1.n2'></a><a href='b;v=1'></a>")
+    assert [link.url for link in LinkExtractor().extract_links(page)] == [URL + "b;v=1"]

@@ -264,3 +264,11 @@ async def test_a_store_that_is_missing_or_unknown(url, fetch, caplog):
     assert "set FILES_STORE" in caplog.text
     with pytest.raises(ConfigurationError, match=r"FILES_STORE cannot be tape://a\. Use a folder"):
         await fetch([url], FILES_STORE="tape://a")
+
+
+@pytest.mark.parametrize("name", ["a.pdf;jsessionid=1", "a.PDF;jsessionid=1.c?b", "get;file=a.pdf"])
+@ensureDeferred
+async def test_parameters_do_not_cost_a_file_its_extension(site, fetch, name):
+    site[f"/{name.partition('?')[0]}"] = "tea"
+    run = await fetch([url := site.url(f"/{name}")])
+    assert run.items[0]["files"][0]["path"] == f"full/{digest(url)}.pdf"

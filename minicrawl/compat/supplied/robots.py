@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any, Self
 from urllib.robotparser import RobotFileParser
 
-from minicrawl.robotstxt import MAX_SIZE, RobotParser
+from minicrawl.robotstxt import MAX_SIZE, RobotParser, product_token
 from minicrawl.utils.python import to_unicode
 
 
@@ -30,8 +30,8 @@ class PythonRobotParser(RobotParser):
         return cls(robotstxt_body, crawler and crawler.spider)
 
     def allowed(self, url: str | bytes, user_agent: str | bytes) -> bool:
-        return self.rp.can_fetch(to_unicode(user_agent), to_unicode(url))
+        return self.rp.can_fetch(product_token(user_agent), to_unicode(url))
 
     def crawl_delay(self, user_agent: str | bytes) -> float | None:
-        seconds = self.rp.crawl_delay(to_unicode(user_agent))
+        seconds = self.rp.crawl_delay(product_token(user_agent))
         return None if seconds is None else float(seconds)
