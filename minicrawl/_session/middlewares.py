@@ -17,19 +17,16 @@ from minicrawl._session.originals import HAS_EXPIRED, ORIGINAL, PROBE, SENT_UNDE
 from minicrawl._session.session import Session
 from minicrawl._session.signin import OUTSIDE, SIGNS_IN, is_caller_signing_in, mark
 from minicrawl.core.events import replacement_dropped
+from minicrawl.core.losses import AlwaysExpired
 from minicrawl.downloadermiddlewares.httpcompression import HttpCompressionMiddleware
 from minicrawl.downloadermiddlewares.redirect import REDIRECT_CODES
-from minicrawl.exceptions import DownloadError, NotConfigured
+from minicrawl.exceptions import NotConfigured
 from minicrawl.http import HtmlResponse, Request, Response, TextResponse
 from minicrawl.http.refresh import get_meta_refresh
 from minicrawl.spiders._session import expiry_test
 
 if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
-
-
-class AlwaysExpired(DownloadError):
-    """One page looks expired under a session that serves the others."""
 
 
 class SessionGate:

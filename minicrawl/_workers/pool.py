@@ -51,7 +51,6 @@ from minicrawl._workers.relay import PackedResponse, open_argument
 from minicrawl._workers.serialization import unpack
 from minicrawl._workers.supervisor import Supervisor
 from minicrawl.core.lease import Lease, Unfinished
-from minicrawl.core.losses import HostDownError
 from minicrawl.core.scraper import MIN_RESPONSE_SIZE
 from minicrawl.core.slots import Recalled
 from minicrawl.exporters._lines import EncodedItem
@@ -332,8 +331,7 @@ class WorkerPool:
             lease.fail(Failure(Unfinished(ending.cause)))
         elif ending.cause is not None and lease.failure is None:
             lease.fail(Failure(DescribedError(ending.cause)))
-            if ending.cause.startswith(f"{HostDownError.__name__}:"):
-                self._local.losses.add(lease)
+            self._local.losses.add(lease, ending.cause.partition(":")[0])
         self.engine.finish(lease)
 
     # When a worker has died

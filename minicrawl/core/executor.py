@@ -12,7 +12,7 @@ from twisted.python.failure import Failure
 from minicrawl import signals
 from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._components.hooks import bind_spider
-from minicrawl.core.losses import HostDownError, Losses
+from minicrawl.core.losses import Losses
 from minicrawl.core.slots import Recalled
 from minicrawl.core.watchdog import Watchdog
 from minicrawl.http import Request, Response
@@ -149,6 +149,6 @@ class LocalExecutor:
             self._crawler.failures.record("code", outcome, lease.url, "the engine")
             lease.fail(outcome)
         self._scraping.discard(lease)
-        if lease.failure is not None and isinstance(lease.failure.value, HostDownError):
-            self.losses.add(lease)
+        if lease.failure is not None:
+            self.losses.add(lease, type(lease.failure.value).__name__)
         self._engine.finish(lease)

@@ -1,4 +1,4 @@
-"""The requests that an outage has cost, and what they mean for the crawl as a whole.
+"""The requests that an outage or a failing sign-in has cost, and what they mean for the crawl.
 
 Whether they are ordinary failures is known only at the end. Until then a job leaves their leases
 unsettled, so a kill finds them still queued.
@@ -27,6 +27,10 @@ class HostDownError(DownloadError):
     """The host was answering, and has been failing for longer than the crawl waits."""
 
 
+class AlwaysExpired(DownloadError):
+    """One page looks expired under a session that serves the others."""
+
+
 class OutageError(Exception):
     """So much was lost that the crawl is not to be trusted."""
 
@@ -44,16 +48,23 @@ class Losses:
         self._count = 0
         self._example: str | None = None
         self._verdicts: list[Lease] = []  # Each keeps its origin, a lost lease, from settling.
+        self._blamed: list[Lease] = []  # the same, for pages that always look expired
         self._timer: IDelayedCall | None = None
         self._nobody = Ledger()
 
-    def add(self, lease: Lease) -> None:
-        """Call it before the lease ends."""
+    def add(self, lease: Lease, error_name: str) -> None:
+        """Call it before a failed lease ends. A worker's error is known only by its name."""
         if self._crawler.is_worker or (lease.is_handled and lease.has_stand_in):
             return
-        self._count += 1
-        self._example = self._example or lease.url
-        self._crawler.stats.inc_value("outage/lost")
+        if error_name == HostDownError.__name__:
+            self._count += 1
+            self._example = self._example or lease.url
+            self._crawler.stats.inc_value("outage/lost")
+            self._hold(lease, self._verdicts)
+        elif error_name == AlwaysExpired.__name__:
+            self._hold(lease, self._blamed)
+
+    def _hold(self, lease: Lease, verdicts: list[Lease]) -> None:
         if type(lease.ledger) is not Ledger:
             assert lease.failure is not None and lease.failure.value is not None
             lease.failure = Failure(lease.failure.value.with_traceback(None))  # Frames are heavy.
@@ -61,7 +72,7 @@ class Losses:
             verdict.outcome = lease.outcome  # A request that stays queued has not failed.
             lease.outcome = None
             lease.wait_for(verdict)
-            self._verdicts.append(verdict)
+            verdicts.append(verdict)
             self._timer = self._timer or self._crawler.clock.callLater(LOOK_SECONDS, self._look)
 
     def close(self, reason: str) -> None:
@@ -79,7 +90,8 @@ class Losses:
                 + (advice or "With a JOBDIR, a second run would fetch only those.")
             )
             self._crawler.failures.record("run", error, self._example)
-        self._settle(are_kept=is_fatal or reason != "finished")
+        self._settle(self._verdicts, are_kept=is_fatal or reason != "finished")
+        self._settle(self._blamed, are_kept=reason == "sign_in_failed")
 
     def _look(self) -> None:
         """A job on many machines is not idle while any lease is unsettled, so ask in between."""
@@ -87,13 +99,15 @@ class Losses:
         engine = crawler.engine
         self._timer = crawler.clock.callLater(LOOK_SECONDS, self._look)
         is_busy = any(check() for check in self.busy_checks) or not engine.start_feeder.finished
-        if is_busy or not self._verdicts or engine.scheduler.has_pending_requests():
+        has_verdicts = self._verdicts or self._blamed
+        if is_busy or not has_verdicts or engine.scheduler.has_pending_requests():
             return
         if crawler.ledger.is_busy_elsewhere():
             if self._are_too_many():
                 engine.close_spider(reason="outage")
             else:
-                self._settle(are_kept=False)
+                self._settle(self._verdicts, are_kept=False)
+                self._settle(self._blamed, are_kept=False)
 
     def _total(self) -> int:
         answered: int = self._crawler.stats.get_value("response_received_count", 0)
@@ -107,10 +121,10 @@ class Losses:
         hosts = cast("HostWatch | None", self._crawler.shared.holders.get(HOSTS_TOPIC))
         return hosts is not None and hosts.is_main_host_down()
 
-    def _settle(self, are_kept: bool) -> None:
-        failure = Failure(Unfinished("Its host was down.")) if are_kept else None
-        while self._verdicts:
-            verdict = self._verdicts.pop()
+    def _settle(self, verdicts: list[Lease], are_kept: bool) -> None:
+        failure = Failure(Unfinished("The page was not to blame.")) if are_kept else None
+        while verdicts:
+            verdict = verdicts.pop()
             verdict.failure = failure
             verdict.end()
             if not are_kept and verdict.outcome is not None:

@@ -53,6 +53,25 @@ def test_a_failing_sign_in_leaves_the_job_to_be_resumed(site, tmp_path, workers)
     assert shop.sign_ins == 5
 
 
+@pytest.mark.parametrize("workers", [1, 2])
+def test_a_page_that_was_blamed_before_the_sign_in_failed_stays_queued(site, tmp_path, workers):
+    shop = Members(site, "status", expires_after=[12])
+    order = site.pages["/order/17"]
+
+    def sign_out(visit):
+        shop.session = None
+        return shop.refusal
+
+    site["/order/17"] = sign_out
+    shop.accepts = lambda: shop.served < 12
+    options = ["-sJOBDIR=job", "-Oitems.jsonl", f"--workers={workers}", "-sCONCURRENT_REQUESTS=1"]
+    assert "AlwaysExpired" in finish(start(site, tmp_path, *options), 1).stderr
+    site["/order/17"] = order
+    shop.accepts = lambda: True
+    finish(start(site, tmp_path, *options))
+    assert in_order(read(tmp_path / "items.jsonl")) == shop.items
+
+
 def test_machines_share_each_sign_in_and_outlive_one_that_dies_in_it(site, tmp_path, redis_server):
     shop = Members(site, "status", orders=60, expires_after=[20, 40], needs_token=True)
     path = cli.write(tmp_path / "orders.py", EXAMPLE.read_text("utf-8") + WITH_TOKEN)
