@@ -20,14 +20,14 @@ def hang_up(visit):
 @pytest.fixture
 def flags_of(site, caplog):
     def parse(self, response):
-        yield {"flags": response.flags}
+        yield {"flags": ["page", *response.flags]}
 
     async def flags_of(paths, **settings):
         caplog.clear()
         shop = spider(start_urls=list(map(site.url, paths)), parse=parse)
         run = await crawl(shop, {"HTTPERROR_ALLOW_ALL": True, **settings})
         warnings = [each.getMessage() for each in caplog.records if each.levelname == "WARNING"]
-        return [item["flags"] for item in run.items], warnings, run.stats
+        return [item["flags"][1:] for item in run.items], warnings, run.stats
 
     return flags_of
 

@@ -286,10 +286,18 @@ async def test_a_nightly_job_that_was_stopped_replaces_no_file(run, feed):
 @ensureDeferred
 async def test_the_rest_of_a_redis_job_replaces_no_file(run, feed, redis_server, caplog):
     assert await run(JOB_STORE_URL=redis_server.url, CLOSESPIDER_ITEMCOUNT=5) == 0
-    assert await run(JOB_STORE_URL=redis_server.url) == 1
+    assert await run(JOB_STORE_URL=redis_server.url, JOB_ANEW=True) == 1
     [rest] = feed.parent.glob("items.json.*.rejected")
     assert (len(read(feed)), len(json.loads(rest.read_text()))) == (5, 15)
     assert "JOB_KEEP_ITEMS" in caplog.text
+
+
+@ensureDeferred
+async def test_the_file_of_a_redis_jobs_first_run_is_kept(run, feed, redis_server):
+    assert await run(JOB_STORE_URL=redis_server.url, CLOSESPIDER_ITEMCOUNT=5) == 0
+    assert await run(JOB_STORE_URL=redis_server.url) == 0
+    [first] = feed.parent.glob("items.json.*.earlier")
+    assert (len(json.loads(first.read_text())), len(read(feed))) == (5, 15)
 
 
 @pytest.mark.parametrize(

@@ -1,19 +1,26 @@
 """Tells whether an earlier run of a job on Redis had the same feed.
 
 Such a job keeps no feeds, so each run writes only its own items. A run that resumes one must not
-put those in the place of a file.
+do away with the file of the runs before it.
 """
 
 from __future__ import annotations
 
+import logging
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 from uuid import uuid4
 
+from minicrawl.extensions.feedexport.options import timestamp
+
 if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
 
+logger = logging.getLogger("minicrawl.extensions.feedexport")
+
 TOPIC = "feed"
+ADVICE = "For one whole file, use -o, or JOB_KEEP_ITEMS and then: minicrawl job URL --export FILE"
 
 
 class EarlierRuns:
@@ -36,6 +43,16 @@ class EarlierRuns:
         value = self._crawler.stats.get_value
         lacks_some: bool = value("job/item_scraped_count", 0) > value("item_scraped_count", 0)
         return lacks_some and _place_of(name) in self._places
+
+
+def keep_earlier_file(path: Path) -> None:
+    """Under a second name, as it may be all that holds the earlier runs' items."""
+    kept = ""
+    with suppress(OSError):  # Some shares have no links.
+        copy = Path(f"{path}.{timestamp('milliseconds')}.earlier")
+        copy.hardlink_to(path.resolve())
+        kept = f" What it held is in {copy}."
+    logger.warning("%s gets only this run's part of the job on Redis.%s %s", path, kept, ADVICE)
 
 
 def _place_of(name: str) -> str:

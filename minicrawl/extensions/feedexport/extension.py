@@ -15,7 +15,7 @@ from minicrawl._async.coroutines import returns_deferred
 from minicrawl.core.checkpoint import Unsynced, hold_back
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.extensions.feedexport import files
-from minicrawl.extensions.feedexport.earlier import EarlierRuns
+from minicrawl.extensions.feedexport.earlier import ADVICE, EarlierRuns, keep_earlier_file
 from minicrawl.extensions.feedexport.feed import START_ANEW, Feed
 from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds, timestamp
 from minicrawl.extensions.feedexport.slot import BadItem, FeedSlot
@@ -277,7 +277,8 @@ class FeedExporter:
         is_a_part = (
             earlier is not None and slot.replaces and earlier.have_items_of(feed.config.name)
         )
-        if is_a_part and (slot.has_old_file or is_remote or feed.is_checked):
+        is_nightly = feed.is_checked or self.settings.getbool("JOB_ANEW")
+        if is_a_part and is_nightly:
             self._turn_part_aside(feed, slot)
             return True
         is_guarded = feed.is_checked or failures.counts["check"] or slot.has_old_file or is_remote
@@ -286,6 +287,8 @@ class FeedExporter:
             logger.warning("The run %s, so %s is left as it was", why, slot.location)
             feed.location = slot.reject()
             return True
+        if is_a_part and target is not None and has_old:
+            keep_earlier_file(target)
         return bool(slot.itemcount) or slot.store_empty
 
     def _turn_part_aside(self, feed: Feed, slot: FeedSlot) -> None:
@@ -293,8 +296,7 @@ class FeedExporter:
         feed.location = slot.reject(f".{timestamp('milliseconds')}.rejected")
         error = FeedError(
             f"This run has resumed a job on Redis, and has only its own items. So {place} is left "
-            f"as it was, and they are in {feed.location}. For one whole file, use -o, or "
-            "JOB_KEEP_ITEMS and then: minicrawl job URL --export FILE"
+            f"as it was, and they are in {feed.location}. {ADVICE}"
         )
         self.crawler.failures.record("export", error)
 
