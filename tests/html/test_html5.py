@@ -7,7 +7,7 @@ from selectolax.lexbor import LexborHTMLParser
 
 from minicrawl import FormRequest, Request, Selector
 from minicrawl.exceptions import ConfigurationError
-from minicrawl.http import HtmlResponse, TextResponse, XmlResponse
+from minicrawl.http import HtmlResponse, RenderedResponse, TextResponse, XmlResponse
 from tests.support.crawling import crawl, spider
 from tests.support.libraries import needs_html5_tokens
 from tests.support.misnested import response_to
@@ -87,6 +87,10 @@ def test_a_response_that_was_read_before_it_had_a_request_is_read_again():
     assert not page.css(CELL)
     page.request = Request(URL, meta={"html_parser": "html5"})
     assert page.css(CELL).get() == "1"
+
+
+def test_a_rendered_page_keeps_the_tree_of_its_browser():
+    assert RenderedResponse(URL, body=f"<a>{TABLE}</a>".encode()).css("a td")
 
 
 async def test_meta_wins_over_the_setting_after_redirects_and_from_the_cache(site, tmp_path):

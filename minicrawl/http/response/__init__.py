@@ -145,6 +145,12 @@ class Response:
     def jmespath(self, *args: Any, **kwargs: Any) -> Any:
         raise NotSupported(_NOT_TEXT)
 
+    def markdown(self) -> str:
+        raise NotSupported(_NOT_TEXT)
+
+    def structured_data(self) -> dict[str, Any]:
+        raise NotSupported(_NOT_TEXT)
+
     @property
     def base_url(self) -> str:
         """What relative links are resolved against."""

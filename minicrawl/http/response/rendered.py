@@ -11,6 +11,7 @@ __all__ = ["RenderedResponse"]
 
 class RenderedResponse(HtmlResponse):
     attributes = (*HtmlResponse.attributes, "screenshot", "script_result", "json_replies")
+    default_html_parser = "html5"
 
     def __init__(
         self,

@@ -115,6 +115,22 @@ class TextResponse(Response):
     def jmespath(self, query: str, **kwargs: Any) -> SelectorList:
         return self.selector.jmespath(query, **kwargs)  # type: ignore[return-value]
 
+    def markdown(self) -> str:
+        """The page's main content, without its menus, and with absolute links."""
+        from minicrawl._html.content import Content
+        from minicrawl._html.markdown import to_markdown
+
+        return to_markdown(Content(self._html_root()), self.link_resolver.resolve)
+
+    def structured_data(self) -> dict[str, Any]:
+        """What the page states about itself, under ``json-ld``, ``microdata`` and ``opengraph``."""
+        from minicrawl._html.structured import structured_data
+
+        return structured_data(self._html_root(), self.url, self.link_resolver.resolve)
+
+    def _html_root(self) -> Any:
+        return type(self.selector).as_html(self).root
+
     def _link_encoding(self) -> str:
         return self.encoding
 
