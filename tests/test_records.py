@@ -23,6 +23,7 @@ ROWS = [{"sku": "A1", "name": "Café crème"}, {"sku": "B2", "name": "Thé"}]
         "sep=:\r\n" + TABLE.replace(",", ":"),
         TABLE.replace(",", ", "),
         TABLE.replace(",", ", ", 1),
+        'sku, name\nA1,"Café crème"\nB2, Thé',
         'sku; "name"\r\nA1; "Café crème"\r\nB2;  Thé',
         "Prices\n" + TABLE,
         "Prices,\n,\n" + TABLE,

@@ -172,8 +172,8 @@ def csviter(
 def _has_spaces_after(delimiter: str, quotechar: str, lines: Iterator[str]) -> bool:
     """Whether the space after each delimiter is the file's style, and no part of its values."""
     unquoted = "x".join("".join(lines).split(quotechar)[::2])
-    followers = set(re.findall(f"{re.escape(delimiter)}(?=(.))", unquoted)) - {delimiter, "\r"}
-    return followers == {" "}
+    followers = re.findall(f"{re.escape(delimiter)}(?=(.))", unquoted)
+    return 2 * followers.count(" ") > len(followers)
 
 
 def _unspaced(names: list[str]) -> list[str]:

@@ -100,7 +100,9 @@ def mended(text: str, entry: str, damage: Damage) -> Iterator[str] | None:
     except etree.XMLSyntaxError as error:
         damage.error = error
     is_sound = damage.error is None and not parser.feed_error_log.filter_from_errors()
-    if is_sound and "\ufffd" not in text:
+    # A CDATA section left open is well-formed if another follows, and takes in all up to that.
+    is_balanced = text.count("<![CDATA[") <= text.count("]]>")
+    if is_sound and is_balanced and "\ufffd" not in text:
         return None
     from minicrawl._parsing.xmlrepair import Repair
 

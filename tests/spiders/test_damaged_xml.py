@@ -26,7 +26,8 @@ MENDED = {
     "open field": (b"<url><t>x<loc>/a</loc></url>", "/a"),
     "open entry": (b"<url><loc>/a</loc>", "/a"),
     "open quote": (b'<url><loc>/a</loc><t a="x>y</t></url>', "/a"),
-    "open cdata": (b"<url><loc><![CDATA[/a</loc><t>&</t></url>", "/a"),
+    "open cdata": (b"<url><loc><![CDATA[/a</loc></url>", "/a"),
+    "swallowing cdata": (b"<url><loc>/a</loc><t><![CDATA[x</t></url>", "/a"),
     "open comment": (b"<url><loc>/a</loc><!-- x</url>", "/a"),
     "half a tag": (b"<url<loc>/a</loc</url", "/a"),
     "stray ends": (b"<url></b></urlset><loc>/a</loc></url>", "/a"),
@@ -74,6 +75,7 @@ def test_half_an_entry_is_not_passed_off_as_a_whole_one(reader, rest, caplog):
     [
         b"<br /><b>Notice</b>: x\n<?xml version='1.0'?><urlset>%b%b</urlset>",
         b"<urlset>%b</urlset><?xml version='1.0'?><urlset>%b</urlset>\0",
+        b"<urlset xmlns:a='' xml:id='1 2'><undeclared:t/>%b%b</urlset>",
         b"<urlset><t>B&B<x>%b<!-- <url><loc>/old</loc></url> -->%b</urlset>",
     ],
 )
