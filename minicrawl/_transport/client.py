@@ -6,6 +6,7 @@ from twisted.internet.defer import Deferred
 
 from minicrawl._transport.connection import Connection, Job
 from minicrawl._transport.dialer import Dialer
+from minicrawl._transport.link import Link
 from minicrawl._transport.parser import Pairs
 from minicrawl._transport.pool import Pool
 from minicrawl._transport.transfer import Transfer
@@ -15,20 +16,25 @@ from minicrawl._transport.wire import encode_request
 class Client:
     def __init__(self, dialer: Dialer, pool: Pool) -> None:
         self.dialer = dialer
-        self._pool = pool
+        self.pool = pool
 
     def send(self, transfer: Transfer, headers: Pairs, body: bytes) -> None:
         route = transfer.route
         data, keep_open = encode_request(transfer.method, route, transfer.path, headers, body)
         transfer.start()
-        if connection := self._pool.take(route):
+        if connection := self.pool.take(route):
             connection.send((transfer, data, keep_open))
         else:
             self._send_on_new_connection((transfer, data, keep_open))
 
+    def send_on(self, link: Link, transfer: Transfer, headers: Pairs, body: bytes) -> None:
+        """Take over a new link, with its place in the pool, and send a started transfer on it."""
+        request = encode_request(transfer.method, transfer.route, transfer.path, headers, body)
+        self._adopt(link, (transfer, *request))
+
     def close(self) -> Deferred[None]:
         self.dialer.resolver.close()
-        return self._pool.close()
+        return self.pool.close()
 
     def _send_on_new_connection(self, job: Job) -> None:
         transfer = job[0]
@@ -38,13 +44,15 @@ class Client:
         dialling.addErrback(transfer.fail)
 
     async def _dial_and_send(self, job: Job) -> None:
-        route = job[0].route
-        await self._pool.reserve()
+        await self.pool.reserve()
         try:
-            link = await self.dialer.dial(route)
+            link = await self.dialer.dial(job[0].route)
         except Exception:
-            self._pool.release()
+            self.pool.release()
             raise
-        connection = Connection(link, route, self._pool, self._send_on_new_connection)
+        self._adopt(link, job)
+
+    def _adopt(self, link: Link, job: Job) -> None:
+        connection = Connection(link, job[0].route, self.pool, self._send_on_new_connection)
         link.hand_over(connection)
         connection.send(job)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from twisted.internet.error import ConnectionDone
 from twisted.internet.protocol import Protocol, connectionDone
@@ -11,15 +11,13 @@ from twisted.python.failure import Failure
 
 from minicrawl._transport.link import Link, describe_loss
 from minicrawl._transport.parser import ReplyParser
+from minicrawl._transport.pool import Pool
 from minicrawl._transport.routes import Route
 from minicrawl._transport.transfer import Transfer, is_redirect
 from minicrawl.exceptions import DownloadError, DownloadFailedError
 
-if TYPE_CHECKING:
-    from minicrawl._transport.pool import Pool
-
 IDEMPOTENT = frozenset(["GET", "HEAD", "OPTIONS", "TRACE", "PUT", "DELETE"])
-_LARGE_REQUEST = 64 * 1024
+LARGE_REQUEST = 64 * 1024
 
 # A transfer, the bytes of its request, and whether the request lets the connection stay open.
 Job = tuple[Transfer, bytes, bool]
@@ -30,7 +28,7 @@ class Connection(Protocol):
     _parser: ReplyParser
 
     def __init__(self, link: Link, route: Route, pool: Pool, resend: Callable[[Job], None]) -> None:
-        self.route = route
+        self.route = self.pool_key = route
         self._link = link
         self._pool = pool
         self._resend = resend
@@ -47,7 +45,7 @@ class Connection(Protocol):
         transfer.certificate = self._link.certificate
         self._parser = ReplyParser(transfer.method != "HEAD")
         self._answered = False
-        self._may_have_backlog = len(data) > _LARGE_REQUEST
+        self._may_have_backlog = len(data) > LARGE_REQUEST
         if self._write_at_once:
             # write() would wait for the reactor to find the socket writable, which it nearly
             # always is. Once anything has been buffered, all later bytes must queue behind it.

@@ -38,7 +38,7 @@ class Dialer:
     _trusting: set[Any] = field(default_factory=set)  # contexts that have the system's authorities
     _loading: DeferredLock = field(default_factory=DeferredLock)
 
-    async def dial(self, route: Route) -> Link:
+    async def dial(self, route: Route, offer_http2: bool = False) -> Link:
         proxy, host = route.proxy, route.host
         if proxy and proxy.scheme == "socks5":
             host = (await self.resolver.resolve(host))[0]
@@ -50,7 +50,9 @@ class Dialer:
                 handshake = open_socks if proxy.scheme.startswith("socks") else open_tunnel
                 await handshake(link, proxy, host, route.port)
             if route.secure:
-                link = await self._secure(link, route.host, route.verify, identify=True)
+                link = await self._secure(
+                    link, route.host, route.verify, identify=True, offer_http2=offer_http2
+                )
         except Exception as problem:
             link.tcp.abortConnection()
             if type(problem) is DownloadFailedError:
@@ -69,7 +71,9 @@ class Dialer:
             self._contexts[key] = make_context(verify, self.ca_file, certificate, self.client_key)
         return self._contexts[key]
 
-    async def _secure(self, link: Link, host: str, verify: bool, identify: bool) -> Link:
+    async def _secure(
+        self, link: Link, host: str, verify: bool, identify: bool, offer_http2: bool = False
+    ) -> Link:
         from minicrawl._transport.tls import start_tls
 
         context = self.tls_context(verify, identify)
@@ -78,7 +82,7 @@ class Dialer:
             loaded: Deferred[None] = Deferred()
             self._loading.run(self._trust_system, context).chainDeferred(loaded)
             await loaded
-        return await start_tls(link, host, context, self.reactor)
+        return await start_tls(link, host, context, self.reactor, offer_http2)
 
     async def _trust_system(self, context: Any) -> None:
         from minicrawl._transport.tls import trust_system

@@ -120,7 +120,7 @@ class ReplyParser:
         if modern and b"chunked" in listed:
             self._read = ReplyParser._read_chunk_size
             self.reusable &= lengths is None and listed[-1] == b"chunked"
-        elif lengths is not None and (length := _parse_length(lengths)) is not None:
+        elif lengths is not None and (length := parse_length(lengths)) is not None:
             self._read = ReplyParser._read_counted
             self.length = self._left = length
             self.reusable &= codings is None
@@ -235,7 +235,7 @@ def _parse_untidy_headers(lines: list[bytes]) -> Pairs:
     return [(name, b" ".join(filter(None, parts))) for name, parts in fields]
 
 
-def _parse_length(value: bytes) -> int | None:
+def parse_length(value: bytes) -> int | None:
     if not value.isdigit():
         value, *others = set(_split(value))
         if others:

@@ -4,16 +4,12 @@ from __future__ import annotations
 
 import sys
 from collections import OrderedDict
-from typing import TYPE_CHECKING
+from collections.abc import Hashable
+from typing import Any, Protocol
 from weakref import WeakSet
 
 from twisted.internet.defer import Deferred, succeed
 from twisted.internet.interfaces import IReactorTime
-
-from minicrawl._transport.routes import Route
-
-if TYPE_CHECKING:
-    from minicrawl._transport.connection import Connection
 
 # Routers forget a silent connection without telling either end.
 IDLE_SECONDS = 120
@@ -21,6 +17,14 @@ IDLE_SECONDS = 120
 MOST_ON_WINDOWS = 400
 
 _windows_pools: WeakSet[Pool] = WeakSet()
+
+
+class Poolable(Protocol):
+    @property
+    def pool_key(self) -> Hashable:
+        """Connections with equal keys can stand in for one another."""
+
+    def close(self) -> None: ...
 
 
 class Pool:
@@ -33,8 +37,8 @@ class Pool:
         self._capacity = capacity
         self._seconds = clock.seconds
         self._held = 0
-        self._idle_since: OrderedDict[Connection, float] = OrderedDict()
-        self._idle: dict[Route, list[Connection]] = {}
+        self._idle_since: OrderedDict[Poolable, float] = OrderedDict()
+        self._idle: dict[Hashable, list[Poolable]] = {}
         self._waiting: OrderedDict[Deferred[None], None] = OrderedDict()
         self._closing: list[Deferred[None]] = []
         self._granting = False
@@ -42,30 +46,35 @@ class Pool:
         if self._shares_cap:
             _windows_pools.add(self)
 
-    def take(self, route: Route) -> Connection | None:
-        """The connection on this route that was used last, if one is idle."""
-        while idle := self._idle.get(route):
+    def take(self, key: Hashable) -> Any:
+        """The connection with this key that was used last, if one is idle."""
+        while idle := self._idle.get(key):
             connection = idle.pop()
             if not idle:
-                del self._idle[route]
+                del self._idle[key]
             if self._seconds() - self._idle_since.pop(connection) < IDLE_SECONDS:
                 return connection
             connection.close()
         return None
 
-    def keep(self, connection: Connection) -> None:
+    def keep(self, connection: Poolable) -> None:
         if self._waiting or (self._shares_cap and _is_shared_place_wanted()):
             connection.close()
         else:
             self._idle_since[connection] = self._seconds()
-            self._idle.setdefault(connection.route, []).append(connection)
+            self._idle.setdefault(connection.pool_key, []).append(connection)
 
-    def withdraw(self, connection: Connection) -> None:
+    def withdraw(self, connection: Poolable) -> None:
         if self._idle_since.pop(connection, None) is not None:
-            idle = self._idle[connection.route]
+            idle = self._idle[connection.pool_key]
             idle.remove(connection)
             if not idle:
-                del self._idle[connection.route]
+                del self._idle[connection.pool_key]
+
+    def is_crowded(self) -> bool:
+        """Whether a place is wanted that only a busy connection can give up."""
+        is_wanted = bool(self._waiting) or (self._shares_cap and _is_shared_place_wanted())
+        return is_wanted and not self._idle_since
 
     def reserve(self) -> Deferred[None]:
         """Wait for a place. At the cap, the connection that has been idle longest makes way."""
@@ -107,7 +116,7 @@ class Pool:
         while self._closing and not self._held:
             self._closing.pop().callback(None)
 
-    def lost(self, connection: Connection) -> None:
+    def lost(self, connection: Poolable) -> None:
         self.withdraw(connection)
         self.release()
 

@@ -96,9 +96,11 @@ def trust_system(context: SSL.Context) -> None:
             store.add_cert(crypto.load_certificate(crypto.FILETYPE_ASN1, certificate))
 
 
-async def start_tls(link: Link, host: str, context: SSL.Context, reactor: Any) -> Link:
+async def start_tls(
+    link: Link, host: str, context: SSL.Context, reactor: Any, offer_http2: bool
+) -> Link:
     """A new link inside ``link``, once the handshake and the checks have passed."""
-    inner = _SecureLink(host.rstrip("."), context)
+    inner = _SecureLink(host.rstrip("."), context, offer_http2)
     inner.tcp, inner.ip_address = link.tcp, link.ip_address
     factory = TLSMemoryBIOFactory(inner, True, Factory(), reactor)
     # Not the factory's own protocol, which would hold each write back for a turn of the reactor.
@@ -121,11 +123,12 @@ def _note_fault(
 
 @implementer(IOpenSSLClientConnectionCreator, IHandshakeListener)
 class _SecureLink(Link):
-    def __init__(self, host: str, context: SSL.Context) -> None:
+    def __init__(self, host: str, context: SSL.Context, offer_http2: bool) -> None:
         super().__init__()
         self._host = host
         self._is_address = isIPAddress(host) or isIPv6Address(host)
         self._context = context
+        self._offer_http2 = offer_http2
         self._findings = _Findings()
         self._faults = self._findings.faults
         self._shaken = False
@@ -135,6 +138,8 @@ class _SecureLink(Link):
         _findings_of[connection] = self._findings
         if not self._is_address:
             connection.set_tlsext_host_name(self._host.encode())
+        if self._offer_http2:
+            connection.set_alpn_protos([b"h2", b"http/1.1"])
         return connection
 
     def handshakeCompleted(self) -> None:

@@ -7,6 +7,7 @@ VERSION = ".".join(map(str, VERSION_INFO))
 ADVICE = "Check the name; the manual's page on switching lists what is left out."
 
 MOVED = {
+    "core.downloader.handlers._httpx": "minicrawl.core.downloader.handlers.http11",
     "core.downloader.handlers.http": "minicrawl.core.downloader.handlers.http11",
     "extension": "minicrawl.extensions",
     "extensions.debug": "minicrawl.compat.debug",
@@ -27,6 +28,7 @@ SUPPLIED = {
     "": {_CONSTANTS: "twisted_version"},
     "commands": {".supplied.formatter": "ScrapyHelpFormatter"},
     "core.downloader.handlers": {_DECLARATIONS: "DownloadHandlerProtocol"},
+    "core.downloader.handlers._httpx": {_ALIASES: "HttpxDownloadHandler"},
     "core.downloader.handlers.http": {_ALIASES: "HTTPDownloadHandler"},
     "crawler": {"zope.interface.exceptions": "MultipleInvalid"},
     "downloadermiddlewares.stats": {_FUNCTIONS: "get_header_size get_status_size"},
@@ -114,6 +116,7 @@ _SELECTOR = "Use response.xpath(), or scrapy.Selector."
 _GCS = "Use Google Cloud Storage through its S3 interface, with AWS_ENDPOINT_URL."
 _PROTEGO = "Take out ROBOTSTXT_PARSER; the default, Protego, reads all that this one does."
 _OWN_CLIENT = "The handler has its own HTTP client. Subclass HTTP11DownloadHandler, or use treq's."
+_OWN_HTTP2 = "The handler has its own HTTP/2 client. Set DOWNLOAD_HTTP2 = True."
 _DISK_QUEUES = "JOBDIR keeps the requests on disk. SCHEDULER_MEMORY_QUEUE sets their order."
 _REACTOR = "There is always a reactor; AsyncCrawlerRunner starts it for you."
 _SITES = "Use minicrawl.testing, which serves pages and runs spiders."
@@ -141,11 +144,11 @@ UNSUPPORTED = {
         "tunnel_request_data",
         _OWN_CLIENT,
     ),
-    "core.downloader.handlers.http2": _HTTP11,
+    "core.downloader.handlers.http2.ScrapyH2Agent": _OWN_HTTP2,
     "core.downloader.tls": _TLS,
     "core.downloader.webclient": _OWN_CLIENT,
     "core.engine.Slot": "Use engine.scheduler, and engine.downloader.active.",
-    "core.http2": _HTTP11,
+    "core.http2": _OWN_HTTP2,
     "core.scheduler.BaseSchedulerMeta": "Subclass BaseScheduler, or see interfaces.IScheduler.",
     "core.scraper.Slot": "Use engine.scraper.active_size, and engine.spider_is_idle().",
     **_each(

@@ -12,7 +12,7 @@ _ADVICE = {
     "MEMDEBUG_*": "Use minicrawl.utils.trackref, or tracemalloc.",
     "CONCURRENT_REQUESTS_PER_IP": "Use CONCURRENT_REQUESTS_PER_DOMAIN, or meta['download_slot'].",
     "DOWNLOADER_CLIENT* DOWNLOAD_TLS_M??_VERSION": _TLS,
-    "DOWNLOADER_HTTPCLIENTFACTORY HTTP2_* HTTPX_HTTP2_ENABLED": "Requests go over HTTP/1.1.",
+    "DOWNLOADER_HTTPCLIENTFACTORY": "Requests go over HTTP/1.1, or HTTP/2 with DOWNLOAD_HTTP2.",
     "DNS_RESOLVER TWISTED_DNS_RESOLVER": "The downloader resolves names, to IPv4 and IPv6.",
     "SCHEDULER_DISK_QUEUE SCHEDULER_START_*_QUEUE": "SCHEDULER_MEMORY_QUEUE sets the order.",
     "SCHEDULER_PRIORITY_QUEUE": "Each host always has a queue; SCHEDULER replaces them all.",

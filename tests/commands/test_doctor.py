@@ -29,7 +29,7 @@ def test_a_sound_project_hears_only_of_defaults_that_it_leaves_alone(project):
 
 def test_every_problem_is_listed_in_one_run(project):
     project.configure(
-        DOWNLOAD_HANDLERS={"https": "scrapy.core.downloader.handlers.http2.H2DownloadHandler"},
+        DOWNLOAD_HANDLERS={"https": "scrapy.core.downloader.handlers.http10.HTTP10DownloadHandler"},
         ITEM_PIPELINES={"shop.nowhere.Pipeline": 1},
         EXTENSIONS={"scrapy.extensions.telnet.TelnetConsole": 0},
         DOWNLOADER_MIDDLEWARES={"scrapy.contrib.downloadermiddleware.retry.RetryMiddleware": None},

@@ -78,14 +78,18 @@ def _running(scheme, port, program, *arguments):
     process = subprocess.Popen([program, *arguments], stdout=quiet, stderr=quiet)
     proxy = RunningProxy(scheme, port, process)
     try:
-        deadline = time.monotonic() + 10
-        while not _listens(port):
-            if process.poll() is not None or time.monotonic() > deadline:
-                raise RuntimeError(f"{program} did not start on port {port}")
-            time.sleep(0.005)
+        wait_until_listening(process, port)
         yield proxy
     finally:
         proxy.stop()
+
+
+def wait_until_listening(process, port):
+    deadline = time.monotonic() + 10
+    while not _listens(port):
+        if process.poll() is not None or time.monotonic() > deadline:
+            raise RuntimeError(f"{process.args[0]} did not start on port {port}")
+        time.sleep(0.005)
 
 
 def _listens(port):

@@ -57,10 +57,18 @@ class RawServer(socketserver.ThreadingTCPServer):
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             if self.tls:
                 connection = self.tls.wrap_socket(connection, server_side=True)
-            with connection, connection.makefile("rb") as stream:
-                while self._answer(connection, stream):
-                    pass
-        _fire(self.hung_up)
+            with connection:
+                self.converse(connection)
+        fire(self.hung_up)
+
+    def converse(self, connection):
+        with connection.makefile("rb") as stream:
+            while self._answer(connection, stream):
+                pass
+
+    def next_steps(self):
+        reply = self.replies.pop(0) if self.replies[1:] else self.replies[0]
+        return reply if isinstance(reply, list) else [reply]
 
     def _answer(self, connection, stream):
         head = b""
@@ -70,16 +78,15 @@ class RawServer(socketserver.ThreadingTCPServer):
             head += line
         length = re.search(rb"(?i)\ncontent-length: (\d+)", head)
         self.requests.append(head + stream.read(int(length[1]) if length else 0))
-        _fire(self.asked)
-        reply = self.replies.pop(0) if self.replies[1:] else self.replies[0]
-        for step in reply if isinstance(reply, list) else [reply]:
+        fire(self.asked)
+        for step in self.next_steps():
             if step is CLOSE:
                 return False
             step(connection) if callable(step) else connection.sendall(step)
         return True
 
 
-def _fire(deferred):
+def fire(deferred):
     if not deferred.called:
         get_reactor().callFromThread(lambda: deferred.called or deferred.callback(None))
 

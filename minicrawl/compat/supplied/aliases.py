@@ -4,7 +4,7 @@ from minicrawl import signals
 from minicrawl.core.downloader.handlers.http11 import HTTP11DownloadHandler
 from minicrawl.http import JsonRequest
 
-HTTPDownloadHandler = HTTP11DownloadHandler
+HTTPDownloadHandler = HttpxDownloadHandler = HTTP11DownloadHandler
 JSONRequest = JsonRequest
 
 item_passed = signals.item_scraped

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
 
 from twisted.internet.defer import Deferred
@@ -11,8 +11,11 @@ from minicrawl._transport.client import Client
 from minicrawl._transport.pool import Pool
 from minicrawl._transport.transfer import Transfer, Watch
 from minicrawl.core.downloader.handlers.basehttp import BaseHttpDownloadHandler
-from minicrawl.exceptions import TunnelError
+from minicrawl.exceptions import ConfigurationError, TunnelError
 from minicrawl.http import Request
+
+if TYPE_CHECKING:
+    from minicrawl._transport.http2.client import Http2Client
 
 __all__ = ["HTTP11DownloadHandler", "TunnelError"]
 
@@ -26,7 +29,8 @@ class HTTP11DownloadHandler(BaseHttpDownloadHandler):
         owner = self.crawler or self
         if owner not in _shared or _shared[owner][2] != id(self._settings):
             _shared[owner] = (self._build_client(), self._watch, id(self._settings))
-        self._client, self._watch, _ = _shared[owner]
+        client, self._watch, _ = _shared[owner]
+        self._client = self._add_http2(client) if self._offers_http2() else client
 
     def close(self) -> Deferred[None]:
         self._watch.close()
@@ -37,3 +41,18 @@ class HTTP11DownloadHandler(BaseHttpDownloadHandler):
 
     def _build_client(self) -> Client:
         return Client(self._build_dialer(), Pool(self._max_connections(), self._clock))
+
+    def _offers_http2(self) -> bool:
+        return any(map(self._settings.getbool, ["DOWNLOAD_HTTP2", "HTTPX_HTTP2_ENABLED"]))
+
+    def _add_http2(self, client: Client) -> Http2Client:
+        from minicrawl._transport.http2.client import Http2Client
+        from minicrawl._transport.http2.framing import DEFAULT_FRAME_SIZE, LARGEST_FRAME_SIZE
+
+        frame_size = self._settings.getint("HTTP2_MAX_FRAME_SIZE")
+        if not DEFAULT_FRAME_SIZE <= frame_size <= LARGEST_FRAME_SIZE:
+            raise ConfigurationError(
+                f"HTTP2_MAX_FRAME_SIZE must be from {DEFAULT_FRAME_SIZE} to {LARGEST_FRAME_SIZE}, "
+                f"not {frame_size}."
+            )
+        return Http2Client(client, frame_size)

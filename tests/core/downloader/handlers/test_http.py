@@ -1,4 +1,4 @@
-"""What the default handler and the treq handler both do."""
+"""What every HTTP handler does: the default one, treq's, and the one for HTTP/2."""
 
 import gzip
 import random
@@ -12,6 +12,7 @@ from twisted.web.iweb import UNKNOWN_LENGTH
 from minicrawl import Request, exceptions, signals
 from minicrawl._async.reactor import get_reactor
 from minicrawl.http import HtmlResponse
+from tests.support.http2 import H2
 from tests.support.libraries import needs_ipv6_urls
 from tests.support.proxies import dead_port
 from tests.support.wire import CLOSE, DEFAULT, HELLO, OK, TREQ, Downloads, RawServer
@@ -39,10 +40,10 @@ async def test_a_page(handler, site):
 
 
 @ensureDeferred
-async def test_nothing_is_inflated_followed_or_remembered(handler):
+async def test_nothing_is_inflated_followed_or_remembered(handler, serve):
     packed = gzip.compress(b"hello")
     head = b"HTTP/1.1 302 Found\r\nLocation: /b\r\nSet-Cookie: a=1\r\nContent-Encoding: gzip\r\n"
-    with RawServer(head + b"Content-Length: %d\r\n\r\n" % len(packed) + packed) as server:
+    with serve(head + b"Content-Length: %d\r\n\r\n" % len(packed) + packed) as server:
         async with Downloads(handler) as downloads:
             await downloads.get(server.url())
             response = await downloads.get(server.url("/a[1]|^{}?q=%2f#part"))
@@ -57,8 +58,8 @@ async def test_nothing_is_inflated_followed_or_remembered(handler):
 
 @pytest.mark.parametrize("body", [b"", b"a=1", b"x" * 8_000_000], ids=len)
 @ensureDeferred
-async def test_post(handler, body):
-    with RawServer() as server:
+async def test_post(handler, serve, body):
+    with serve() as server:
         async with Downloads(handler) as downloads:
             for _ in range(2):
                 wrong = {"Content-Length": "1"}
@@ -70,8 +71,8 @@ async def test_post(handler, body):
 
 
 @ensureDeferred
-async def test_head(handler):
-    with RawServer(HELLO.removesuffix(b"hello")) as server:
+async def test_head(handler, serve):
+    with serve(HELLO.removesuffix(b"hello")) as server:
         async with Downloads(handler) as downloads:
             response = await downloads.get(server.url(), method="HEAD")
     assert (response.body, response.headers["Content-Length"]) == (b"", b"5")
@@ -89,8 +90,8 @@ async def test_head(handler):
     ],
 )
 @ensureDeferred
-async def test_no_new_line_reaches_the_wire(handler, arguments):
-    with RawServer() as server:
+async def test_no_new_line_reaches_the_wire(handler, serve, arguments):
+    with serve() as server:
         async with Downloads(handler) as downloads:
             with pytest.raises(ValueError, match=r"line break|not a valid|not an HTTP method"):
                 await downloads.get(server.url(), **arguments)
@@ -109,9 +110,9 @@ async def test_no_new_line_reaches_the_wire(handler, arguments):
     ],
 )
 @ensureDeferred
-async def test_odd_hosts(handler, names, host, on_the_wire):
-    with RawServer() as server:
-        async with Downloads(handler) as downloads:
+async def test_odd_hosts(handler, serve, names, host, on_the_wire):
+    with serve() as server:
+        async with Downloads(handler, DOWNLOAD_VERIFY_CERTIFICATES=False) as downloads:
             await downloads.get(server.url(host=host))
     assert names.asked == [on_the_wire]
     assert f"\r\nHost: {on_the_wire}:{server.port}\r\n".encode() in server.requests[0]
@@ -119,9 +120,9 @@ async def test_odd_hosts(handler, names, host, on_the_wire):
 
 @needs_ipv6_urls
 @ensureDeferred
-async def test_ipv6(handler):
+async def test_ipv6(handler, serve):
     try:
-        server = RawServer(address="::1")
+        server = serve(address="::1")
     except OSError:
         pytest.skip("no IPv6 on loopback")
     with server:
@@ -132,31 +133,31 @@ async def test_ipv6(handler):
 
 
 @ensureDeferred
-async def test_failures_to_connect(handler, names):
+async def test_failures_to_connect(handler, serve, names):
     names.answers["nowhere.test"] = []
-    with dead_port() as port, RawServer(CLOSE) as server:
+    with dead_port() as port, serve(CLOSE) as server:
         async with Downloads(handler) as downloads:
             with pytest.raises(exceptions.CannotResolveHostError, match=r"nowhere\.test"):
-                await downloads.get("http://nowhere.test/")
+                await downloads.get(server.url(host="nowhere.test"))
             with pytest.raises(exceptions.DownloadConnectionRefusedError, match=str(port)):
-                await downloads.get(f"http://127.0.0.1:{port}/")
+                await downloads.get(server.url().replace(str(server.port), str(port)))
             with pytest.raises(exceptions.DownloadFailedError, match="No reply"):
                 await downloads.get(server.url())
     assert len(server.requests) == 1
 
 
 @ensureDeferred
-async def test_the_next_address_is_tried(handler, names):
+async def test_the_next_address_is_tried(handler, serve, names):
     names.answers["two.test"] = ["127.0.0.2", "127.0.0.1"]
-    with RawServer() as server:
+    with serve() as server:
         async with Downloads(handler) as downloads:
             response = await downloads.get(server.url(host="two.test"))
     assert response.ip_address == ip_address("127.0.0.1")
 
 
 @ensureDeferred
-async def test_bind_address(handler):
-    with RawServer() as server:
+async def test_bind_address(handler, serve):
+    with serve() as server:
         async with Downloads(handler, DOWNLOAD_BIND_ADDRESS="127.0.0.2") as downloads:
             await downloads.get(server.url())
             await downloads.get(server.url(), meta={"bindaddress": ("127.0.0.3", 0)})
@@ -164,8 +165,8 @@ async def test_bind_address(handler):
 
 
 @ensureDeferred
-async def test_only_idempotent_requests_are_resent_on_a_stale_connection(handler):
-    with RawServer(HELLO, CLOSE, HELLO, CLOSE) as server:
+async def test_only_idempotent_requests_are_resent_on_a_stale_connection(handler, serve):
+    with serve(HELLO, CLOSE, HELLO, CLOSE) as server:
         async with Downloads(handler) as downloads:
             await downloads.get(server.url())
             assert (await downloads.get(server.url())).body == b"hello"
@@ -176,8 +177,8 @@ async def test_only_idempotent_requests_are_resent_on_a_stale_connection(handler
 
 @pytest.mark.parametrize("reply", [HELLO[:-2], CHUNKED + b"3\r\nhel\r\n"])
 @ensureDeferred
-async def test_a_cut_body(handler, reply):
-    with RawServer([reply, CLOSE]) as server:
+async def test_a_cut_body(handler, serve, reply):
+    with serve([reply, CLOSE]) as server:
         async with Downloads(handler) as downloads:
             with pytest.raises(exceptions.ResponseDataLossError, match="FAIL_ON_DATALOSS"):
                 await downloads.get(server.url())
@@ -192,8 +193,8 @@ async def test_a_cut_body(handler, reply):
     "rest", [b"Content-Length: 9\r\n\r\nhel", b"Transfer-Encoding: chunked\r\n\r\n"]
 )
 @ensureDeferred
-async def test_a_redirect_needs_no_whole_body(handler, rest):
-    with RawServer([b"HTTP/1.1 302 Found\r\nLocation: /next\r\n" + rest, CLOSE]) as server:
+async def test_a_redirect_needs_no_whole_body(handler, serve, rest):
+    with serve([b"HTTP/1.1 302 Found\r\nLocation: /next\r\n" + rest, CLOSE]) as server:
         async with Downloads(handler) as downloads:
             response = await downloads.get(server.url())
     assert (response.headers["Location"], response.flags) == (b"/next", ["dataloss"])
@@ -201,8 +202,8 @@ async def test_a_redirect_needs_no_whole_body(handler, rest):
 
 @pytest.mark.parametrize("reply", [OK + b"Content-Length: 9999\r\n\r\n", [CHUNKED, endless_chunks]])
 @ensureDeferred
-async def test_the_size_limit_ends_the_connection(handler, reply):
-    with RawServer(reply) as server:
+async def test_the_size_limit_ends_the_connection(handler, serve, reply):
+    with serve(reply) as server:
         async with Downloads(handler, DOWNLOAD_MAXSIZE=5000) as downloads:
             with pytest.raises(exceptions.DownloadCancelledError, match=r"5000.*DOWNLOAD_MAXSIZE"):
                 await downloads.get(server.url())
@@ -210,8 +211,8 @@ async def test_the_size_limit_ends_the_connection(handler, reply):
 
 
 @ensureDeferred
-async def test_sizes_in_meta(handler, caplog):
-    with RawServer() as server:
+async def test_sizes_in_meta(handler, serve, caplog):
+    with serve() as server:
         async with Downloads(handler, DOWNLOAD_MAXSIZE=1) as downloads:
             await downloads.get(server.url(), meta={"download_maxsize": 0})
             await downloads.get(server.url(), meta={"download_maxsize": 5, "download_warnsize": 4})
@@ -219,9 +220,9 @@ async def test_sizes_in_meta(handler, caplog):
 
 
 @ensureDeferred
-async def test_the_timeout_covers_a_reply_that_keeps_coming(handler):
+async def test_the_timeout_covers_a_reply_that_keeps_coming(handler, serve):
     clock = Clock()
-    with RawServer([CHUNKED, endless_chunks]) as server:
+    with serve([CHUNKED, endless_chunks]) as server:
         async with Downloads(handler, clock, DOWNLOAD_TIMEOUT=5) as downloads:
 
             def pass_time():
@@ -234,13 +235,13 @@ async def test_the_timeout_covers_a_reply_that_keeps_coming(handler):
 
 
 @ensureDeferred
-async def test_each_request_has_its_own_timeout(handler, names):
+async def test_each_request_has_its_own_timeout(handler, serve, names):
     clock = Clock()
     names.answers["silent.test"] = None
-    with RawServer([]) as server:
+    with serve([]) as server:
         async with Downloads(handler, clock) as downloads:
             slow = downloads.get(server.url(), meta={"download_timeout": 9})
-            quick = downloads.get("http://silent.test/", meta={"download_timeout": 2})
+            quick = downloads.get(server.url(host="silent.test"), meta={"download_timeout": 2})
             await server.asked
             clock.advance(2)
             assert (quick.called, slow.called) == (True, False)
@@ -253,8 +254,8 @@ async def test_each_request_has_its_own_timeout(handler, names):
 
 
 @ensureDeferred
-async def test_cancelling_and_closing_end_downloads(handler):
-    with RawServer([]) as server:
+async def test_cancelling_and_closing_end_downloads(handler, serve):
+    with serve([]) as server:
         async with Downloads(handler) as downloads:
             connecting, waiting = downloads.get(server.url()), downloads.get(server.url())
             connecting.cancel()
@@ -265,20 +266,21 @@ async def test_cancelling_and_closing_end_downloads(handler):
 
 
 @ensureDeferred
-async def test_signals(handler):
+async def test_signals(handler, serve):
     lengths, pieces = [], []
 
     def on_headers(headers, body_length, request, spider):
         lengths.append((headers.get("X"), body_length, request.url, spider.name))
 
-    with RawServer(HELLO, [OK + b"X: a\r\n\r\n", b"wor", b"ld", CLOSE]) as server:
+    with serve(HELLO, [OK + b"X: a\r\n\r\n", b"wor", b"ld", CLOSE]) as server:
         async with Downloads(handler) as downloads:
             downloads.crawler.signals.connect(on_headers, signals.headers_received)
             downloads.crawler.signals.connect(
                 lambda data: pieces.append(data), signals.bytes_received
             )
             await downloads.get(server.url())
-            assert (await downloads.get(server.url())).flags == ["partial"]
+            unmeasured = await downloads.get(server.url())
+    assert unmeasured.flags == ([] if handler == H2 else ["partial"])  # HTTP/2 marks every end.
     url = server.url()
     assert lengths == [(None, 5, url, "test"), (b"a", UNKNOWN_LENGTH, url, "test")]
     assert b"".join(pieces) == b"helloworld"
@@ -289,11 +291,11 @@ async def test_signals(handler):
     ("signal", "body"), [(signals.headers_received, b""), (signals.bytes_received, b"hel")]
 )
 @ensureDeferred
-async def test_stop_download(handler, signal, body, fail):
+async def test_stop_download(handler, serve, signal, body, fail):
     def stop():
         raise exceptions.StopDownload(fail=fail)
 
-    with RawServer(HELLO[:-2]) as server:
+    with serve(HELLO[:-2]) as server:
         async with Downloads(handler) as downloads:
             downloads.crawler.signals.connect(stop, signal)
             if fail:

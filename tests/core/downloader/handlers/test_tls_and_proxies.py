@@ -27,10 +27,10 @@ def trust(tmp_path):
 
 @pytest.mark.parametrize("host", ["127.0.0.1", "a_b.site.test", "www.site.test."])
 @ensureDeferred
-async def test_https(handler, trust, host):
+async def test_https(handler, serve, trust, host):
     context, told = server_context(SITE), []
     context.sni_callback = lambda connection, name, context: told.append(name)
-    with RawServer(HELLO, [OK + b"\r\n" + b"x" * 100_000, CLOSE], tls=context) as server:
+    with serve(HELLO, [OK + b"\r\n" + b"x" * 100_000, CLOSE], tls=context) as server:
         async with Downloads(handler, **trust) as downloads:
             first = await downloads.get(server.url(host=host))
             second = await downloads.get(server.url(host=host))
@@ -48,8 +48,8 @@ async def test_https(handler, trust, host):
     ],
 )
 @ensureDeferred
-async def test_bad_certificates(handler, trust, certificate, cause):
-    with RawServer(tls=server_context(certificate)) as server:
+async def test_bad_certificates(handler, serve, trust, certificate, cause):
+    with serve(tls=server_context(certificate)) as server:
         async with Downloads(handler, **trust) as downloads:
             # The unchecked connection is kept, and must not serve the checked request.
             await downloads.get(server.url(), meta={"download_verify_certificates": False})
@@ -63,14 +63,14 @@ async def test_bad_certificates(handler, trust, certificate, cause):
 
 
 @ensureDeferred
-async def test_client_certificate(handler, trust, tmp_path):
+async def test_client_certificate(handler, serve, trust, tmp_path):
     context, ours = server_context(SITE), CA.issue_cert("crawler.test")
     context.verify_mode = ssl.CERT_REQUIRED
     CA.configure_trust(context)
     ours.cert_chain_pems[0].write_to_path(certificate := tmp_path / "client.pem")
     ours.private_key_pem.write_to_path(key := tmp_path / "client.key")
     identity = {"DOWNLOAD_CLIENT_CERTIFICATE": certificate, "DOWNLOAD_CLIENT_KEY": key}
-    with RawServer(tls=context) as server:
+    with serve(tls=context) as server:
         async with Downloads(handler, **trust, **identity) as downloads:
             assert (await downloads.get(server.url())).body == b"hello"
         async with Downloads(handler, **trust) as downloads:
@@ -89,9 +89,10 @@ def test_a_missing_file_is_named_at_the_start(setting, tmp_path):
 @pytest.mark.parametrize("secure", [False, True], ids=["http", "https"])
 @pytest.mark.parametrize("start_proxy", [tinyproxy, microsocks])
 @ensureDeferred
-async def test_credentials_reach_the_proxy_alone(handler, trust, start_proxy, secure):
+async def test_credentials_reach_the_proxy_alone(handler, serve, trust, start_proxy, secure):
+    serve = serve if secure else RawServer
     tls, header = server_context(SITE) if secure else None, {"Proxy-Authorization": LOGIN}
-    with start_proxy("user", "secret") as proxy, RawServer(tls=tls) as server:
+    with start_proxy("user", "secret") as proxy, serve(tls=tls) as server:
         async with Downloads(handler, **trust) as downloads:
             for arguments in (
                 {"meta": {"proxy": proxy.url_with("user", "s%65cret")}},
@@ -151,8 +152,8 @@ def tunnelling_proxy_on_tls(port):
 
 
 @ensureDeferred
-async def test_an_https_proxy(handler, trust):
-    with RawServer(tls=server_context(SITE)) as server, tunnelling_proxy_on_tls(server.port) as via:
+async def test_an_https_proxy(handler, serve, trust):
+    with serve(tls=server_context(SITE)) as server, tunnelling_proxy_on_tls(server.port) as via:
         meta = {"proxy": via.url(host="user:secret@localhost")}
         async with Downloads(handler, **trust) as downloads:
             for url in "http://a.site.test/", "https://a.site.test/":
