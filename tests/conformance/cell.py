@@ -22,6 +22,7 @@ class Cell:
         self.row = row
         self.traits = traits
         self.site = site
+        self.front = site  # what the crawl talks to
         self.folder = folder
         self.redis_url = redis_url
         self.result = None
@@ -41,7 +42,7 @@ class Cell:
         return read(self.folder / name)
 
     def crawl(self):
-        words = ["runspider", SPIDER, f"-aorigin={self.site.origin}", "-Oitems.jsonl"]
+        words = ["runspider", SPIDER, f"-aorigin={self.front.origin}", "-Oitems.jsonl"]
         for trait in sorted(self.traits):
             words.extend(option.format(redis_url=self.redis_url) for option in OPTIONS[trait])
         self.result = self.command(*words)

@@ -21,6 +21,8 @@ class Row:
     spider: dict = field(default_factory=dict)
     # More pages for the site, by path.
     pages: dict = field(default_factory=dict)
+    # From the site and the cell's folder to a context manager that gives a server before the site.
+    front: Callable | None = None
     status: int = 0
     needs_browser: bool = False  # Then its cells are run by tests/browser.
     feed: str = "items.jsonl"  # where the items end up

@@ -1,6 +1,7 @@
 """Each cell gives its row's items, or is refused at the start if the row says so."""
 
 import json
+from contextlib import nullcontext
 
 import pytest
 
@@ -21,7 +22,9 @@ def launcher():
 def cell(request, row, mode, launcher, site, tmp_path):
     traits = MODES[mode]
     redis_url = request.getfixturevalue("redis_server").url if "redis" in traits else None
-    return Cell(BY_NAME[row], traits, launcher, site, tmp_path, redis_url)
+    cell = Cell(BY_NAME[row], traits, launcher, site, tmp_path, redis_url)
+    with cell.row.front(site, tmp_path) if cell.row.front else nullcontext(site) as cell.front:
+        yield cell
 
 
 @pytest.mark.parametrize("mode", MODES)
@@ -67,9 +70,9 @@ def expect_export(cell):
 
 def expect_record(cell):
     """The way to the last page begins before the kill, if there was one."""
-    result = cell.command("why", cell.site.url(pages.path_of(pages.LAST)), "record.db", "--all")
+    result = cell.command("why", cell.front.url(pages.path_of(pages.LAST)), "record.db", "--all")
     assert "Fetched with status 200" in result.stdout, result.stdout + result.stderr
-    assert cell.site.url(pages.path_of(0)) in result.stdout
+    assert cell.front.url(pages.path_of(0)) in result.stdout
 
 
 def in_order(items):

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import ssl
 import subprocess
 import tempfile
 from contextlib import contextmanager
@@ -65,6 +66,8 @@ class RunningNginx:
 
     def log(self):
         """For each request: the connection's number, the protocol, method, target and status."""
+        # Its one process has logged all earlier replies by the time that it shakes hands.
+        ssl.get_server_certificate(("127.0.0.1", self.port))
         return [line.split() for line in (self.folder / "access.log").read_text().splitlines()]
 
 

@@ -132,7 +132,8 @@ class Http2Client:
 
     def _failed(self, failure: Failure, dial: _Dial) -> None:
         for stream in self._take_streams(dial):
-            stream.transfer.fail(failure.value)  # A Failure for each, since it is given a request.
+            # One for each, since an errback finds its request on it.
+            stream.transfer.fail(Failure(failure.value))
 
     def _connected(self, link: Link, dial: _Dial) -> None:
         first, *others = self._take_streams(dial)

@@ -184,7 +184,7 @@ class Http2Connection(Protocol):
             size = min(self._send_window, stream.send_window, DEFAULT_FRAME_SIZE)
             if size <= 0:
                 return
-            piece = stream.unsent[:size]
+            piece = bytes(stream.unsent[:size])
             stream.unsent = stream.unsent[size:]
             stream.send_window -= len(piece)
             self._send_window -= len(piece)

@@ -89,7 +89,7 @@ class Framer:
 
     def write_headers(self, stream_id: int, fields: list[Field], end_stream: bool) -> None:
         block = self._encoder.encode(fields)
-        frame = frames.HeadersFrame(stream_id, block[:DEFAULT_FRAME_SIZE])
+        frame: frames.Frame = frames.HeadersFrame(stream_id, block[:DEFAULT_FRAME_SIZE])
         if end_stream:
             frame.flags.add("END_STREAM")
         for start in range(DEFAULT_FRAME_SIZE, len(block), DEFAULT_FRAME_SIZE):
@@ -98,7 +98,7 @@ class Framer:
         frame.flags.add("END_HEADERS")
         self.write(frame)
 
-    def write_data(self, stream_id: int, data: memoryview, end_stream: bool) -> None:
+    def write_data(self, stream_id: int, data: bytes, end_stream: bool) -> None:
         self.write(frames.DataFrame(stream_id, data, flags=["END_STREAM"] if end_stream else []))
 
     def take_output(self) -> bytes:

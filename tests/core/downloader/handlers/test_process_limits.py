@@ -8,7 +8,7 @@ import brotli
 import pytest
 
 from tests.support import cli
-from tests.support.wire import HELLO, OK, RawServer
+from tests.support.wire import DEFAULT, HELLO, OK, TREQ, RawServer
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="sets Linux's resource limits")
 
@@ -23,7 +23,7 @@ SPIDER = """
         name = "limited"
 
         def start_requests(self):
-            from tests.support.wire import LoopbackNames
+            from tests.support.wire import DEFAULT, TREQ, LoopbackNames
 
             LoopbackNames().__enter__()
             for url in {urls!r}:
@@ -46,6 +46,7 @@ def errors_of(folder, urls, limit, most, **settings):
     return [errors[url] for url in urls]
 
 
+@pytest.mark.parametrize("handler", [DEFAULT, TREQ], ids=["default", "treq"])
 def test_far_more_hosts_than_open_files(handler, tmp_path):
     handlers = json.dumps({"http": handler})
     with RawServer() as server:
