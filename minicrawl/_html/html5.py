@@ -51,7 +51,7 @@ def parse(source: bytes, url: str | None) -> Any:
     page = _Page(source)
     parser = BrowserTreeParser(encoding="utf-8", huge_tree=True)
     unsought = f"{_UNLIKELY},{_FOREIGN_CELLS}"
-    if page.shield(_LIKELY):  # Where there is one fault there are more.
+    if page.shield(page.likely) - _VOID:  # Where there is one fault there are more.
         page.shield(_UNLIKELY)
         unsought = _FOREIGN_CELLS
     root = etree.fromstring(page.written(), parser, base_url=url)
@@ -87,8 +87,7 @@ class _Page:
             # lexbor reopens an unclosed <b> inside one, where a browser has only text.
             for element in self._find("textarea > *"):
                 element.replace_with(element.text())
-        if void := self._tags & _VOID:
-            self.shield(",".join(void))
+        self.likely = ",".join([*self._tags & _VOID, _LIKELY])
 
     def _find(self, css: str) -> list[LexborNode]:
         found = self._tree.css(css)
@@ -96,14 +95,15 @@ class _Page:
             found += template.css(css)
         return found
 
-    def shield(self, css: str) -> bool:
+    def shield(self, css: str) -> set[str | None]:
+        """Gives the tags that it has found."""
         elements = self._find(css)
         for element in elements:
             shield = self._tree.create_node(_SHIELD)
             element.insert_before(shield, move=True)
             shield.insert_child(element, move=True)
             self.has_shields = True
-        return bool(elements)
+        return {element.tag for element in elements}
 
     def _balance_noscripts(self) -> None:
         """They hold text, of which libxml2 makes elements. Those must end where the text does."""
@@ -112,7 +112,7 @@ class _Page:
             if text is None or not text.is_text_node or text.next is not None:
                 continue
             content = _Page((text.text_content or "").encode(), is_fragment=True)
-            self.has_shields |= content.has_shields
+            self.has_shields |= bool(content.shield(content.likely))
             text.replace_with("" if "plaintext" in content._tags else content.written())
 
     def written(self) -> bytes:
