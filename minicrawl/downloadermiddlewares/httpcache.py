@@ -100,6 +100,8 @@ class HttpCacheMiddleware(WaitsInHooks):
             return None
         # The stored answer may be the very one that is being retried.
         is_retry = self._refresh_retries and any(map(meta.get, _RETRY_COUNTERS))
+        # Or the very redirect that has led back here, as to another spelling or after a login.
+        is_retry = is_retry or request.url in meta.get("redirect_urls", ())
         stored = None if is_retry and not self.ignore_missing else self._retrieve(request, spider)
         if stored is None:
             self.stats.inc_value("httpcache/miss")

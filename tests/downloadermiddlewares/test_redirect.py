@@ -203,3 +203,26 @@ async def test_credentials_in_a_url_go_to_its_origin_alone(site, caplog):
         await crawl(fetching(Request(site.url().replace("//", "//ann:s%40me@"))))
     assert [visit.headers["Authorization"] for visit in site.visits] == ["Basic YW5uOnNAbWU="] * 2
     assert other.visits[0].headers["Authorization"] is None
+
+
+@pytest.mark.parametrize("way", ["Location", "Refresh", "meta"])
+@pytest.mark.parametrize("kept", [None, "JOBDIR", "HTTPCACHE_DIR"])
+@ensureDeferred
+async def test_an_address_goes_out_as_a_browser_spells_it(site, tmp_path, way, kept):
+    spelt, escaped = "/list?a[]={1|2}", "/list?a%5B%5D=%7B1%7C2%7D"
+    moves = {
+        "Location": redirect(spelt, 301),
+        "Refresh": Reply("wait", headers={"Refresh": f"0; url={spelt}"}),
+        "meta": f'<meta http-equiv=refresh content="0; url={spelt}">',
+    }
+    answers = [Reply(status=500), "found"]
+    site["/list"] = lambda visit: answers.pop(0) if visit.target == spelt else moves[way]
+    settings = {kept: str(tmp_path), "HTTPCACHE_ENABLED": kept != "JOBDIR"} if kept else {}
+
+    def parse(self, response):
+        yield {"url": response.url, "text": response.text}
+        yield Request(site.url("/next"), meta=response.meta)
+
+    run = await crawl(spider(start_urls=[site.url(spelt)], parse=parse), settings)
+    assert run.items == [{"url": site.url(escaped), "text": "found"}]
+    assert site.targets == [escaped, spelt, spelt, "/next"]

@@ -21,6 +21,7 @@ from minicrawl._transport.transfer import Transfer, Watch
 from minicrawl.core.downloader.handlers.base import BaseDownloadHandler
 from minicrawl.exceptions import ConfigurationError, InvalidRequestError, StopDownload
 from minicrawl.http import Headers, Request, Response
+from minicrawl.http.spelling import SPELLING, url_to_send
 from minicrawl.responsetypes import responsetypes
 from minicrawl.settings import BaseSettings
 from minicrawl.signalmanager import first_raised
@@ -62,7 +63,7 @@ class BaseHttpDownloadHandler(BaseDownloadHandler, ABC):
         option = request.meta.get
         bind = option("bindaddress")
         route, path = locate(
-            request.url,
+            url_to_send(request) if option(SPELLING) else request.url,
             _proxy_of(request) if option("proxy") else None,
             option("download_verify_certificates", self._verify) not in (False, 0),
             _bind_address(bind) if bind else self._bind,
