@@ -49,6 +49,7 @@ class RFPDupeFilter(BaseDupeFilter):
 
     file = None  # Subclasses write to it if there is one.
     _recent: Container[Any] = frozenset()  # In a job: some of them, which are quicker to ask.
+    _kept: Any = None  # In a job: the set that it stores.
 
     logger = logger
 
@@ -59,6 +60,17 @@ class RFPDupeFilter(BaseDupeFilter):
         self.fingerprints: set[str] = set()
         self.debug = debug
         self.logdupes = True
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """In a job, ``fingerprints = set()`` refills the set that the job stores."""
+        if name == "fingerprints" and self._kept is not None and value is not self._kept:
+            if isinstance(value, set):
+                self._kept.clear()
+                self._kept.update(value)
+                value = self._kept
+            else:
+                self._recent = frozenset()
+        super().__setattr__(name, value)
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> Any:

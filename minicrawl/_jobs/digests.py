@@ -42,6 +42,13 @@ class DigestBag:
         for start in range(0, len(members), SIZE):
             self.add(members[start : start + SIZE])
 
+    def include(self, other: DigestBag) -> None:
+        """Add those of its members that are not here yet."""
+        for key, tails in other._buckets.items():
+            for start in range(0, len(tails), SIZE - 2):
+                if (member := key + tails[start : start + SIZE - 2]) not in self:
+                    self.add(member)
+
     def take(self, member: bytes) -> bool:
         """Remove one copy, and say whether there was any."""
         if member not in self:

@@ -30,6 +30,7 @@ class FingerprintSet(MutableSet[Any]):
         self._bag = DigestBag()
         self._size = 0
         self._discarded: set[bytes] = set()  # The job has them still.
+        self._cleared: DigestBag | None = None  # It has these too, which may be millions.
         self.recent: set[Hashable] = set()  # Most links are those of the last few pages.
         self._members: set[Hashable] | None = set() if keeps_members else None
         self._missing = _NOTHING  # The last one that was not found is the next to be added.
@@ -85,7 +86,7 @@ class FingerprintSet(MutableSet[Any]):
         self._size += 1
         if self._members is not None:
             self._members.add(fingerprint)
-        if member not in self._discarded:
+        if member not in self._discarded and not (self._cleared and member in self._cleared):
             self.new.append(member)
 
     def update(self, *others: Iterable[Any]) -> None:
@@ -103,6 +104,15 @@ class FingerprintSet(MutableSet[Any]):
                 self._members.discard(fingerprint)
 
     def clear(self) -> None:
+        """Their requests may come again, so the store must not take them for duplicates."""
+        if self._cleared is None:
+            self._cleared = self._bag
+        else:
+            self._cleared.include(self._bag)
+        self.lose()
+
+    def lose(self) -> None:
+        """Forget them here alone. The store is asked about each that comes again."""
         self._bag = DigestBag()
         self._size = 0
         self.recent.clear()
@@ -129,6 +139,7 @@ class Seen:
             dupefilter.fingerprints = self.fingerprints
             if type(dupefilter) is RFPDupeFilter:
                 dupefilter._recent = self.fingerprints.recent
+                dupefilter._kept = self.fingerprints
 
     def load(self, joined_digests: Iterable[bytes]) -> None:
         """For a store that is this process's alone."""

@@ -242,3 +242,29 @@ def test_an_item_that_failed_after_it_was_remembered_is_not_dropped(site, tmp_pa
     job.command("--retry-failed")
     job.run(body, before=pipelines)
     assert job.items() == [{"n": 0}, {"n": 1}, {"n": 2}]
+
+
+@pytest.mark.parametrize("forget", ["fingerprints.clear()", "fingerprints = set()"])
+def test_a_filter_that_is_emptied_lets_pages_through_again(job, site, forget):
+    before = f"""
+        class Rounds:
+            def process_item(self, item, spider):
+                if item["round"] < 3:
+                    spider.crawler.engine.slot.scheduler.df.{forget}
+                url = spider.start_urls[0] + "page"
+                again = Request(url, spider.page, cb_kwargs={{"round": item["round"] + 1}})
+                spider.crawler.engine.crawl(again)
+                return item
+    """
+    body = """
+        custom_settings = {"ITEM_PIPELINES": {Rounds: 1}}
+
+        def parse(self, response):
+            yield response.follow("/page", self.page)
+
+        def page(self, response, round=1):
+            yield {"round": round}
+    """
+    result = job.run(body, before=before)
+    assert result.returncode == 0, result.stderr
+    assert job.items() == [{"round": 1}, {"round": 2}, {"round": 3}]

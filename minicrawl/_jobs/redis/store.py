@@ -375,7 +375,7 @@ class RedisStore(JobStore):
 
     def _forget_seen(self) -> None:
         """The server may no longer know all that we have seen."""
-        self.seen.fingerprints.clear()
+        self.seen.fingerprints.lose()
         self.crawler.signals.send_catch_log(fingerprints_lost)
 
     def _lose_leases(self) -> None:
