@@ -83,11 +83,21 @@ class BaseSettings(MutableMapping[Any, Any]):
 
     def __getitem__(self, name: Any) -> Any:
         self._read.add(name)
-        attribute = self.attributes.get(name)
+        attribute = self.attributes.get(name) or self.attributes.get(self._key_for(name))
         return None if attribute is None else attribute.value
 
     def __contains__(self, name: object) -> bool:
-        return name in self.attributes
+        return name in self.attributes or self._key_for(name) in self.attributes
+
+    def _key_for(self, name: Any) -> Any:
+        """In a table of components, Scrapy's path to a built-in one finds it under our path."""
+        if not (isinstance(name, str) and name.startswith("scrapy.")) or name in self.attributes:
+            return name
+        # Only namesakes are imported, since the others may be extras that this crawl leaves alone.
+        ending = name[name.rindex(".") :]
+        ours = (key for key in self.attributes if str(key).startswith("minicrawl."))
+        namesakes = (key for key in ours if key.endswith(ending))
+        return next((key for key in namesakes if _component(key) is _component(name)), name)
 
     def __iter__(self) -> Iterator[Any]:
         return iter(self.attributes)
@@ -135,7 +145,7 @@ class BaseSettings(MutableMapping[Any, Any]):
         return BaseSettings(dict({_component(key): (key, rank) for key, rank in entries}.values()))
 
     def getpriority(self, name: Any) -> int | None:
-        return self.attributes[name].priority if name in self else None
+        return self.attributes[self._key_for(name)].priority if name in self else None
 
     def maxpriority(self) -> int:
         return max((attribute.priority for attribute in self.attributes.values()), default=0)
@@ -194,18 +204,19 @@ class BaseSettings(MutableMapping[Any, Any]):
 
     def delete(self, name: Any, priority: Priority = "project") -> None:
         self._check_not_frozen()
+        name = self._key_for(name)
         if get_settings_priority(priority) >= self.attributes[name].priority:
             del self.attributes[name]
 
     def __delitem__(self, name: Any) -> None:
         self._check_not_frozen()
-        del self.attributes[name]
+        del self.attributes[self._key_for(name)]
 
     def pop(self, name: Any, *default: Any) -> Any:
         if name not in self and default:
             return default[0]
         self._check_not_frozen()
-        return self.attributes.pop(name).value
+        return self.attributes.pop(self._key_for(name)).value
 
     # Changing a list or a dict, whatever its priority: this is for add-ons
 
