@@ -12,6 +12,7 @@ from twisted.internet.defer import Deferred
 from twisted.internet.interfaces import IDelayedCall
 from twisted.python.failure import Failure
 
+from minicrawl._components.refusals import leaves_out
 from minicrawl._log.failures import describe
 from minicrawl._workers.additions import AddedItems
 from minicrawl._workers.admission import Terms, WorkerSlots
@@ -22,6 +23,7 @@ from minicrawl.core.lease import Announce, Lease, Ledger, Unfinished
 from minicrawl.core.scheduler.timetable import not_before
 from minicrawl.core.slots import Recalled
 from minicrawl.dupefilters import RFPDupeFilter
+from minicrawl.exceptions import NotSupported
 from minicrawl.exporters._lines import LineEncoder
 from minicrawl.extensions._tuning import Tuning
 from minicrawl.http import Request, Response
@@ -33,6 +35,10 @@ if TYPE_CHECKING:
 MAX_KNOWN = 200_000
 ITEMS_PER_BATCH = 100
 MAX_HOLD_SECONDS = 1
+_IN_THE_PARENT = (
+    "With workers, the queue and the duplicate filter are in the parent process. "
+    "Ask in a pipeline or an extension, which run there, or crawl without workers."
+)
 
 
 class _Run:
@@ -46,6 +52,7 @@ class _Run:
         self.twins: dict[bytes, int] = {}
 
 
+@leaves_out("df mqs dqs", _IN_THE_PARENT)
 class SchedulerProxy(Ledger):
     """Items go with the end of their lease, unless they are many or it is slow."""
 
@@ -170,6 +177,12 @@ class SchedulerProxy(Ledger):
             is_start = bool(request.meta.get("is_start_request"))
             summary = (request.url, self._slots.key_of(request), request.priority, is_start)
         return data, None, fingerprint, twin, summary
+
+    def __len__(self) -> int:
+        raise NotSupported(_IN_THE_PARENT)
+
+    def __bool__(self) -> bool:
+        return True
 
     def next_request(self) -> None:
         """The parent lends without being asked."""

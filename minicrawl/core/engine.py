@@ -136,6 +136,7 @@ class ExecutionEngine(EngineFacade):
     @returns_deferred
     async def start(self) -> None:
         logger.info("Spider %s opened", self.spider.name)
+        self.start_time = self.crawler.clock.seconds()
         await self.signals.send_catch_log_deferred(signals.engine_started)
         self.state = State.RUNNING
         if self._reason is None:

@@ -49,6 +49,7 @@ class EngineFacade:
 
     state: State
     close_if_idle = True
+    start_time: float | None = None  # in seconds since the epoch
 
     @property
     def running(self) -> bool:

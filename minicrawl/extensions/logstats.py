@@ -23,7 +23,9 @@ logger = logging.getLogger(__name__)
 
 
 def queue_length(crawler: ICrawler) -> int | None:
-    """None if the scheduler, being the user's own, does not tell."""
+    """None in a worker, and if the scheduler, being the user's own, does not tell."""
+    if crawler.is_worker:
+        return None
     scheduler = getattr(crawler.engine, "scheduler", None)
     return len(scheduler) if isinstance(scheduler, Sized) else None
 

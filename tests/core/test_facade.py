@@ -1,6 +1,7 @@
 """What plug-ins for Scrapy do with the engine and the downloader."""
 
 import asyncio
+import time
 
 import pytest
 from pytest_twisted import ensureDeferred
@@ -153,3 +154,20 @@ async def test_the_chain_of_middlewares_takes_a_download_function_of_any_dialect
     assert (await download(transfer=modern, request=Request(URLS[0]))).status == 201
     assert (await download(classic, Request(URLS[0]), engine.spider)).status == 202
     await engine.close()
+
+
+@pytest.mark.parametrize("is_job", [False, True])
+@ensureDeferred
+async def test_a_monitor_can_count_the_queues_and_time_the_engine(tmp_path, is_job):
+    def parse(self, response):
+        engine = self.crawler.engine
+        scheduler = engine.slot.scheduler
+        engine.crawl(Request("data:,later", lambda response: None))
+        on_disk = None if scheduler.dqs is None else len(scheduler.dqs)
+        is_timed = 0 <= time.time() - engine.start_time < 60
+        yield {"memory": len(scheduler.mqs), "disk": on_disk, "is_timed": is_timed}
+
+    settings = {"JOBDIR": str(tmp_path) if is_job else None}
+    run = await crawl(spider(start_urls=["data:,first"], parse=parse), settings)
+    waiting = {"memory": 0, "disk": 1} if is_job else {"memory": 1, "disk": None}
+    assert run.items == [{**waiting, "is_timed": True}]

@@ -271,3 +271,14 @@ def test_a_script_runs_crawls_with_workers_one_after_another(run, site, tmp_path
     command = [sys.executable, cli.write(tmp_path / "script.py", script)]
     result = subprocess.run(command, capture_output=True, text=True, timeout=50)
     assert result.stdout == "before\nTrue 200\nTrue 200\n", result.stderr
+
+
+@pytest.mark.parametrize("question", ["len(scheduler)", "scheduler.df", "scheduler.mqs"])
+def test_a_callback_that_asks_about_the_queue_is_told_where_it_is(run, question):
+    result = run(f"""
+        def parse(self, response):
+            if scheduler := self.crawler.engine.slot.scheduler:
+                yield {{"answer": {question}}}
+    """)
+    assert result.returncode == 1
+    assert "Ask in a pipeline or an extension" in result.stderr

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sized
 from contextlib import contextmanager
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, Self, TypeVar
 
 from zope.interface import implementer
@@ -157,6 +158,15 @@ class Scheduler(BaseScheduler):
 
     def __len__(self) -> int:
         return len(self.store)
+
+    @cached_property
+    def mqs(self) -> Sized:
+        """With ``dqs``, Scrapy's queues in memory and on disk. They serve to count what waits."""
+        return self.store if isinstance(self.store, MemoryStore) else ()
+
+    @cached_property
+    def dqs(self) -> Sized | None:
+        return None if isinstance(self.store, MemoryStore) else self.store
 
     def has_pending_requests(self) -> bool:
         return len(self) > 0
