@@ -32,6 +32,7 @@ class Judge:
     def __init__(self, rehearsal: Rehearsal, units: list[Unit]) -> None:
         self._units = units
         self._crawler = rehearsal.crawler
+        self._has_workers = rehearsal.has_workers
         self._read_names = self._names(Action.GET)
         self._objects = Objects(rehearsal, self._names(Action.SET))
         self._plain_objects = Objects(rehearsal, set())
@@ -85,6 +86,9 @@ class Judge:
 
     def _get_fault(self, path: Path, node: Any) -> Fault | None:
         found = self._objects.find(path)
+        if self._has_workers and "engine" in path and path[-1] == "scheduler":
+            text = f"`{_short(node)}` has no queue and no duplicate filter in a worker."
+            return Fault(Kind.UNCHECKED, f"{text} Pipelines and extensions have the parent's.")
         if not (isinstance(found, Missing) and found.is_last_step):
             return None
         if isinstance(found.error, Refusal) or isinstance(found.owner, ModuleType):

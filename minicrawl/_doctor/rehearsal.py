@@ -13,6 +13,7 @@ from typing import Any
 from minicrawl._async.reactor import verify_installed_reactor
 from minicrawl._components.loading import build_from_crawler, load_component, qualified_name
 from minicrawl._components.refusals import Refusal
+from minicrawl._doctor.feeds import check_destination
 from minicrawl._doctor.findings import Findings, Kind
 from minicrawl._doctor.guard import Guard, Prevented
 from minicrawl._doctor.places import is_ours, shown
@@ -67,6 +68,7 @@ class Rehearsal:
         self.built: list[Any] = []
         self.stand_ins: list[tuple[str, ...]] = []  # where a default took the place of a part
         self.failed_at: list[str] = []  # each a file and a line, as the judge writes them
+        self.has_workers = False
         self._spidercls = spidercls
         self._findings = findings
         self._guard = guard
@@ -177,7 +179,7 @@ class Rehearsal:
         settings = self.crawler.settings
         settings.set("METRICS_ADDRESS", None, _OVER_ALL)  # A real crawl may hold the port.
         add_session_middlewares(self.crawler.spider, settings)
-        worker_count(settings)
+        self.has_workers = worker_count(settings) > 1
         settings.getint("TOLERATED_ERRORS")
         if settings.getpriority("TWISTED_REACTOR") and settings["TWISTED_REACTOR"]:
             verify_installed_reactor(settings["TWISTED_REACTOR"])
@@ -250,7 +252,13 @@ class Rehearsal:
         if feeds is _FAILED:
             return False
         checks = [partial(FeedConfig, self.crawler, *feed) for feed in feeds.items()]
-        return _FAILED not in [self.attempt("a feed", check, True) for check in checks]
+        configs = [self.attempt("a feed", check, True) for check in checks]
+        for config in configs:
+            if config is not _FAILED:
+                doubt = self.attempt("a feed", partial(check_destination, config))
+                if isinstance(doubt, str):
+                    self.report(Kind.UNCHECKED, doubt)
+        return _FAILED not in configs
 
     def _build_handlers(self) -> None:
         def build(cls: Any) -> Any:

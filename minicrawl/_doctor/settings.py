@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from minicrawl._components.loading import load_object
 from minicrawl._doctor.findings import Kind
 from minicrawl._doctor.guard import Prevented
 from minicrawl._doctor.rehearsal import Rehearsal
+from minicrawl._jobs.database import refuse_scrapy_job
 from minicrawl.core.scheduler import JOB_STORES
 from minicrawl.extensions import typos
 from minicrawl.settings import BaseSettings, default_settings
@@ -51,6 +53,8 @@ def _check(rehearsal: Rehearsal) -> None:
     for name in ("FILES_STORE", "IMAGES_STORE"):
         if str(settings[name]).startswith("gs://"):
             rehearsal.report(Kind.FAILS, f"{name}: Google Cloud Storage needs its S3 interface.")
+    if settings["JOBDIR"] and not settings["JOB_STORE_URL"]:
+        rehearsal.attempt("its job", partial(refuse_scrapy_job, Path(settings["JOBDIR"])), True)
     for name in JOB_STORES:
         if settings[name]:
             rehearsal.report(Kind.UNCHECKED, f"The job in {name} was not opened.")

@@ -88,7 +88,8 @@ class JobDatabase:
         """Without a spider's name, the job must exist. ``anew`` replaces one that is finished."""
         self.directory = directory
         self._path = directory / FILE_NAME
-        if spider_name is None or any((directory / name).exists() for name in _SCRAPY_FILES):
+        refuse_scrapy_job(directory)
+        if spider_name is None:
             require_job(directory)
         self._lock = FileLock(directory / "job.lock", thread_local=False)
         try:
@@ -259,6 +260,12 @@ def without_tries(text: str) -> str:
 
 
 def require_job(directory: Path) -> None:
+    refuse_scrapy_job(directory)
+    if not (directory / FILE_NAME).exists():
+        raise ConfigurationError(f"There is no job in {directory}. Give the crawl's JOBDIR.")
+
+
+def refuse_scrapy_job(directory: Path) -> None:
     if (directory / FILE_NAME).exists():
         return
     if any((directory / name).exists() for name in _SCRAPY_FILES):
@@ -266,4 +273,3 @@ def require_job(directory: Path) -> None:
             f"{directory} holds a Scrapy job, which minicrawl does not read, since it is pickled. "
             "Finish it with Scrapy, or use another JOBDIR to start anew."
         )
-    raise ConfigurationError(f"There is no job in {directory}. Give the crawl's JOBDIR.")

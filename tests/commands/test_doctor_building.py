@@ -201,3 +201,38 @@ def test_a_scheduler_that_needs_a_server_is_not_judged_by_ours(project, site):
     result = project.run("doctor")
     assert "has no absent" in sections(result)["Will fail"]
     assert result.stdout.endswith("Problems: 1. Not checked: 1.\n")
+
+
+def test_what_would_stop_a_feed_or_a_job_at_the_start_is_said(project):
+    paths = ["old.json/a.json", "shop", "%(shelf)s.json", "old.json", "new/%(name)s-%(time)s.json"]
+    project.configure(FEEDS={path: {"format": "json"} for path in paths}, JOBDIR="job")
+    project["spiders/teas.py"] = "import scrapy\nclass Teas(scrapy.Spider): name = 'teas'"
+    (project.folder / "old.json").write_text("[1][2]")
+    (project.folder / "job" / "requests.queue").mkdir(parents=True)
+    result = project.run("doctor")
+    found = sections(result)
+    assert "old.json is not a folder" in found["Will fail"]
+    assert "The feed shop cannot be written: it is a folder" in found["Will fail"]
+    assert "job holds a Scrapy job" in found["Will fail"]
+    assert "Pass -a shelf=VALUE" in found["Could not check"]
+    assert "The feed old.json exists" in found["Could not check"]
+    assert result.stdout.endswith("Problems: 3. Not checked: 3.\n")
+
+
+def test_a_use_of_the_scheduler_is_in_doubt_only_with_workers(project):
+    project["spiders/teas.py"] = """
+        import scrapy
+
+        class Teas(scrapy.Spider):
+            name = "teas"
+
+            def parse(self, response):
+                yield {"waiting": len(self.crawler.engine.slot.scheduler)}
+
+        class Busy(Teas):
+            name = "busy"
+            custom_settings = {"WORKERS": 2}
+    """
+    unchecked = sections(project.run("doctor"))["Could not check"]
+    assert "line 8: `self.crawler.engine.slot.scheduler` has no queue" in unchecked
+    assert unchecked.endswith("Spider: busy")
