@@ -8,6 +8,7 @@ from pytest_twisted import ensureDeferred
 
 from minicrawl import signals
 from minicrawl._async.reactor import get_reactor
+from minicrawl._remote import outbox
 from minicrawl.crawler import Crawler
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.mail import MailError, MailSender
@@ -157,7 +158,12 @@ async def test_a_refused_recipient_is_logged_and_the_others_get_the_mail(inbox, 
 
 
 @ensureDeferred
-async def test_a_crawl_waits_for_a_sender_built_by_hand_and_lends_it_its_trust(authority, ca_file):
+async def test_a_crawl_waits_for_a_sender_built_by_hand_and_lends_it_its_trust(
+    authority, ca_file, monkeypatch
+):
+    # Other tests leave crawls open, which would have a say in the trust.
+    monkeypatch.setattr(outbox, "trust_by_crawl", {})
+
     def send():
         MailSender("127.0.0.1", smtpport=inbox.port, smtptls=True).send("a@a.test", "s", "b")
         get_reactor().callLater(0, inbox.may_answer.set)

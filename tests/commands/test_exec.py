@@ -75,7 +75,7 @@ def test_signals_reach_the_program_as_they_would_without_it(tmp_path):
 
 
 def test_another_sitecustomize_runs_once_even_when_nested(execute, tmp_path):
-    cli.write(tmp_path / "other/sitecustomize.py", "import sys; sys.stderr.write('ran;'); OWN = 1")
+    cli.write(tmp_path / "other/sitecustomize.py", "import os; os.write(2, b'ran;'); OWN = 1")
     source = f"import sitecustomize; print(sitecustomize.OWN); {WHOSE}"
     done = execute("scrapy", "exec", "--", sys.executable, "-c", source)
     assert done.stdout.split() == ["1", "minicrawl.spiders"]
