@@ -27,6 +27,7 @@ from twisted.internet.defer import Deferred
 
 from minicrawl._async.coroutines import returns_deferred
 from minicrawl._components.loading import load_component
+from minicrawl.core.events import TAKES_NO_TURN
 from minicrawl.core.losses import PROBE, HostDownError
 from minicrawl.downloadermiddlewares._hosts import (
     SUSPECT_AT_PAGES,
@@ -97,7 +98,8 @@ class OutageMiddleware:
         return cls(crawler)
 
     def process_request(self, request: Request) -> None:
-        if self._down and (host := self._down.get(origin_of(request.url))):
+        host = self._down and self._down.get(origin_of(request.url))
+        if host and TAKES_NO_TURN not in request.meta:  # A part of a page cannot be made to wait.
             self._probe_or_refuse(host, request)
 
     def process_response(self, request: Request, response: Response) -> Any:
@@ -131,7 +133,7 @@ class OutageMiddleware:
     # Telling an outage from broken pages
 
     def _answered(self, host: Host | None, request: Request, response: Response) -> None:
-        if _CHECK in request.meta:
+        if _CHECK in request.meta or TAKES_NO_TURN in request.meta:
             return
         if _is_robots_txt(request) and not (host and host.outage):
             return  # Often a static file, which outlives the site behind it.
@@ -146,7 +148,7 @@ class OutageMiddleware:
 
     def _failed(self, request: Request, cause: str, otherwise: Response | None) -> Any:
         host = self._hosts.get(origin_of(request.url))
-        if host is None or request.meta.get("dont_retry"):
+        if host is None or request.meta.get("dont_retry") or TAKES_NO_TURN in request.meta:
             return otherwise
         streak = host.begin_streak()
         page = hash((request.url, request.body))

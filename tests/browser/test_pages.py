@@ -127,9 +127,10 @@ async def test_a_bad_page_fails_alone_and_says_why(site, render):
 async def test_a_page_that_lacks_its_data_is_flagged_and_named(site, render, caplog):
     site["/"] = showing(text_of("/name"))
     site["/name"] = Reply("down", 503)
-    run = await render({"/": True})
-    assert "incomplete" in run.results["/"].flags
-    assert f"1, such as for {site.url('/name')} (HTTP status 503)" in caplog.text
+    run = await render({f"/?{n}": True for n in range(4)}, {"RETRY_TIMES": 1})
+    assert ["incomplete" in page.flags for page in run.results.values()] == [True] * 4
+    assert site.targets.count("/name") == 8
+    assert f"4, such as for {site.url('/name')} (HTTP status 503)" in caplog.text
 
 
 @ensureDeferred

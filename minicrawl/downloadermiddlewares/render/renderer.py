@@ -39,6 +39,7 @@ from minicrawl.downloadermiddlewares.render.options import Options
 from minicrawl.downloadermiddlewares.retry import get_retry_request
 from minicrawl.exceptions import DownloadCancelledError, DownloadError
 from minicrawl.http import HtmlResponse, RenderedResponse, Request, Response
+from minicrawl.http.spelling import url_to_send
 from minicrawl.spiders._session import expiry_test
 from minicrawl.urls import host_of
 
@@ -157,7 +158,7 @@ class Renderer:
         cookies = CookieExchange(self._crawler, request)
         verifies = self._settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES")
         visit = Visit(
-            url=page.url,
+            url=url_to_send(request) if page.url == request.url else page.url,
             page=as_given(page),
             options=options,
             profile=Profile(
