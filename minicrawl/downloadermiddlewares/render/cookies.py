@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from email.utils import formatdate
+import time
 from typing import TYPE_CHECKING, Any
 
 from minicrawl.downloadermiddlewares.cookies import TOPIC
@@ -94,7 +94,8 @@ def _as_line(cookie: Cookie) -> str:
     if not cookie.host_only:
         parts.append(f"Domain={cookie.domain}")
     if cookie.expires is not None:
-        parts.append(f"Expires={formatdate(cookie.expires, usegmt=True)}")
+        # Not Expires, which would be read by the server's clock.
+        parts.append(f"Max-Age={round(cookie.expires - time.time())}")
     if cookie.secure:
         parts.append("Secure")
     return "; ".join([*parts, *cookie._rest])
