@@ -13,6 +13,12 @@ __all__ = ["install"]
 _LOGGERS = (
     *("", ".core.engine", ".core.scraper", ".middleware", ".statscollectors"),
     *(".extensions.logstats", ".spidermiddlewares.httperror", ".downloadermiddlewares.retry"),
+    *(".addons", ".crawler", ".dupefilters", ".utils.log", ".spiders.sitemap"),
+    *(".pipelines", ".pipelines.files", ".pipelines.media"),
+    *(".extensions", ".extensions.feedexport", ".extensions.httpcache"),
+    *(".extensions.memusage", ".extensions.throttle", ".downloadermiddlewares"),
+    *(".downloadermiddlewares.cookies", ".downloadermiddlewares.offsite"),
+    *(".downloadermiddlewares.redirect", ".downloadermiddlewares.robotstxt"),
 )
 
 

@@ -79,8 +79,11 @@ async def test_a_console_and_its_settings_are_ignored_with_a_note(caplog):
     assert "TELNETCONSOLE_ENABLED" not in caplog.text
 
 
-def test_scrapys_loggers_are_ours():
-    assert logging.getLogger("scrapy.core.scraper") is logging.getLogger("minicrawl.core.scraper")
+@pytest.mark.parametrize(
+    "name", ["core.scraper", "dupefilters", "downloadermiddlewares.redirect", "pipelines.files"]
+)
+def test_scrapys_loggers_are_ours(name):
+    assert logging.getLogger(f"scrapy.{name}") is logging.getLogger(f"minicrawl.{name}")
 
 
 def test_a_spider_file_that_imports_scrapy_runs_without_a_project(site, tmp_path):
