@@ -84,6 +84,8 @@ class Failures:
         cause = self.count(kind, f"{name} in {where}" if where else name, url)
         self._crawler.stats.inc_value(f"failures/{kind}")
         if cause.count > MAX_LOGGED_PER_CAUSE:
+            # Monitors set their limits on this count, which must not stop at ten.
+            self._crawler.stats.inc_value("log_count/ERROR")
             return
         explains_itself = kind != "code" or isinstance(
             exception, InvalidOutput | RescheduleLimitError | WorkerError | DescribedError

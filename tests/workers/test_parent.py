@@ -282,3 +282,17 @@ def test_a_callback_that_asks_about_the_queue_is_told_where_it_is(run, question)
     """)
     assert result.returncode == 1
     assert "Ask in a pipeline or an extension" in result.stderr
+
+
+@pytest.mark.parametrize("workers", [1, 2])
+def test_errors_that_the_log_leaves_out_are_in_its_count(run, workers):
+    body = """
+        def parse(self, response):
+            yield from response.follow_all(css="a", callback=self.page)
+
+        def page(self, response):
+            raise KeyError("price")
+    """
+    result = run(body, "-sSTATS_DUMP=1", "-sTOLERATED_ERRORS=40", workers=workers)
+    assert result.stderr.count("ERROR: KeyError") <= 10 * workers
+    assert "'log_count/ERROR': 40," in result.stderr
