@@ -77,6 +77,13 @@ class Selector(parsel.Selector):
             source = response.body if _is_plain_utf8(response) else text.encode()
             self.root = html5.parse(source, kwargs["base_url"])
 
+    def get(self) -> Any:
+        root = self.root
+        # parsel finds that out by failing to serialise it.
+        return root if type(root) is str else super().get()
+
+    extract = get
+
     @classmethod
     def kept_by(cls, response: Any) -> Selector:
         """One that does not keep its response alive, so that the tree is freed along with that."""
