@@ -2,8 +2,10 @@ import pytest
 from pytest_twisted import ensureDeferred
 
 from minicrawl import Request
+from minicrawl.core.downloader.handlers.ftp import FTPDownloadHandler
 from minicrawl.exceptions import DownloadCancelledError, DownloadTimeoutError, InvalidRequestError
 from minicrawl.http import HtmlResponse, Response
+from minicrawl.settings import Settings
 from tests.support.crawling import crawl, spider
 from tests.support.media import stored
 
@@ -98,3 +100,11 @@ async def test_an_ftp_server_in_latin_1(ftp):
     ftp.handler.encoding, ftp.handler.banner = "latin-1", "Prêt"
     (ftp.root / "thé.txt").write_text("tea")
     assert (await download(ftp.url("/th%E9.txt"))).body == b"tea"
+
+
+@ensureDeferred
+async def test_an_ftp_handler_that_is_built_from_settings_alone(ftp):
+    (ftp.root / "a.txt").write_text("tea")
+    handler = FTPDownloadHandler(Settings())
+    response = await handler.download_request(Request(ftp.url("/a.txt", "")))
+    assert response.body == b"tea"

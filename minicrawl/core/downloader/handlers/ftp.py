@@ -39,8 +39,13 @@ class FTPDownloadHandler(BaseDownloadHandler):
     CODE_MAPPING = {"550": 404, "default": 503}
     gotClient = LeftOut("Override download_request(), which fetches the file in a thread.")
 
+    def __init__(self, settings: Any = None, crawler: Any = None) -> None:
+        super().__init__(settings, crawler)
+        self._given_settings = settings
+
     def download_request(self, request: Request, spider: Any = None) -> Deferred[Response]:
-        settings, meta = self.crawler.settings, request.meta
+        settings = self.crawler.settings if self.crawler else self._given_settings
+        meta = request.meta
         server = FtpLocation.parse(request.url)
         server.configure(settings)
         server.path = unquote(urlsplit(request.url).path, errors="surrogateescape")

@@ -25,6 +25,10 @@ class S3DownloadHandler(BaseDownloadHandler):
         super().__init__(settings, crawler)
 
     def download_request(self, request: Request, spider: Any = None) -> Deferred[Response]:
+        if self.crawler is None:
+            raise TypeError(
+                "It sends through a crawl. Use S3DownloadHandler.from_crawler(crawler)."
+            )
         option, parts = aws_options(self.crawler.settings).get, urlsplit(request.url)
         region = option("AWS_REGION_NAME", "us-east-1")
         scheme = "https" if request.meta.get("is_secure", True) else "http"
