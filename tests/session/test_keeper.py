@@ -75,7 +75,7 @@ def test_a_page_that_was_blamed_before_the_sign_in_failed_stays_queued(site, tmp
 def test_machines_share_each_sign_in_and_outlive_one_that_dies_in_it(site, tmp_path, redis_server):
     shop = Members(site, "status", orders=60, expires_after=[20, 40], needs_token=True)
     path = cli.write(tmp_path / "orders.py", EXAMPLE.read_text("utf-8") + WITH_TOKEN)
-    options = [f"-sJOB_STORE_URL={redis_server.url}", "-sJOB_KEEP_ITEMS=1", "-sJOB_LEASE_SECONDS=2"]
+    options = [f"-sJOB_STORE_URL={redis_server.url}", "-sJOB_KEEP_ITEMS=1"]
     is_killed = threading.Event()
 
     def accepts():
@@ -85,7 +85,8 @@ def test_machines_share_each_sign_in_and_outlive_one_that_dies_in_it(site, tmp_p
         return True
 
     shop.accepts = accepts
-    with start(site, tmp_path, *options, path=path) as doomed:
+    # Only its lease is short. A machine whose lease lapses on a busy computer signs in anew.
+    with start(site, tmp_path, *options, "-sJOB_LEASE_SECONDS=2", path=path) as doomed:
         assert is_killed.wait(30)
     machines = [start(site, tmp_path, *options, f"--workers={n}", path=path) for n in (1, 2)]
     for machine in machines:
