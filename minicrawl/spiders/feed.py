@@ -131,6 +131,9 @@ class XMLFeedSpider(_FeedSpider):
             self._register_namespaces(node)
             yield node
         self._count(damage)
+        if damage.is_cut and damage.error and hasattr(self, "crawler"):
+            damage.error.msg += ". The feed breaks off. To accept that, set iterator = 'xml'"
+            raise damage.error
 
     def _register_namespaces(self, selector: Selector) -> None:
         for prefix, uri in dict(self.namespaces).items():

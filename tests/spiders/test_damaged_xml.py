@@ -119,4 +119,4 @@ async def test_damage_is_counted(site, kind):
     assert run.items == [{"loc": "/a?b&c"}]
     counts = [run.stats[f"xml/{name}"] for name in ("mended_entries", "lost_entries", "cut_files")]
     assert counts == [1, 2, 1]
-    assert not run.crawler.failed
+    assert run.crawler.failed == (kind == "iternodes")  # which alone refuses a part of a feed
