@@ -12,6 +12,7 @@ from hashlib import sha1
 from json.encoder import encode_basestring_ascii as quoted
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+from minicrawl.http._rendering import default_wish, route_of, wish_of
 from minicrawl.urls import CACHE_SIZE, LONGEST_CACHED, canonical_url
 
 if TYPE_CHECKING:
@@ -65,12 +66,18 @@ class RequestFingerprinterProtocol(Protocol):
 class RequestFingerprinter:
     """The default of ``REQUEST_FINGERPRINTER_CLASS``."""
 
+    _default_wish: Any = None
+
     def __init__(self, crawler: Any = None) -> None:
-        pass
+        if crawler is not None:
+            self._default_wish = default_wish(crawler.settings)
 
     @classmethod
     def from_crawler(cls: type[FingerprinterT], crawler: Any) -> FingerprinterT:
         return cls(crawler)
 
     def fingerprint(self, request: Request) -> bytes:
+        url = request._url
+        if "#" in url and route_of(url) and wish_of(request, self._default_wish):
+            return fingerprint(request, keep_fragments=True)
         return fingerprint(request)

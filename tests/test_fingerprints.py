@@ -33,3 +33,12 @@ def test_different_requests_differ():
     ]
     digests = {*map(fingerprint, requests), fingerprint(Request(URL + "#a"), keep_fragments=True)}
     assert len(digests) == 5
+
+
+def test_the_routes_of_an_app_differ_only_if_they_are_rendered():
+    def count(meta):
+        fragments = ("", "#top", "#/", "#/teas", "#/pots", "#!cups")
+        requests = [Request(f"http://shop.example/{each}", meta=meta) for each in fragments]
+        return len(set(map(RequestFingerprinter().fingerprint, requests)))
+
+    assert (count({}), count({"render": True})) == (1, 4)

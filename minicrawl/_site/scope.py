@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from urllib.parse import urlunsplit
 
 from minicrawl.fingerprints import fingerprint
+from minicrawl.http._rendering import route_of
 from minicrawl.urls import canonical_url, split_url, strip_url
 
 if TYPE_CHECKING:
@@ -60,8 +61,8 @@ def identity(url: str) -> str:
 class PageFingerprinter:
     def fingerprint(self, request: Request) -> bytes:
         if request.url.startswith("http"):
-            request = request.replace(url=identity(request.url))
-        return fingerprint(request)
+            request = request.replace(url=identity(request.url) + route_of(request.url))
+        return fingerprint(request, keep_fragments="#" in request.url)
 
 
 def _host(url: str) -> str:

@@ -21,6 +21,7 @@ from minicrawl._parsing.sitemaps import sitemap_urls_from_robots
 from minicrawl._site.scope import PageFingerprinter, identity, is_inside, scope_of, tidied
 from minicrawl.exceptions import DownloadError, IgnoreRequest
 from minicrawl.http import HtmlResponse, Request, Response
+from minicrawl.http._rendering import default_wish, route_of
 from minicrawl.linkextractors import IGNORED_EXTENSIONS, LinkExtractor
 from minicrawl.spidermiddlewares.httperror import HttpError
 from minicrawl.spiders.sitemap import SitemapSpider
@@ -70,7 +71,15 @@ class SiteSpider(SitemapSpider):
     }
 
     def start_requests(self) -> Iterator[Request]:
-        yield Request(tidied(self.url), self.parse_start, errback=self.start_failed)
+        yield Request(self._tidied(self.url), self.parse_start, errback=self.start_failed)
+
+    def _tidied(self, url: str, scope: str | None = None) -> str:
+        return tidied(url, scope) + self._route(url)
+
+    def _route(self, url: str) -> str:
+        """Only in a browser is it a page of its own."""
+        route = route_of(url)
+        return route if route and default_wish(self.settings) else ""
 
     def may_visit(self, url: str, scope: str) -> bool:
         return is_inside(url, scope) and not _matches(self.exclude, url)
@@ -134,7 +143,7 @@ class SiteSpider(SitemapSpider):
                     yield request
 
     def _visit(self, url: str, scope: str) -> list[Request]:
-        if not is_inside(url, scope) or _matches(self.exclude, url := tidied(url, scope)):
+        if not is_inside(url, scope) or _matches(self.exclude, url := self._tidied(url, scope)):
             return []
         return [Request(url, self.parse_page, meta={SCOPE: scope})]
 
@@ -143,11 +152,12 @@ class SiteSpider(SitemapSpider):
         # A script may have taken a rendered page elsewhere.
         if not isinstance(response, HtmlResponse) or not is_inside(response.url, scope):
             return
-        url = tidied(response.url)
+        url = self._tidied(response.url)
         original = await self._original_of(response, scope)
         if original is None and self._is_wanted(url):
             yield self._claim(response, url)
-        links = dict.fromkeys(link.url.partition("#")[0] for link in _LINKS.extract_links(response))
+        found = (link.url for link in _LINKS.extract_links(response))
+        links = dict.fromkeys(link.partition("#")[0] + self._route(link) for link in found)
         for link in [*filter(None, [original]), *links]:
             for request in self._visit(link, scope):
                 yield request
@@ -179,12 +189,13 @@ class SiteSpider(SitemapSpider):
         markdown = to_markdown(Content(response.selector.root), resolve)
         # With links as the page spells them, which is the same wherever a copy of it lies.
         digest = sha256(repr((title, _TARGET.sub("]", markdown), links)).encode()).hexdigest()
+        item = {"url": strip_url(url) + route_of(url), "title": title, "markdown": markdown}
         return Request(
             f"data:,{digest}",
             self.parse_claim,
             priority=_CLAIM_PRIORITY,
             meta={**_PLAIN, "depth_reset": True, "dont_cache": True},
-            cb_kwargs={"item": {"url": strip_url(url), "title": title, "markdown": markdown}},
+            cb_kwargs={"item": item},
         )
 
     def parse_claim(self, response: Response, item: dict[str, str]) -> dict[str, str]:

@@ -16,7 +16,6 @@ from minicrawl._async.blocking import wait_for
 from minicrawl._async.coroutines import is_pending, to_deferred
 from minicrawl._components.loading import load_component
 from minicrawl.downloadermiddlewares._caveats import Caveat
-from minicrawl.downloadermiddlewares.render import default_wish, wish_of
 from minicrawl.exceptions import (
     ConfigurationError,
     DownloadFailedError,
@@ -24,6 +23,7 @@ from minicrawl.exceptions import (
     NotConfigured,
     ResponseDataLossError,
 )
+from minicrawl.http._rendering import default_wish, wish_of
 from minicrawl.middleware import WaitsInHooks
 
 if TYPE_CHECKING:

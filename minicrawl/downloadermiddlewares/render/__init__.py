@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import logging
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Self
@@ -13,6 +12,7 @@ from minicrawl.downloadermiddlewares._caveats import Caveat
 from minicrawl.downloadermiddlewares.httpcompression import HttpCompressionMiddleware
 from minicrawl.exceptions import ConfigurationError, DownloadError, InvalidRequestError
 from minicrawl.http import HtmlResponse
+from minicrawl.http._rendering import default_wish, wish_of
 from minicrawl.http.request import NO_CALLBACK
 
 if TYPE_CHECKING:
@@ -27,25 +27,7 @@ logger = logging.getLogger("minicrawl.render")
 
 SHELLS = "render/empty_shells"
 MAX_LOOKS = 20  # for shells. The first page that is none ends the looking.
-_INCOMPLETE = "Rendered pages that lacked a script or data of their own site: %s, such as for %s"
-_WORDS = {"1": True, "true": True, "0": False, "false": False, "": False}
-
-
-def default_wish(settings: BaseSettings) -> Any:
-    """RENDER, which the command line gives as text."""
-    wish = settings["RENDER"]
-    if isinstance(wish, str) and wish.startswith("{"):
-        try:
-            return json.loads(wish)
-        except ValueError as error:
-            raise ConfigurationError(f"RENDER is no JSON object: {error}") from None
-    return _WORDS.get(str(wish).lower(), wish)
-
-
-def wish_of(request: Request, default: Any) -> Any:
-    """False if the request is not to be rendered. RENDER is not for robots.txt or media."""
-    wish = request.meta.get("render", default if request.callback is not NO_CALLBACK else None)
-    return True if wish == {} else wish or False
+_INCOMPLETE = "Rendered pages that lacked a script or data: %s, such as for %s"
 
 
 class RenderMiddleware:
