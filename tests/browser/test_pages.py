@@ -6,7 +6,7 @@ from pytest_twisted import ensureDeferred
 
 from minicrawl.exceptions import DownloadTimeoutError, RenderError
 from tests.support.scripts import app, data, heading, showing, text_of
-from tests.support.site import Reply, redirect
+from tests.support.site import Reply, Site, redirect
 
 
 @ensureDeferred
@@ -24,6 +24,11 @@ async def test_a_page_is_given_once_its_scripts_have_come_to_rest(site, render):
         "/worker": showing(
             "new Promise((give) => new Worker('/worker.js').onmessage = (m) => give(m.data))"
         ),
+        "/idle": showing("new Promise((give) => requestIdleCallback(() => give('Kettle')))"),
+        "/socket": showing(
+            "new Promise((give) => new WebSocket(`ws://${location.host}/talk`).onerror = "
+            "() => give('Kettle'))"
+        ),
         "/shadow": app("root.attachShadow({mode: 'open'}).innerHTML = '<h1>Kettle</h1>'"),
         "/alert": app("alert(1); open('/popup'); root.innerHTML = '<h1>Kettle</h1>'"),
         "/zipped": Reply(
@@ -40,6 +45,7 @@ async def test_a_page_is_given_once_its_scripts_have_come_to_rest(site, render):
     assert run.results["/sent"].url == site.url("/fetched?sent")
     assert run.results["/sent"].meta["redirect_urls"] == [site.url("/sent")]
     assert site.targets.count("/fetched") == 1
+    assert "/talk" in site.targets
     assert "/popup" not in site.targets
     assert run.stats["response_received_count"] == len(pages)
 
@@ -148,3 +154,47 @@ async def test_auto_renders_only_what_needs_it(site, render):
     run = await render({path: {"auto": True, "wait_for": "h1"} for path in paths})
     assert {heading(page) for page in run.results.values()} == {"Kettle"}
     assert run.stats["render/pages"] == 6
+
+
+@ensureDeferred
+async def test_auto_finds_the_pages_that_a_common_script_acts_on(site, render):
+    site["/all.js"] = Reply(
+        """for (const mark of document.querySelectorAll("[data-tea], .late, #json"))
+            if (mark.textContent != "1") mark.outerHTML = "<h1>Kettle</h1>";"""
+    )
+    frame = "<nav>" + "Kettle, pots and cups. " * 9 + "</nav>{}<script src=/all.js></script>"
+    marks = {
+        "/plain": "<h1>Kettle</h1><b class=late>1</b>",
+        "/attribute": "<div data-tea=1></div>",
+        "/words": "<b class=late>On its way</b>",
+        "/json": "<script type=application/json id=json>2</script>",
+    }
+    site.pages.update({path: frame.format(mark) for path, mark in marks.items()})
+    run = await render({f"{path}?{n}": "auto" for path in marks for n in range(2)})
+    assert {heading(page) for page in run.results.values()} == {"Kettle"}
+    assert run.stats["render/not_needed"] == 1
+
+
+@ensureDeferred
+async def test_scrolling_reaches_what_loads_when_it_is_seen(site, render):
+    script = """new IntersectionObserver(([seen]) => seen.isIntersecting && list.children.length < 3
+        && (list.innerHTML += '<p style="height: 1000px">tea</p>')).observe(more)"""
+    feed = '<div id="list"></div><div id="more">More</div>'
+    site["/footer"] = app(script, f'{feed}<footer style="height: 1500px"></footer>')
+    site["/pane"] = app(script, f'<div style="height: 400px; overflow: auto">{feed}</div>')
+    run = await render({path: {"scroll": True} for path in site.pages})
+    assert [len(page.css("p")) for page in run.results.values()] == [3, 3]
+
+
+@ensureDeferred
+async def test_data_that_fails_elsewhere_or_leaves_a_page_empty_is_noticed(site, render):
+    menu = "<h1>Kettle</h1>"
+    with Site("127.0.0.2") as elsewhere:
+        elsewhere["/search"] = Reply("slow down", 429)
+        site["/me"] = Reply("who?", 401)
+        site["/search"] = app(text_of(elsewhere.url("/search")), menu)
+        site["/empty"] = app(text_of("/me"))
+        site["/guest"] = app(text_of("/me"), menu)
+        run = await render(dict.fromkeys(["/search", "/empty", "/guest"], True))
+    flagged = {path for path, page in run.results.items() if "incomplete" in page.flags}
+    assert flagged == {"/search", "/empty"}

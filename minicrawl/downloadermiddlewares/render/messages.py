@@ -52,6 +52,7 @@ class Profile(NamedTuple):
     cookiejar: Hashable
     is_direct: bool  # A WebSocket cannot be paused, so behind a proxy there are none.
     verifies: bool
+    is_local: bool  # Only a page from a private address may open WebSockets to such addresses.
 
 
 @dataclass(frozen=True)

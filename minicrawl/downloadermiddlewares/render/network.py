@@ -55,7 +55,8 @@ class Network:
         self.passed: list[str] = []
         self.refusal: Exception | None = None
         self.json_replies: list[dict[str, Any]] = []
-        self.missing: list[tuple[str, str]] = []  # parts of the site's own, and why
+        self.missing: list[tuple[str, str]] = []  # parts that the page surely needed, and why
+        self.failed: list[tuple[str, str]] = []  # these, and those that sound pages lack too
         self._crawler = crawler
         self._request = page.request
         self._options = options
@@ -127,8 +128,8 @@ class Network:
                 self._crawler.stats.inc_value("render/failed_parts")
                 self._note_missing(wanted, describe(error))
             return None
-        if response.status >= 500 or response.status in (403, 429):
-            self._note_missing(wanted, f"HTTP status {response.status}")
+        if response.status >= 400:
+            self._note_missing(wanted, f"HTTP status {response.status}", response.status)
         self._keep_json(wanted, response)
         return as_given(response)
 
@@ -180,9 +181,14 @@ class Network:
                 request.headers.setdefault(name, values)
         return request
 
-    def _note_missing(self, wanted: Wanted, cause: str) -> None:
+    def _note_missing(self, wanted: Wanted, cause: str, status: int | None = None) -> None:
+        if wanted.kind not in _MAKES_CONTENT:
+            return
+        self.failed.append((wanted.url, cause))
         is_own = site_of(host_of(wanted.url)) == site_of(host_of(self.page.url))
-        if is_own and wanted.kind in _MAKES_CONTENT:
+        is_down = status is not None and (status >= 500 or status == 429)
+        # Elsewhere it is mostly trackers that are out of reach, but search services that are down.
+        if (is_own and status in (None, 403)) or (is_down and (is_own or wanted.kind != "script")):
             self.missing.append((wanted.url, cause))
 
     def _keep_json(self, wanted: Wanted, response: Response) -> None:

@@ -23,6 +23,7 @@ from typing import TYPE_CHECKING, Any
 from twisted.internet.defer import Deferred, DeferredSemaphore
 
 from minicrawl._async.coroutines import returns_deferred, to_deferred
+from minicrawl._parsing.shells import is_empty_shell
 from minicrawl.core.events import SENT_UNDER
 from minicrawl.core.slots import Recalled
 from minicrawl.downloadermiddlewares.render.auto import Learner
@@ -165,6 +166,7 @@ class Renderer:
                 meta.get("cookiejar"),
                 is_direct=not (meta.get("proxy") or meta.get("bindaddress")),
                 verifies=bool(meta.get("download_verify_certificates", verifies)),
+                is_local=page.ip_address is not None and not page.ip_address.is_global,
             ),
             user_agent=(request.headers.get("User-Agent") or b"").decode("latin-1"),
             cookies=cookies.for_browser(),
@@ -205,8 +207,11 @@ class Renderer:
         response = _rendered(network, sight)
         _check_size(len(response.body), network.max_bytes)
         self._crawler.stats.inc_value("render/pages")
-        if network.missing and not options.wait_for:
-            url, cause = network.missing[0]
+        missing = network.missing
+        if network.failed and not missing and is_empty_shell(sight.html):
+            missing = network.failed
+        if missing and not options.wait_for:
+            url, cause = missing[0]
             response.flags.append("incomplete")
             self._incomplete.count(url, cause)
         return response

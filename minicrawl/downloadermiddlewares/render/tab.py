@@ -22,14 +22,6 @@ REST_SECONDS_WITH_A_SELECTOR = 1.0
 LAST_LOOK_SECONDS = 2.0
 MAX_SCROLLS = 1000
 
-_SCROLL = """() => new Promise((resolve) => {
-    const root = document.scrollingElement;
-    const size = [root.scrollHeight, document.getElementsByTagName("*").length];
-    root.scrollTo({top: root.scrollHeight, behavior: "instant"});
-    if (!root.scrollTop) dispatchEvent(new Event("scroll"));  // It all fits the window so far.
-    requestAnimationFrame(() => requestAnimationFrame(() => resolve(size)));
-})"""
-
 
 class Tab:
     def __init__(self, profile: Profile, page: Page, session: CDPSession, relay: Relay) -> None:
@@ -60,6 +52,10 @@ class Tab:
             service_workers="block",
             accept_downloads=False,
         )
+        if profile.is_local:
+            # The browser did not download the page, and so takes it for one from the internet.
+            with suppress(Error):  # Older ones know neither the permission nor the ban.
+                await context.grant_permissions(["local-network-access"])
         context.set_default_timeout(0)  # A visit has one limit for all of it.
         await context.add_init_script(files(__package__).joinpath("page.js").read_text("utf-8"))
         page = await context.new_page()
@@ -186,13 +182,16 @@ class Tab:
         await self._rest(seconds)
 
     async def _scroll(self, times: int) -> None:
-        size = None
         for _ in range(times):
-            before = size
-            size = await self.page.evaluate(_SCROLL)
-            if size == before:
+            # A jump is quick, but passes over what loads only when it comes into view.
+            if not (await self._grows_after("jump") or await self._grows_after("sweep")):
                 return
-            await self._rest(REST_SECONDS)
+
+    async def _grows_after(self, move: str) -> bool:
+        size = await self._evaluate("__minicrawl.size()")
+        await self._evaluate(f"__minicrawl.{move}()")
+        await self._rest(REST_SECONDS)
+        return bool(size != await self._evaluate("__minicrawl.size()"))
 
     async def _rest(self, seconds: float) -> None:
         """Until a moment has passed in which nothing was loading, changing or about to happen."""
