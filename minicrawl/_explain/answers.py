@@ -66,6 +66,8 @@ class Answers:
         condition = f"id IN ({latest}) AND kind NOT IN ('reached', 'rules') ORDER BY id DESC"
         events = list(islice(self._events(condition, url), MAX_EVENTS))
         ended = max((event.id for event in events if event.kind in _ENDINGS), default=0)
+        if ended:  # That it also served to check its host or a session is beside the point.
+            events = [event for event in events if event.kind != "downloaded"]
         originals = {each.id: self._original(each) for each in events if each.kind == "duplicate"}
         # A kill can undo the queueing of a request, and leave its place to another spelling.
         was_undone = any(first and first.url != url for first in originals.values())

@@ -205,6 +205,11 @@ def test_lost_items_and_a_duplicate_for_another_callback(answer):
     ]
 
 
+def test_a_page_that_served_to_check_its_host_is_told_of_once(answer):
+    pages = ["/home", "/items", "/q?a=1&b=2", "/new", "/deep/1", "/deep/2", "/breaks-callback"]
+    assert not [page for page in pages if "for its own use" in answer(page)]
+
+
 def test_a_duplicate_that_came_by_a_redirect(answer):
     assert "request for parse() by a redirect from /alias was dropped as a dup" in answer("/items")
 
