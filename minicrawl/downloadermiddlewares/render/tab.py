@@ -109,6 +109,7 @@ class Tab:
             return error
         cause = error.message.partition("\n")[0]
         if self.page.is_closed() or not self.is_sound:
+            self.is_sound = False
             raise BrowserLost(f"The browser crashed: {cause}")
         return RenderError(f"The browser failed while {self._doing}: {cause}")
 
