@@ -18,12 +18,14 @@ from typing import Any
 from lxml import etree
 from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
+from minicrawl._html.depth import flattened
 from minicrawl._html.whole import BrowserTreeParser, whole_html
 
 _SHIELD = "minicrawl-shield"
 _HEADINGS = "h1,h2,h3,h4,h5,h6"
 _LISTINGS = "pre,listing"
 _FULL_LOG = 100  # libxml2 reports no more errors than this.
+_MOST_UNCLOSED = 10_000
 _VOID = {"wbr", "source", "track", "embed", "keygen", "bgsound"}  # but not to libxml2
 _LIKELY = (
     f":is(b,big,i,s,small,strike,tt,u,p,{_HEADINGS}) > p,"
@@ -48,7 +50,7 @@ _special_tags = re.compile(
 
 def parse(source: bytes, url: str | None) -> Any:
     """The root of a page that is given in UTF-8."""
-    page = _Page(source)
+    page = _Page(_less_deep(source))
     parser = BrowserTreeParser(encoding="utf-8", huge_tree=True)
     unsought = f"{_UNLIKELY},{_FOREIGN_CELLS}"
     if page.shield(page.likely) - _VOID:  # Where there is one fault there are more.
@@ -61,6 +63,18 @@ def parse(source: bytes, url: str | None) -> Any:
     if page.has_shields:
         etree.strip_tags(root, _SHIELD)
     return root
+
+
+def _less_deep(source: bytes) -> bytes:
+    """For most tags lexbor looks through all open elements, so depth takes its square in time."""
+    if len(source) < 3 * _MOST_UNCLOSED:
+        return source
+    if source.count(b"<") - 2 * source.count(b"</") <= _MOST_UNCLOSED:
+        return source
+    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
+    etree.fromstring(source, parser)
+    error = parser.error_log.last_error
+    return flattened(source) if error is not None and "depth" in error.message else source
 
 
 def _may_have_ended_early(errors: Any) -> bool:

@@ -48,6 +48,18 @@ def test_joined_roots_keep_their_order_and_attributes():
     assert (page.attrib, page.css("body").attrib) == ({"lang": "en"}, {"class": "a", "id": "c"})
 
 
+def test_html5_lays_thousands_of_unclosed_tags_side_by_side():
+    response = response_to("<div>é" * 12_000 + "<table><td>end</table>", "html5")
+    assert response.css("div::text").getall() == ["é"] * 12_000
+    assert response.css("table > tbody > tr > td::text").get() == "end"
+    assert len(response.xpath("//td/ancestor::*")) < 600
+
+
+def test_thousands_of_tags_that_need_no_end_leave_a_browsers_tree_as_it_is():
+    response = response_to("<a><table><td>in</table></a>" + "<br>" * 12_000, "html5")
+    assert response.css("a td::text").get() == "in"
+
+
 def test_the_rows_of_a_deep_page_keep_their_shape_and_text():
     row = "<font v:x='\"'><span class=row><b>{0}</b> é&lt;<br></span><script>a<{0}</script>"
     page = "".join(row.format(number) for number in range(2500))
