@@ -98,10 +98,13 @@ def _name(element: Any) -> str:
 
 def _entry(element: Any) -> dict[str, Any]:
     entry: dict[str, Any] = {}
+    own_loc = element.tag.removesuffix(_name(element)) + "loc"
     for child in element:
         name = _name(child)
-        if name == "loc" and entry.get("loc"):
+        if name == "loc" and entry.get("loc") and child.tag != own_loc:
             continue  # That of an image whose own tag is damaged.
+        if child.tag == own_loc and child.text:
+            own_loc = None  # Of two, the first holds.
         if name != "link":
             entry[name] = (child.text or "").strip()
         elif "href" in child.attrib:

@@ -41,6 +41,7 @@ BODIES = {
     "noise first": f"\ufeff\n<b>Warning</b><?xml version='1.0'?><!-- made by x -->{CLEAN}",
     "noise last": f"{CLEAN}<script>x</script>",
     "root in a comment": f"<!-- see the <sitemapindex> too -->{CLEAN}",
+    "an image first": CLEAN.replace("<loc>", "<i:loc xmlns:i='urn:i'>/a.png</i:loc><loc>"),
     "cut short": CLEAN.removesuffix("</urlset>"),
     "bare ampersand": sitemap(*BOTH),
     "cdata": sitemap(*(f"\n <![CDATA[{url}]]> " for url in BOTH)),
