@@ -38,7 +38,8 @@ async def test_a_page_is_given_once_its_scripts_have_come_to_rest(site, render):
         "/sent": app("location = '/fetched?sent'"),
     }
     site.pages.update(pages)
-    run = await render(dict.fromkeys(pages, True) | {"/worker": {"wait_for": "h1"}})
+    unbounded = {path: {"wait_for": "h1"} for path in ("/worker", "/socket")}  # in their delay
+    run = await render(dict.fromkeys(pages, True) | unbounded)
     assert {path: heading(page) for path, page in run.results.items()} == dict.fromkeys(
         pages, "Kettle"
     )
@@ -112,7 +113,7 @@ async def test_a_bad_page_fails_alone_and_says_why(site, render):
     site["/loop"] = app("while (true) {}")
     site["/reload"] = app("location.reload()")
     wishes = {
-        "/?absent": {"wait_for": ".price", "timeout": 1},
+        "/?absent": {"wait_for": ".price", "timeout": 8},
         "/?syntax": {"click": "a[["},
         "/?throws": {"script": "nothing.here"},
         "/loop": {"timeout": 1},

@@ -90,7 +90,8 @@ def test_the_pages_of_a_lost_browser_are_rendered_again(start, tmp_path, part, b
         victims = [each for each in family if part_of(each) == part]
         assert victims
         for victim in victims:
-            victim.send_signal(blow)
+            with suppress(psutil.NoSuchProcess):  # A spare renderer may end by itself.
+                victim.send_signal(blow)
 
     result, family = start(then=strike)
     assert result.returncode == 0, result.stderr

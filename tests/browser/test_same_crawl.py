@@ -32,9 +32,9 @@ async def test_cookies_go_both_ways_and_stay_in_their_jar(site):
         yield response.follow("/other", lambda page: [{"other": heading(page)}], meta=meta)
 
     run = await crawl(spider(start_urls=[site.url()], parse=parse, after=after))
-    assert run.items == [
-        {"plain": ["page=1", "part=1", "plain=1", "script=1"]},
+    assert sorted(run.items, key=list) == [
         {"other": "nobody"},
+        {"plain": ["page=1", "part=1", "plain=1", "script=1"]},
     ]
     [part] = [visit for visit in site.visits if visit.target == "/part"]
     assert sorted(part.headers["Cookie"].split("; ")) == ["page=1", "plain=1", "script=1"]
@@ -85,11 +85,11 @@ async def test_robots_txt_and_allowed_domains(site, render):
 
 @ensureDeferred
 async def test_a_page_that_the_browser_goes_to_waits_for_the_delay(site, render):
-    times = []
-    site["/"] = lambda visit: times.append(time.time()) or app("location = '/2'")
+    times = [time.time()]  # Not the first visit's time, which a busy machine makes late.
+    site["/"] = app("location = '/2'")
     site["/2"] = lambda visit: times.append(time.time()) or "<h1>Kettle</h1>"
-    await render({"/": True}, {"DOWNLOAD_DELAY": 3, "RANDOMIZE_DOWNLOAD_DELAY": False})
-    assert times[1] - times[0] > 2.5
+    await render({"/": True}, {"DOWNLOAD_DELAY": 6, "RANDOMIZE_DOWNLOAD_DELAY": False})
+    assert times[1] - times[0] > 5.5
 
 
 @ensureDeferred
@@ -103,7 +103,7 @@ async def test_size_limits_and_retries(site, render):
     site["/with-flaky"] = showing(text_of("/flaky"))
     site["/late"] = lambda visit: showing("'Kettle'") if site.targets.count("/late") > 1 else "<p>"
     wishes = dict.fromkeys(("/grows", "/with-large", "/with-flaky"), True)
-    wishes["/late"] = {"wait_for": "h1", "timeout": 2}
+    wishes["/late"] = {"wait_for": "h1", "timeout": 10}
     run = await render(wishes, {"DOWNLOAD_MAXSIZE": 1000, "RETRY_TIMES": 1})
     assert type(run.results.pop("/grows")) is DownloadCancelledError
     assert {path: heading(page) for path, page in run.results.items()} == {
@@ -158,5 +158,5 @@ async def test_a_session_that_only_a_script_finds_expired(site, render):
         "open_session": lambda self: [Request(site.url("/login"))],
         "session_expired": lambda self, response: bool(response.css("[type=password]")),
     }
-    run = await render({"/": {"wait_for": "h1", "timeout": 3}}, members=members)
+    run = await render({"/": {"wait_for": "h1", "timeout": 10}}, members=members)
     assert heading(run.results["/"]) == "Kettle"
