@@ -15,6 +15,7 @@ from typing import Any
 _NOT_TEXT = {
     *("title", "script", "style", "template", "noscript", "noembed", "noframes", "svg"),
     *("iframe", "canvas", "audio", "video", "select", "datalist", "textarea", "annotation"),
+    *("rt", "rp"),
 }
 _FURNITURE_ROLES = {
     *("navigation", "banner", "contentinfo", "complementary", "search", "menu", "menubar"),
@@ -28,6 +29,7 @@ _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 _INVISIBLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.I).search
 _MARKS = {"headerlink", "hash-link", "mw-editsection", "sr-only", "visually-hidden", "skip-link"}
 _ANCHOR_SIGNS = {"¶", "#", "§", "🔗", "\u200b"}
+_is_streamed = re.compile(r"\w*S:[0-9a-f]+").fullmatch  # React's id for a part that is sent late
 _ICON_LENGTH = 10  # what a linked image counts for
 _LONG_TEXT = 500
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
@@ -251,7 +253,7 @@ def _is_unseen(element: Any) -> bool:
     if not _MARKS.isdisjoint(get("class", "").split()):
         return True
     is_hidden = get("hidden") not in (None, "until-found") or _INVISIBLE(get("style", ""))
-    if not is_hidden or tag == "body":
+    if not is_hidden or tag == "body" or _is_streamed(get("id", "")):
         return False
     # A reader can open a tab, and samples in other languages are kept in tabs.
     return get("role") != "tabpanel" and element.find(".//pre") is None

@@ -13,6 +13,7 @@ from itertools import groupby
 from typing import Any
 
 from minicrawl._html.content import Content
+from minicrawl._html.formulas import formula_of
 from minicrawl._html.inline import (
     Run,
     Style,
@@ -37,6 +38,10 @@ _STYLES: dict[str, dict[str, Any]] = {
     **{tag: {"is_struck": True} for tag in ("s", "del", "strike")},
     **{tag: {"is_code": True} for tag in ("code", "kbd", "samp", "tt")},
 }
+_BLOCK_ROLES = {"row", "cell", "gridcell", "columnheader", "rowheader", "listitem"}
+_KEEPS_SPACES = re.compile(r"white-space\s*:\s*pre(?!-line)", re.I).search
+# Those for a script come first, since ``src`` then holds a stand-in.
+_IMAGE_SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "data-srcset", "srcset")
 _LINE_NUMBERS = {"linenos", "lineno", "linenodiv", "gutter", "rouge-gutter", "lnt", "line-number"}
 _LANGUAGE = re.compile(r"(?:^|\s)(?:language|lang|highlight-source|highlight)-([\w+#.-]+)")
 _NO_LANGUAGE = ("default", "none", "plaintext")
@@ -82,8 +87,13 @@ class _Writer:
                 self._add(node)
             elif event == "end":
                 self._end(node)
-            elif node.tag in _CODE_BLOCKS:
+            elif node.tag in _CODE_BLOCKS or (self._one_line is None and _is_listing(node)):
                 self._add_code(node)
+                next(each for each in events if each[1] is node)
+            elif node.tag == "math":
+                self._lines[-1].append(
+                    Run(formula_of(node), self._styles[-1]._replace(is_code=True))
+                )
                 next(each for each in events if each[1] is node)
             else:
                 self._start(node)
@@ -98,6 +108,8 @@ class _Writer:
         tag = element.tag
         if tag in _BLOCKS:
             self._start_block(element)
+        elif element.get("role") in _BLOCK_ROLES:
+            self._add(" ")
         style = self._styles[-1]
         if tag in _STYLES:
             style = style._replace(**_STYLES[tag])
@@ -109,7 +121,7 @@ class _Writer:
             self._lines.append([])
         elif tag == "br":
             self._add(" ")
-        elif tag == "sup" and (element.text or "").strip()[-1:].isdigit():
+        elif tag == "sup" and _is_exponent(element):
             self._add("^")  # Or 10 to the 3rd would read 103.
         self._styles.append(style)
 
@@ -173,6 +185,8 @@ class _Writer:
         elif tag == "blockquote":
             outer.blocks.append(_prefixed("\n\n".join(box.blocks), "> ", "> "))
         elif tag == "li":
+            if box.element.get("value", "").isdecimal():
+                outer.number = _number(box.element, "value", 10**8)
             marker = f"{outer.number}. " if outer.element.tag == "ol" else "- "
             outer.number += 1
             outer.indent = " " * len(marker)
@@ -184,7 +198,7 @@ class _Writer:
             outer.blocks.append(_prefixed(text, outer.indent, outer.indent))
 
     def _add_image(self, element: Any) -> None:
-        sources = (self._address(element.get(name)) for name in ("data-src", "src"))
+        sources = (self._address(_image_source(element, name)) for name in _IMAGE_SOURCES)
         description = element.get("alt")
         is_decoration = description == "" or element.get("width") in ("0", "1")
         if not is_decoration and (source := next(filter(None, sources), "")):
@@ -203,6 +217,32 @@ class _Writer:
         except ValueError:
             return ""
         return _CREDENTIALS.sub("//", url) if url.startswith(_WEB) else ""
+
+
+def _is_exponent(raised: Any) -> bool:
+    """Not a link to a footnote, a sign such as ®, or the end of 1st."""
+    text = "".join(raised.itertext()).strip()
+    is_a_letter = len(text) == 1 and text.isalpha()
+    return (text[-1:].isdigit() or is_a_letter) and raised.find(".//a") is None
+
+
+def _image_source(image: Any, attribute: str) -> str:
+    value: str = image.get(attribute, "")
+    return "".join(value.split()[:1]).rstrip(",") if attribute.endswith("srcset") else value
+
+
+def _is_listing(element: Any) -> bool:
+    """Whether it is a code block that does without ``<pre>``."""
+    if element.tag != "code":
+        return False
+    parent = element.getparent()
+    if _KEEPS_SPACES(f"{element.get('style')};{parent.get('style')}"):
+        return "\n" in "".join(element.itertext()).strip()
+    has_text_beside = (parent.text or "").strip() or (element.tail or "").strip()
+    is_alone = element.getprevious() is None and element.getnext() is None and not has_text_beside
+    if not is_alone or parent.tag not in ("div", "figure"):
+        return False
+    return element.find(".//br") is not None or "\n" in "".join(element.itertext()).strip()
 
 
 def _item(blocks: list[str]) -> str:

@@ -8,9 +8,11 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from lxml import etree
+
 logger = logging.getLogger("minicrawl.selector")
 
-_WRAPPER = re.compile(r"\A(?:\s|<!--|//|/\*|\*/|<!\[CDATA\[)+")
+_WRAPPER = re.compile(r"\A(?:[\s\ufeff]|<!--|//|/\*|\*/|<!\[CDATA\[)+")
 _BETWEEN = re.compile(r"(?:[\s;,]|-->|//|/\*|\*/|\]\]>)*")
 _STRING_OR_LAST_COMMA = re.compile(r'("(?:[^"\\]|\\.)*+"?)|,(?=\s*[}\]])', re.S)
 _OPENGRAPH = ("og:", "article:", "book:", "music:", "product:", "profile:", "video:")
@@ -20,6 +22,10 @@ _ADDRESSES = {
     "object": "data",
 }
 _VALUES = {"data": "value", "meter": "value", "time": "datetime"}
+_ENDS_A_WORD = {
+    *("br", "p", "div", "li", "dt", "dd", "td", "th", "pre", "blockquote", "section"),
+    *("h1", "h2", "h3", "h4", "h5", "h6"),
+}
 _MAX_NESTING = 32
 _MAX_ITEMS = 100_000  # With itemref, a small page can describe items without number.
 
@@ -58,14 +64,27 @@ def _after_gap(text: str, position: int) -> int:
 def _opengraph(root: Any) -> dict[str, Any]:
     found: dict[str, list[Any]] = {}
     for meta in root.iter("meta"):
-        name = (meta.get("property") or meta.get("name") or "").strip().lower()
-        if name.startswith(_OPENGRAPH) and meta.get("content") is not None:
-            found.setdefault(name, []).append(meta.get("content").strip())
+        names = f"{meta.get('property', '')} {meta.get('name', '')}".lower().split()
+        for name in dict.fromkeys(names):
+            if name.startswith(_OPENGRAPH) and meta.get("content") is not None:
+                found.setdefault(name, []).append(meta.get("content").strip())
     return _single_or_many(found)
 
 
 def _single_or_many(found: dict[str, list[Any]]) -> dict[str, Any]:
     return {name: values[0] if len(values) == 1 else values for name, values in found.items()}
+
+
+def _text_of(top: Any) -> str:
+    pieces = []
+    for event, node in etree.iterwalk(top, ("start", "end", "comment", "pi")):
+        if node.tag in _ENDS_A_WORD:
+            pieces.append(" ")
+        if event == "start" and node.tag not in ("script", "style"):
+            pieces.append(node.text or "")
+        elif event != "start" and node is not top:
+            pieces.append(node.tail or "")
+    return " ".join("".join(pieces).split())
 
 
 class _Microdata:
@@ -138,8 +157,7 @@ class _Microdata:
         for name in ("content", _VALUES.get(element.tag, "content")):
             if element.get(name) is not None:
                 return str(element.get(name)).strip()
-        texts = element.xpath(".//text()[not(parent::script or parent::style)]")
-        return " ".join("".join(texts).split())
+        return _text_of(element)
 
     def _address(self, link: str) -> str:
         try:

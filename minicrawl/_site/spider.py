@@ -16,6 +16,7 @@ from hashlib import sha256
 from typing import TYPE_CHECKING, Any
 
 from minicrawl._html.content import Content
+from minicrawl._html.inline import without_controls
 from minicrawl._html.markdown import to_markdown
 from minicrawl._parsing.sitemaps import sitemap_urls_from_robots
 from minicrawl._site.scope import PageFingerprinter, identity, is_inside, scope_of, tidied
@@ -185,7 +186,7 @@ class SiteSpider(SitemapSpider):
             return response.link_resolver.resolve(link)
 
         title = response.xpath("normalize-space((//title[not(ancestor::svg)])[1])").get()
-        title = title or response.xpath("normalize-space(//h1)").get()
+        title = without_controls(title or response.xpath("normalize-space(//h1)").get(""))
         markdown = to_markdown(Content(response.selector.root), resolve)
         # With links as the page spells them, which is the same wherever a copy of it lies.
         digest = sha256(repr((title, _TARGET.sub("]", markdown), links)).encode()).hexdigest()

@@ -121,6 +121,11 @@ def test_patterns_and_a_limit(save, site):
     assert save(site.url(), "-s", "DEPTH_LIMIT=1").paths == ["", "hub", "old/api"]
 
 
+def test_a_title_cannot_command_a_terminal(save, site):
+    site["/"] = page("a\x1b[2Jb")
+    assert [item["title"] for item in save(site.url()).items] == ["a[2Jb"]
+
+
 def test_a_folder_without_a_page_is_read_from_its_sitemap(save, site):
     done = save(site.url("/docs/"))
     assert (done.returncode, done.items) == (1, [])

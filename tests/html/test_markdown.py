@@ -65,6 +65,27 @@ def read_back(text):
             "|  |  |  |\n| --- | --- | --- |\n| a | b |  |\n|  | c | d |",
         ),
         ("<table><tr><td><h2>a</h2>b<td>c</table>", "## a\n\nb\n\nc"),
+        ("2<sup>n</sup> 2<sup><i>8</i></sup> 1<sup>st</sup>", "2^n 2^*8* 1st"),
+        ("a<sup><a href=/n>1</a></sup>", "a[1](http://a.test/n)"),
+        ("a <math><mfrac><mn>1</mn> <mn>20</mn></mfrac></math>.", "a `1/20`."),
+        (
+            "<math><msup><mi>e</mi><mrow><mo>-</mo><msqrt><mi>x</mi></msqrt></mrow></msup></math>",
+            "`e^(-√(x))`",
+        ),
+        (
+            "<math><semantics><mi>a</mi><annotation encoding=application/x-tex>\\alpha</annotation>"
+            "</semantics></math><span aria-hidden=true>a</span>",
+            "`\\alpha`",
+        ),
+        ("<div><code>if a:\n  b\n</code></div>", "```\nif a:\n  b\n```"),
+        ("a<code style='white-space: pre'>b\n c</code>", "a\n\n```\nb\n c\n```"),
+        ("<p>a <code>b\nc</code></p><div><code>d</code></div>", "a `b c`\n\n`d`"),
+        ("<img srcset='a,1.png 1x, b.png 2x' alt=a>", "![a](http://a.test/a,1.png)"),
+        ("<img src=data:, data-lazy-src=a alt=a>", "![a](http://a.test/a)"),
+        ("<ol><li value=5>a<li>b</ol>", "5. a\n6. b"),
+        ("<div role=row><span role=cell>1</span><span role=cell>2</span></div>", "1 2"),
+        ("<ruby>茶<rp>(</rp><rt>ちゃ</rt><rp>)</rp></ruby>", "茶"),
+        ("<div hidden id=S:0><h1>a</h1></div><div hidden id=b>b</div>", "# a"),
         ("", ""),
     ],
 )

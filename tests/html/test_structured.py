@@ -13,6 +13,17 @@ def block(text, kind="application/ld+json"):
     return f'<script type="{kind}">{text}</script>'
 
 
+def test_a_tag_may_give_several_properties():
+    page = """<meta property="og:title twitter:title" name=og:title content=a>
+        <meta property=twitter:url name=og:url content=b>"""
+    assert data(page)["opengraph"] == {"og:title": "a", "og:url": "b"}
+
+
+def test_the_lines_of_a_property_do_not_run_together():
+    page = "<div itemscope><div itemprop=at><p>Flat 1</p>2<!-- -->0 <b>M</b>ain<br>Ely</div>x</div>"
+    assert data(page)["microdata"] == [{"at": "Flat 1 20 Main Ely"}]
+
+
 def test_a_page_that_states_nothing():
     assert data("<p>a") == {"json-ld": [], "microdata": [], "opengraph": {}}
 
@@ -26,6 +37,7 @@ def test_a_page_that_states_nothing():
         ('<!-- {"a": 1} -->', [{"a": 1}]),
         ('{"a": 1}\n{"b": NaN}', [{"a": 1}, {"b": None}]),
         ('{"a": ["x\n,]", ],}', [{"a": ["x\n,]"]}]),
+        ('\ufeff{"a": 1}', [{"a": 1}]),
         (" ", []),
     ],
 )
