@@ -13,6 +13,7 @@ an element that it had ended already.
 from __future__ import annotations
 
 import re
+from itertools import islice
 from typing import Any
 
 from lxml import etree
@@ -26,6 +27,7 @@ _HEADINGS = "h1,h2,h3,h4,h5,h6"
 _LISTINGS = "pre,listing"
 _FULL_LOG = 100  # libxml2 reports no more errors than this.
 _MOST_UNCLOSED = 10_000
+_MOST_LEVELS = 2000
 _VOID = {"wbr", "source", "track", "embed", "keygen", "bgsound"}  # but not to libxml2
 _LIKELY = (
     f":is(b,big,i,s,small,strike,tt,u,p,{_HEADINGS}) > p,"
@@ -71,10 +73,14 @@ def _less_deep(source: bytes) -> bytes:
         return source
     if source.count(b"<") - 2 * source.count(b"</") <= _MOST_UNCLOSED:
         return source
-    parser = etree.HTMLParser(encoding="utf-8", huge_tree=True)
-    etree.fromstring(source, parser)
-    error = parser.error_log.last_error
-    return flattened(source) if error is not None and "depth" in error.message else source
+    # Many tags need no end, so libxml2 is asked how deep the page is where it stops reading.
+    root: Any = etree.fromstring(source, etree.HTMLParser(encoding="utf-8", huge_tree=True))
+    last = [] if root is None else root.xpath("/*[last()]")
+    for _ in range(_MOST_LEVELS):
+        if not last:
+            return source
+        last = list(islice(last[0].iterchildren("*", reversed=True), 1))
+    return flattened(source)
 
 
 def _may_have_ended_early(errors: Any) -> bool:
