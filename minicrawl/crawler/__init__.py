@@ -31,6 +31,7 @@ from minicrawl._async.reactor import (
 from minicrawl._log import configure_logging
 from minicrawl.addons import AddonManager
 from minicrawl.crawler._crawler import Crawler, as_settings
+from minicrawl.crawler._memory import tune_memory
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.settings import BaseSettings
 from minicrawl.spiderloader import get_spider_loader
@@ -48,7 +49,6 @@ __all__ = [
 
 logger = logging.getLogger(__name__)
 
-GC_THRESHOLD = 20_000  # New objects between collections. Python's 700 fits in one page's links.
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM)
 _USE_CRAWL = "minicrawl.crawl() works in any thread, and as often as you like."
 
@@ -151,8 +151,7 @@ class CrawlerProcessBase(CrawlerRunnerBase):
 
     def __init__(self, settings: Any = None, install_root_handler: bool | None = None) -> None:
         settings = as_settings(settings)
-        if gc.get_threshold()[0]:
-            gc.set_threshold(max(gc.get_threshold()[0], GC_THRESHOLD))
+        tune_memory()
         # First, since importing an add-on may import the reactor.
         install_reactor(settings["TWISTED_REACTOR"], settings["ASYNCIO_EVENT_LOOP"])
         claim_reactor(settings["ASYNCIO_EVENT_LOOP"])
