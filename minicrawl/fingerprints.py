@@ -78,6 +78,7 @@ class RequestFingerprinter:
 
     def fingerprint(self, request: Request) -> bytes:
         url = request._url
-        if "#" in url and route_of(url) and wish_of(request, self._default_wish):
+        may_have_route = "#" in url and ("#/" in url or "#!" in url)
+        if may_have_route and route_of(url) and wish_of(request, self._default_wish):
             return fingerprint(request, keep_fragments=True)
         return fingerprint(request)

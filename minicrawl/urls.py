@@ -160,10 +160,12 @@ class LinkResolver:
 
     def resolve(self, link: str) -> str:
         """Raises ValueError for a broken link, and for one from the web to a local file."""
+        fragment = ""
         if "#" in link and self._origin:
-            address, _, fragment = link.partition("#")
-            if _is_plain_fragment(fragment) and address[-1:] not in _NEEDS_WHOLE_LINK:
-                return f"{self.resolve(address)}#{fragment}"
+            address, _, rest = link.partition("#")
+            if _is_plain_fragment(rest) and address[-1:] not in _NEEDS_WHOLE_LINK:
+                link = address
+                fragment = rest
         if not self._origin or len(link) > LONGEST_CACHED:
             url = _resolve(self._base, link, self._encoding)
         elif link.startswith(("/", "https://", "http://")):
@@ -174,7 +176,7 @@ class LinkResolver:
             url = _resolve_cached(self._folder, link, self._encoding)
         if url[0] == "f" and url.startswith("file:") and not self._is_local:
             raise ValueError(f"The link {link[:200]!r} leads from the web to a local file")
-        return url
+        return f"{url}#{fragment}" if fragment else url
 
 
 _FOLLOWED = ("https://", "http://", "ftp://", "file://", "data:")

@@ -50,10 +50,13 @@ class DepthMiddleware(BaseSpiderMiddleware):
             self.stats.max_value("request_depth_max", next_depth)
 
         def step(request: Request) -> Request | None:
-            meta = request.meta
-            if "depth_reset" in meta and meta.pop("depth_reset"):
+            meta = request._meta
+            if meta is None:
+                request._meta = {"depth": next_depth}
+            elif "depth_reset" in meta and meta.pop("depth_reset"):
                 return self._place(request, response, 0)
-            meta["depth"] = next_depth
+            else:
+                meta["depth"] = next_depth
             return request if is_plain else self._place(request, response, next_depth)
 
         return step

@@ -131,7 +131,7 @@ class RefererMiddleware(BaseSpiderMiddleware):
         header, told = page.encode(), "https:" if plain[1] else ("http:", "https:")
 
         def usual_link(request: Request) -> Request:
-            if not request.url.startswith(told) or "referrer_policy" in request.meta:
+            if not request._url.startswith(told) or "referrer_policy" in (request._meta or ()):
                 return any_link(request)
             set_if_missing(request.headers, b"Referer", [header])
             return request

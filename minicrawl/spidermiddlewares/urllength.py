@@ -33,7 +33,7 @@ class UrlLengthMiddleware(BaseSpiderMiddleware):
 
     def _step_for(self, response: Response | None) -> RequestStep:
         def step(request: Request) -> Request | None:
-            if len(request.url) <= self.maxlength:
+            if len(request._url) <= self.maxlength:
                 return request
             self._drop(request, response)
             return None

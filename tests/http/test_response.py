@@ -86,6 +86,25 @@ def test_follow_passes_every_argument_on():
         assert {name: getattr(request, name) for name in arguments} == arguments
 
 
+def test_follow_all_gives_what_follow_gives_and_shares_nothing():
+    arguments = {"callback": len, "method": "put", "body": "é", "encoding": "cp1252"}
+    arguments |= {"priority": 2, "dont_filter": True, "errback": print}
+    links = ["a b#top", "é?q=é#é", "//b.test/x|y", "/%7e/../%zz"]
+    for link, request in zip(links, page("").follow_all(links, **arguments), strict=True):
+        alone = page("").follow(link, **arguments)
+        for name in Request.attributes:
+            assert getattr(request, name) == getattr(alone, name)
+        request.priority += 1
+        request.flags.append("seen")
+        for container in (request.headers, request.cookies, request.meta, request.cb_kwargs):
+            container["seen"] = "1"
+
+
+def test_follow_all_refuses_a_wrong_argument():
+    with pytest.raises(TypeError, match="callback must be a callable"):
+        list(page("").follow_all(["a"], callback="parse"))
+
+
 @pytest.mark.parametrize("bad", ["http://[x", "mailto:a@a.test", "file:///x", " FI\tLE:/x#a"])
 def test_a_bad_link_costs_no_other(bad):
     response = page(f"<a href='{bad}'></a><a>no href</a><img><a href=ok>")

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
 from typing import Any, NoReturn, TypeVar
 
@@ -218,6 +218,25 @@ class Request:
         if type(self) is not Request:
             data["_class"] = f"{type(self).__module__}.{type(self).__name__}"
         return data
+
+
+def requests_alike(safe_urls: Iterable[str], **arguments: Any) -> Iterator[Request]:
+    """A request for each URL, with arguments that are checked once. None may be a container."""
+    model = None
+    for url in safe_urls:
+        model = model or Request("about:blank", **arguments)
+        request = object.__new__(Request)
+        request._url = url
+        request._body = model._body
+        request._encoding = model._encoding
+        request.method = model.method
+        request.priority = model.priority
+        request.callback = model.callback
+        request.errback = model.errback
+        request.dont_filter = model.dont_filter
+        request._headers = request._cookies = request._flags = None
+        request._meta = request._cb_kwargs = None
+        yield request
 
 
 def request_from_dict(d: dict[str, Any], *, spider: Any = None) -> Request:

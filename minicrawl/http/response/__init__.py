@@ -10,7 +10,7 @@ from urllib.parse import quote, urljoin
 from minicrawl._components.loading import load_object, qualified_name
 from minicrawl.exceptions import NotSupported
 from minicrawl.http.headers import Headers
-from minicrawl.http.request import Callback, Request
+from minicrawl.http.request import Callback, Request, requests_alike
 from minicrawl.link import Link
 from minicrawl.urls import INVALID_LINK, LinkResolver
 
@@ -244,6 +244,11 @@ class Response:
                 for target in targets
             )  # fmt: skip
         charset = encoding or self._link_encoding()
+        if all(each is None for each in (headers, cookies, meta, flags, cb_kwargs)):
+            return requests_alike(
+                targets, callback=callback, method=method, body=body, encoding=charset,
+                priority=priority, dont_filter=dont_filter, errback=errback,
+            )  # fmt: skip
         return (
             Request(
                 target, callback, method, headers, body, cookies, meta,
