@@ -103,10 +103,12 @@ class SignalManager:
             try:
                 if names is None:
                     result = receiver(**arguments)
-                elif not names:
-                    result = receiver()
                 else:
-                    result = receiver(**{n: arguments[n] for n in names if n in arguments})
+                    named = {}  # A comprehension would be a call of its own in Python 3.11.
+                    for name in names:
+                        if name in arguments:
+                            named[name] = arguments[name]
+                    result = receiver(**named)
             except (Exception, SystemExit):  # sys.exit() must not skip the feeds' receivers.
                 result = self._failed(Failure(), receiver, dont_log)
             if result is not None and is_pending(result):

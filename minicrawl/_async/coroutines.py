@@ -17,8 +17,8 @@ from collections.abc import (
     Iterable,
     Iterator,
 )
-from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from functools import lru_cache, wraps
+from typing import Any, ParamSpec, TypeGuard, TypeVar
 
 from twisted.internet.defer import CancelledError, Deferred, fail, succeed
 from twisted.python.failure import Failure
@@ -34,14 +34,17 @@ Taker = Callable[[Any], "Deferred[Any] | None"]
 _END = object()
 _WANTS_INPUT = object()
 
+# A class that lacks an attribute words a whole exception to say so.
+_defines: Callable[[type, str], bool] = lru_cache(256)(hasattr)
+
 
 def is_pending(value: object) -> bool:
     """Whether a value is a Deferred, a coroutine, or anything else that can be awaited."""
-    return hasattr(type(value), "__await__")
+    return _defines(type(value), "__await__")
 
 
-def is_async(stream: object) -> bool:
-    return hasattr(type(stream), "__aiter__")
+def is_async(stream: object) -> TypeGuard[AsyncIterable[Any]]:
+    return _defines(type(stream), "__aiter__")
 
 
 def to_deferred(value: Any) -> Deferred[Any]:
@@ -75,10 +78,10 @@ def returns_deferred(function: Callable[P, Coroutine[Any, Any, T]]) -> Callable[
 
 def consume(stream: Stream, take: Taker) -> Deferred[None]:
     """Hand each object of a plain or async stream to ``take``. Cancel the result to stop."""
-    if isinstance(stream, AsyncIterable):
+    if is_async(stream):
         return to_deferred(_consume_async(stream, take))
     finished: Deferred[None] = Deferred()
-    _consume_plain(None, iter(stream), take, finished)
+    _consume_plain(None, iter(stream), take, finished)  # type: ignore[arg-type]
     return finished
 
 

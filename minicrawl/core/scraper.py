@@ -80,16 +80,17 @@ class Scraper(TakesAdditions):
         chain: Deferred[Any]
         if isinstance(result, Response):
             size = max(MIN_RESPONSE_SIZE, len(result.body))
-            self.active_size += size
-            chain = self.spidermw.run_chain(call_spider, result, self.taker(lease))
+            chain = self.spidermw.build_chain(call_spider, result, self.taker(lease))
         else:
             size = MIN_RESPONSE_SIZE
-            self.active_size += size
-            chain = to_deferred(result).addErrback(call_spider)
+            chain = Deferred().addErrback(call_spider)
             chain.addCallback(consume, self.taker(lease))
         chain.addErrback(self.spider_failed, lease)
         chain.addCallback(lease.when_items_have_left)
-        return chain.addBoth(self._release, lease, size)
+        chain.addBoth(self._release, lease, size)
+        self.active_size += size
+        chain.callback(result)
+        return chain
 
     def _release(self, outcome: Any, lease: Lease, size: int) -> Any:
         self.active_size -= size

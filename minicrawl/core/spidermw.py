@@ -80,7 +80,9 @@ class SpiderMiddlewareManager(MiddlewareManager):
             given = scrape_func(result, request, *spider_for(scrape_func, spider))
             return to_deferred(given).addCallback(as_stream)
 
-        return self.run_chain(call_spider, response, output.append).addCallback(lambda _: output)
+        chain = self.build_chain(call_spider, response, output.append)
+        chain.callback(response)
+        return chain.addCallback(lambda _: output)
 
     async def scrape_response_async(
         self, scrape_func: Callable[..., Any], response: Response, request: Request
@@ -88,15 +90,19 @@ class SpiderMiddlewareManager(MiddlewareManager):
         output = await to_awaitable(self.scrape_response(scrape_func, response, request))
         return as_async(output)
 
-    def run_chain(self, call_spider: CallSpider, response: Response, take: Taker) -> Deferred[None]:
-        """Run the whole chain, and hand each request and item that comes out of it to ``take``."""
+    def build_chain(
+        self, call_spider: CallSpider, response: Response, take: Taker
+    ) -> Deferred[Any]:
+        """The whole chain, which hands each request and item that comes out of it to ``take``.
+
+        Fire it with the response. Do that last, as a fired Deferred loops anew for each addition.
+        """
         way_out = _WayOut(self._stages, response, take)
         chain: Deferred[Any] = Deferred()
         chain.addCallback(self._process_input)
         chain.addBoth(call_spider)
         ended: Deferred[None] = chain.addCallbacks(way_out.send, way_out.send_failure)
-        chain.callback(response)  # Last, since a fired Deferred starts its loop for each addition.
-        return ended
+        return ended.addBoth(way_out.send_recovered)
 
     def _process_input(self, response: Response) -> Response:
         for hook in self._input_hooks:
@@ -166,19 +172,19 @@ class _WayOut:
                     stream = output(stream, self._response)
                 except Exception:
                     return self.send_failure(Failure(), source)
-        return consume(self._guard(stream, source), self._take).addBoth(self._send_recovered)
+        return consume(self._guard(stream, source), self._take)
 
     def send_failure(self, failure: Failure, first: int = 0) -> Deferred[None]:
         chain: Deferred[Any] = succeed(failure.value)
         chain.addCallback(self._recover, first)
         # On Twisted 24.3 only the first Failure of an exception knows where it was raised.
-        chain.addErrback(lambda raised: failure if raised.value is failure.value else raised)
-        return chain.addBoth(self._send_recovered)
+        return chain.addErrback(lambda raised: failure if raised.value is failure.value else raised)
 
-    def _send_recovered(self, outcome: Any) -> Any:
+    def send_recovered(self, outcome: Any) -> Any:
         if not self._recovered:
             return outcome
-        return self.send(*self._recovered.pop(0)).addCallback(lambda _: outcome)
+        sent = self.send(*self._recovered.pop(0)).addBoth(self.send_recovered)
+        return sent.addCallback(lambda _: outcome)
 
     def _guard(self, stream: Any, source: int) -> Stream:
         if is_async(stream):

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable
 from functools import partial
-from inspect import isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
+from inspect import isasyncgen, isasyncgenfunction, iscoroutinefunction, isgeneratorfunction
 from itertools import tee
 from typing import Any
 
@@ -30,14 +30,15 @@ class StreamHook:
 
     def __call__(self, stream: Stream, *before: Any) -> Stream:
         if self._is_async_generator:
-            return self._hook.call(*before, as_async(stream))  # type: ignore[no-any-return]
+            given = stream if isasyncgen(stream) else as_async(stream)
+            return self._hook.call(*before, given)  # type: ignore[no-any-return]
         if self._is_coroutine:
             return self._run_coroutine(stream, *before)
         if not is_async(stream):
             return self._run_plain(*before, stream)  # type: ignore[no-any-return]
         if self._async_twin is not None:
             return self._async_twin.call(*before, stream)  # type: ignore[no-any-return]
-        return filter_plainly(partial(self._run_plain, *before), stream)  # type: ignore[arg-type]
+        return filter_plainly(partial(self._run_plain, *before), stream)
 
     def _run_function(self, *arguments: Any) -> Any:
         # A hook that returns None may have looked through its input, which must still pass on.

@@ -58,12 +58,14 @@ class Downloader(DownloaderFacade):
         return self.handlers.close()
 
     def _enter_slot(self, request: Request) -> Deferred[Response]:
-        if TAKES_NO_TURN in request.meta:
+        meta = request.meta
+        if TAKES_NO_TURN in meta:
             return self.handlers.download_request(request)
         slot = self.slots.slot(self.get_slot_key(request))
         # Noted for those who read it, unless the user chose a key of another type.
-        if type(request.meta.get("download_slot")) in (type(None), type(slot.key)):
-            request.meta["download_slot"] = slot.key
+        chosen = meta.get("download_slot")
+        if chosen is None or type(chosen) is type(slot.key):
+            meta["download_slot"] = slot.key
         self._send(signals.request_reached_downloader, request)
         turn = self.slots.enter(request, slot)
         if turn is None:

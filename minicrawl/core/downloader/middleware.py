@@ -117,18 +117,24 @@ class DownloaderMiddlewareManager(MiddlewareManager):
         return failure
 
     def _first_answer(
-        self, answer: Any, hook: Hook | None, hooks: Iterator[Hook], request: Request, *more: Any
+        self,
+        answer: Any,
+        hook: Hook | None,
+        hooks: Iterator[Hook],
+        request: Request,
+        error: BaseException | None = None,
     ) -> Any:
         """Carry on from one hook's answer, until a hook answers with something other than None."""
         if answer is None:
             for hook in hooks:
-                if (answer := hook.call(request, *more)) is not None:
+                answer = hook.call(request) if error is None else hook.call(request, error)
+                if answer is not None:
                     break
             else:
                 return None
         assert hook is not None
         if is_pending(answer):
-            return to_deferred(answer).addCallback(self._first_answer, hook, hooks, request, *more)
+            return to_deferred(answer).addCallback(self._first_answer, hook, hooks, request, error)
         return self._checked(answer, hook, request, "None, a Response or a Request")
 
     def _process_exception(self, failure: Failure, request: Request) -> Any:
