@@ -48,6 +48,7 @@ _SPECIAL = (*_VOID, "noscript", "plaintext", "selectedcontent", "template", "tex
 _special_tags = re.compile(
     f"<(?=[bBeEkKnNpPsStTwW][bBeEgGlLmMoOrR])((?i:{'|'.join(_SPECIAL)}))".encode()
 ).findall
+_flat_tags = re.compile(rb"<(?:br|img|input|li|option|p|td|tr)[\s/>]", re.I).findall  # never nest
 
 
 def parse(source: bytes, url: str | None) -> Any:
@@ -71,9 +72,10 @@ def _less_deep(source: bytes) -> bytes:
     """For most tags lexbor looks through all open elements, so depth takes its square in time."""
     if len(source) < 3 * _MOST_UNCLOSED:
         return source
-    if source.count(b"<") - 2 * source.count(b"</") <= _MOST_UNCLOSED:
+    unclosed = source.count(b"<") - 2 * source.count(b"</")
+    if unclosed <= _MOST_UNCLOSED or unclosed - len(_flat_tags(source)) <= _MOST_UNCLOSED:
         return source
-    # Many tags need no end, so libxml2 is asked how deep the page is where it stops reading.
+    # More tags need no end, so libxml2 is asked how deep the page is where it stops reading.
     root: Any = etree.fromstring(source, etree.HTMLParser(encoding="utf-8", huge_tree=True))
     last = [] if root is None else root.xpath("/*[last()]")
     for _ in range(_MOST_LEVELS):
