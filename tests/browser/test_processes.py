@@ -1,6 +1,7 @@
 """A browser that is lost is replaced, and none outlives its crawl."""
 
 import json
+import re
 import signal
 import threading
 import time
@@ -96,7 +97,8 @@ def test_the_pages_of_a_lost_browser_are_rendered_again(start, tmp_path, part, b
     result, family = start(then=strike)
     assert result.returncode == 0, result.stderr
     assert json.loads((tmp_path / "teas.json").read_text()) == [{"name": "Kettle"}] * 3
-    assert "'render/browser_lost': 1" in result.stderr
+    # A new tab may be opened in a process whose death has not been noticed yet.
+    assert re.search(r"'render/browser_lost': [12]\b", result.stderr), result.stderr
     assert "Traceback" not in result.stderr
     assert survivors(family) == []
 
