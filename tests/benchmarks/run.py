@@ -1,8 +1,9 @@
-"""Time whole crawls of generated sites on loopback. Linux only.
+"""Time whole crawls of sites on loopback. Linux only.
 
     python tests/benchmarks/run.py [WORKLOAD ...] [--scale 0.1] [--scrapy /path/to/python]
 
 A workload is one file in workloads/; `_common.py` there says what it holds.
+`docs`, `fields` and `rows` serve real pages, from Debian's package python3.11-doc.
 """
 
 import argparse
@@ -13,11 +14,13 @@ import sys
 import tempfile
 import time
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 HERE = Path(__file__).resolve().parent
 WORKLOADS = {path.stem: path for path in sorted(HERE.glob("workloads/[a-z]*.py"))}
+FEED = "items.jsonl"
 ROW = "{:<12} {:<10} {:>7} {:>8} {:>8} {:>8} {:>8}  {}"
 
 
@@ -31,29 +34,47 @@ class Measure(NamedTuple):
 
 
 @contextmanager
-def served(workload, scale, folder):
+def served(workload, scale, folder, **arguments):
     """Serve from another process: a child's peak memory counts that of its parent."""
-    command = [sys.executable, HERE / "server.py", workload, str(scale), folder]
+    command = [
+        sys.executable,
+        HERE / "server.py",
+        workload,
+        str(scale),
+        folder,
+        json.dumps(arguments),
+    ]
     with subprocess.Popen(command, stdout=subprocess.PIPE) as server:
         try:
-            yield json.loads(server.stdout.readline())
+            facts = server.stdout.readline()
+            if not facts:
+                sys.exit(f"The server of {workload} did not start.")
+            yield json.loads(facts)
         finally:
             server.terminate()
 
 
 def crawl(python, framework, workload, site, settings, folder):
-    feed, log = Path(folder, "items.jsonl"), Path(folder, "log")
-    command = [python, "-m", framework, "runspider", WORKLOADS[workload], "-O", feed]
+    command = [python, "-m", framework, "runspider", WORKLOADS[workload], "-O", FEED]
     command += ["-a", f"port={site['port']}", "-a", f"size={site['size']}"]
     if framework == "scrapy":
         settings = ["TELNETCONSOLE_ENABLED=0", "LOG_LEVEL=INFO"]
     for setting in [*site["settings"], *settings]:
         command += ["-s", setting]
+    return measure(framework, command, site, folder)
+
+
+def measure(framework, command, site, folder):
+    """Run a command that crawls the site and writes its items to FEED in the folder."""
+    feed, log = Path(folder, FEED), Path(folder, "log")
+    feed.unlink(missing_ok=True)
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
     environment["BENCHMARK_FRAMEWORK"] = framework
-    with log.open("w") as stderr:
+    with log.open("w") as output:
         began = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, env=environment, stderr=stderr)
+        process = subprocess.Popen(
+            command, cwd=folder, env=environment, stdout=output, stderr=output
+        )
         os.waitid(os.P_PID, process.pid, os.WEXITED | os.WNOWAIT)
         seconds = time.perf_counter() - began
     parent_cpu = cpu_without_children(process.pid)
@@ -81,16 +102,25 @@ def summarise(feed):
     return count, digest
 
 
+def in_turns(crawls, repeat):
+    """The median run of each. In turns, so that a busy moment does not fall on one side alone."""
+    runs = {name: [] for name in crawls}
+    for _ in range(repeat):
+        for name, run_crawl in crawls.items():
+            runs[name].append(run_crawl())
+    expected = runs["minicrawl"][0].digest
+    if odd := [name for name, each in runs.items() if any(run.digest != expected for run in each)]:
+        sys.exit(f"The items of {', '.join(odd)} differ from those of minicrawl's first run.")
+    return {name: sorted(each)[len(each) // 2] for name, each in runs.items()}
+
+
 def compare(workload, pythons, options):
-    runs = {framework: [] for framework in pythons}
     with tempfile.TemporaryDirectory() as folder, served(workload, options.scale, folder) as site:
-        # In turns, so that a busy moment of the machine does not fall on one side alone.
-        for _ in range(options.repeat):
-            for framework, python in pythons.items():
-                runs[framework].append(
-                    crawl(python, framework, workload, site, options.set, folder)
-                )
-    medians = {framework: sorted(each)[len(each) // 2] for framework, each in runs.items()}
+        crawls = {
+            framework: partial(crawl, python, framework, workload, site, options.set, folder)
+            for framework, python in pythons.items()
+        }
+        medians = in_turns(crawls, options.repeat)
     for framework, run in medians.items():
         note = ""
         if framework == "minicrawl" and "scrapy" in medians:
@@ -98,15 +128,17 @@ def compare(workload, pythons, options):
         times = f"{run.seconds:.2f}", f"{run.cpu_seconds:.2f}"
         figures = site["pages"], *times, round(site["pages"] / run.seconds), round(run.megabytes)
         print(ROW.format(workload, framework, *figures, note).rstrip(), flush=True)
-    if len({run.digest for each in runs.values() for run in each}) > 1:
-        sys.exit(f"The runs of {workload} gave different items.")
+
+
+def add_size_options(parser):
+    parser.add_argument("--scale", type=float, default=0.25, help="of each site's full size: 0.25")
+    parser.add_argument("--repeat", type=int, default=3, help="runs of each; the median is shown")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("workloads", nargs="*", help=f"default: {' '.join(WORKLOADS)}")
-    parser.add_argument("--scale", type=float, default=1, help="multiply each site's size")
-    parser.add_argument("--repeat", type=int, default=3, help="runs of each; the median is shown")
+    add_size_options(parser)
     parser.add_argument("--scrapy", metavar="PYTHON", type=Path, help="a Python that has Scrapy")
     parser.add_argument("-s", "--set", action="append", default=[], help="a setting for minicrawl")
     options = parser.parse_args()

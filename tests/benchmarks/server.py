@@ -46,7 +46,7 @@ def render(status, headers, body):
 
 def prepare(spider, number, content):
     is_html = isinstance(content, str)
-    body = (content if is_html else json.dumps(content)).encode()
+    body = (spider.stretched(content) if is_html else json.dumps(content)).encode()
     headers = [
         "Server: benchmark",
         "Cache-Control: max-age=600",
@@ -69,10 +69,10 @@ def make_tls(authority_file):
     return context
 
 
-async def serve(workload, scale, folder):
+async def serve(workload, scale, folder, arguments):
     sys.path.insert(0, str(Path(__file__).with_name("workloads")))
     cls = import_module(workload).Workload
-    spider = cls(size=max(1, round(cls.size * float(scale))))
+    spider = cls(size=max(1, round(cls.size * float(scale))), **json.loads(arguments))
     replies = {
         target.encode(): prepare(spider, number, content)
         for number, (target, content) in enumerate(spider.site())
@@ -90,6 +90,8 @@ async def serve(workload, scale, folder):
         "port": port,
         "size": spider.size,
         "pages": len(replies) * len(servers),
+        "bytes": sum(map(len, replies.values())) * len(servers),
+        "concurrency": spider.custom_settings["CONCURRENT_REQUESTS"],
         "items": spider.expected_items(),
         "settings": [f"DOWNLOAD_CA_FILE={authority_file}"] if tls else [],
     }

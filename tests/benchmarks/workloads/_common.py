@@ -1,7 +1,10 @@
 """A workload is a file with a class `Workload`: a spider that also describes its site."""
 
 import os
+import re
+import time
 from importlib import import_module
+from pathlib import Path
 from random import Random
 
 framework = import_module(os.environ.get("BENCHMARK_FRAMEWORK", "minicrawl"))
@@ -14,6 +17,8 @@ class Base(framework.Spider):
     scheme = "http"
     gzip = False
     cookies = False  # If so, the start page sets one, and every other page demands it.
+    stretch = 1  # How many times over each page holds its body.
+    variety = None  # How many different real pages to serve, if not all.
     latency = 0  # Seconds before each reply.
     custom_settings = {
         "CONCURRENT_REQUESTS": 32,
@@ -37,6 +42,34 @@ class Base(framework.Spider):
 
     def expected_items(self):
         return self.size
+
+    def stretched(self, html):
+        """The page as it is served."""
+        start = re.search("<body[^>]*>", html).end()
+        end = html.rindex("</body>")
+        return html[:start] + html[start:end] * self.stretch + html[end:]
+
+
+class Stopwatch:
+    """An extension that writes to the file `cpu` the CPU seconds for which the spider was open."""
+
+    @classmethod
+    def from_crawler(cls, crawler):
+        stopwatch = cls()
+        signals = framework_module("signals")
+        crawler.signals.connect(stopwatch.start, signals.spider_opened)
+        crawler.signals.connect(stopwatch.stop, signals.spider_closed)
+        return stopwatch
+
+    def start(self):
+        self.began = time.process_time()
+
+    def stop(self):
+        Path("cpu").write_text(str(time.process_time() - self.began))
+
+
+def framework_module(name):
+    return import_module(f"{framework.__name__}.{name}")
 
 
 def prose(seed, words):
