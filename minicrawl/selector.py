@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import re
-from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
-from functools import lru_cache, partial
+from collections.abc import Mapping
+from functools import partial
+from itertools import chain
 from typing import Any
 from weakref import ref
 
 import parsel
 from lxml import etree
+from parsel.utils import extract_regex
 
 from minicrawl._html.whole import check_xml, whole_html
+from minicrawl._selecting.lazylist import LazyList
+from minicrawl._selecting.page import ROOT, Page, Spot
+from minicrawl._selecting.queries import Kind, Query, css_query, xpath_query
+from minicrawl._selecting.source import is_plain_utf8, parse
+from minicrawl._selecting.tags import tag_of
 
 __all__ = ["Selector", "SelectorList"]
 
 _NO_ROOT = object()  # None is a root, in JSON.
 _NO_TREE = etree.Element("html")
+_NO_PAGE = Page(lambda: None, None)  # for elements that came from elsewhere
 _may_be_json = re.compile(r"\s*[\[{]").match
+_starts_with_a_tag = re.compile(r"\s*<").match
 
 
 class SelectorList(parsel.SelectorList["Selector"]):
@@ -27,7 +36,7 @@ class SelectorList(parsel.SelectorList["Selector"]):
 class Selector(parsel.Selector):
     """A parsel selector that can be built from a response."""
 
-    __slots__ = ["_response"]
+    __slots__ = ["_node", "_page", "_response"]
     selectorlist_cls = SelectorList  # type: ignore[assignment]
 
     def __init__(
@@ -48,14 +57,16 @@ class Selector(parsel.Selector):
             if text is not None:
                 raise ValueError("Selector takes a response or a text, not both")
             type = type or getattr(response, "selector_type", None)
+            parser = getattr(response, "html_parser", None) if type in ("html", None) else None
+            # Whatever else it starts with may be JSON to an older parsel.
+            if parser == "lxml" and type and not kwargs and _starts_with_a_tag(response.text):
+                self._read_when_needed(response)
+                return
             kwargs.setdefault("base_url", response.url)
-            if type in ("html", None) and getattr(response, "html_parser", None) == "html5":
+            if parser == "html5":
                 self._read_as_browser(response, type, kwargs)
                 return
             text = response.text
-            if type == "html" and text and _is_plain_utf8(response):
-                # The bytes are the text, so parsel need not encode it again.
-                text, kwargs["body"] = None, response.body
         elif text is not None:
             type = type or "html"
         super().__init__(text=text, type=type, **kwargs)
@@ -64,6 +75,12 @@ class Selector(parsel.Selector):
             self.root = whole_html(self.root, source)
         elif self.type == "xml":
             check_xml(self.root)
+
+    def _read_when_needed(self, response: Any) -> None:
+        super().__init__(type="html", root=_NO_TREE)
+        source = response.body if is_plain_utf8(response) else response.text
+        self._page = Page(partial(parse, source, response.url), response._reading(source))
+        self._node: Any = ROOT
 
     def _read_as_browser(self, response: Any, type: str | None, kwargs: dict[str, Any]) -> None:
         from minicrawl._html import html5
@@ -74,15 +91,17 @@ class Selector(parsel.Selector):
         else:
             super().__init__(type=type, **{**kwargs, "root": _NO_TREE})
         if self.type == "html":
-            source = response.body if _is_plain_utf8(response) else text.encode()
+            source = response.body if is_plain_utf8(response) else text.encode()
             self.root = html5.parse(source, kwargs["base_url"])
 
-    def get(self) -> Any:
-        root = self.root
-        # parsel finds that out by failing to serialise it.
-        return root if type(root) is str else super().get()
+    @property
+    def root(self) -> Any:
+        return self._page.expose(self._node)
 
-    extract = get
+    @root.setter
+    def root(self, root: Any) -> None:
+        self._node = root
+        self._page = _NO_PAGE
 
     @classmethod
     def kept_by(cls, response: Any) -> Selector:
@@ -108,29 +127,149 @@ class Selector(parsel.Selector):
             return cls(text=f"<html>{response.text}", base_url=response.url)
         return selector if selector.type == "html" else cls(response, type="html")
 
+    # Queries. What is out of the ordinary is left to parsel, and so are the errors.
+
+    def css(self, query: str) -> SelectorList:  # type: ignore[override]
+        if self._is_ordinary(query):
+            try:
+                return self._select(css_query(query))
+            except etree.XPathError:
+                pass
+        return super().css(query)  # type: ignore[return-value]
+
+    def xpath(
+        self, query: str, namespaces: Mapping[str, str] | None = None, **kwargs: Any
+    ) -> SelectorList:
+        if not (namespaces or kwargs) and self._is_ordinary(query):
+            try:
+                return self._select(xpath_query(query))
+            except etree.XPathError:
+                pass
+        return super().xpath(query, namespaces, **kwargs)  # type: ignore[return-value]
+
+    def _is_ordinary(self, query: Any) -> bool:
+        return (
+            type(self) is Selector
+            and type(query) is str
+            and self.type == "html"
+            and isinstance(self._node, (Spot, etree._Element))
+        )
+
+    def _select(self, query: Query) -> SelectorList:
+        if query.first_tag and self._node is ROOT and self._page.can_wait:
+            values = _Values(self, query, None)
+            self._page.before_changes(values.getall)
+            return values
+        found = self._page.select(self._node, query)
+        if query.kind is Kind.VALUES:
+            return _Values(self, query, found)
+        if type(found) is not list:
+            found = [found]
+        if query.kind is Kind.STRING:
+            return _Values(self, query, found)
+        return SelectorList([_found(node, query, self._page, self.namespaces) for node in found])
+
     def nodes(
         self, *, css: str | None = None, xpath: str | None = None, then: str = ""
     ) -> list[Any]:
-        """The lxml elements or strings that a query finds, without a selector around each.
+        """The lxml elements or strings that a query finds.
 
         ``then`` is XPath that goes on from what CSS has found in HTML.
         """
-        if css is not None and self.type == "html":
-            return _compiled(css, then)(self.root)  # type: ignore[no-any-return]
-        return [each.root for each in (self.xpath(xpath or "") if css is None else self.css(css))]
+        if css is not None and then and self.type == "html":
+            xpath = f"({parsel.css2xpath(css)}){then}"
+        elif css is not None:
+            return [each.root for each in self.css(css)]
+        return [each.root for each in self.xpath(xpath or "")]
+
+    # Values
+
+    def get(self) -> Any:
+        node = self._node
+        if type(node) is str:  # parsel finds that out by failing to serialise it.
+            return node
+        self._page.needs_tree("outer_html")
+        return super().get()
+
+    extract = get
+
+    @property
+    def attrib(self) -> dict[str, str]:
+        if type(self._node) is Spot:
+            return self._page.tag(self._node).attributes
+        return super().attrib
+
+    def __bool__(self) -> bool:
+        return self._is_ordinary("") or super().__bool__()
+
+
+class _Values(LazyList, SelectorList):
+    """Strings that a query has found, or will. They get selectors only if those are asked for."""
+
+    def __init__(self, parent: Selector, query: Query, values: list[str] | None) -> None:
+        self._page = parent._page if values is None else _NO_PAGE
+        self._namespaces = parent.namespaces
+        self._query = query
+        self._values = values
+
+    def _all(self) -> list[str]:
+        if self._values is None:
+            self._values = self._page.select(ROOT, self._query)
+            self._page = _NO_PAGE
+        return self._values
+
+    def fill(self) -> None:
+        selectors = [_found(each, self._query, _NO_PAGE, self._namespaces) for each in self._all()]
+        self.__class__ = SelectorList  # type: ignore[assignment]
+        self.extend(selectors)
+
+    def __len__(self) -> int:
+        return len(self._all())
+
+    def get(self, default: Any = None) -> Any:
+        if self._values is None:
+            value = self._query.first(self._page.element(ROOT))
+            return default if value is None else value
+        return self._values[0] if self._values else default
+
+    def getall(self) -> list[str]:
+        return self._all().copy()
+
+    def re(self, regex: Any, replace_entities: bool = True) -> list[str]:
+        matches = (extract_regex(regex, value, replace_entities) for value in self._all())
+        return list(chain.from_iterable(matches))
+
+    extract = getall
+    extract_first = get
+
+
+def _found(node: Any, query: Query, page: Page, namespaces: dict[str, str]) -> Selector:
+    """What parsel's constructor would make, in a third of the time."""
+    selector = Selector.__new__(Selector)
+    selector._node = node
+    selector._page = _NO_PAGE if type(node) is str else page
+    selector._response = None
+    selector._expr = query.xpath
+    selector._huge_tree = True
+    selector._text = None
+    selector.type = "html"
+    selector.namespaces = namespaces.copy()
+    return selector
+
+
+def link_in(selector: Any) -> Any:
+    """The string that a selector holds, or the ``Tag`` of its element."""
+    if isinstance(selector, Selector) and type(selector._node) is Spot:
+        return selector._page.tag(selector._node)
+    node = selector._node if isinstance(selector, Selector) else selector.root
+    return tag_of(node) if etree.iselement(node) else node
+
+
+def links_in(selectors: Any) -> list[Any]:
+    return selectors.getall() if type(selectors) is _Values else list(map(link_in, selectors))
 
 
 def _in_utf8(text: str | None, arguments: dict[str, Any]) -> bytes:
     if text is None:
         text = arguments["body"].decode(arguments.get("encoding", "utf-8"), "replace")
     return text.replace("\0", "").encode()
-
-
-def _is_plain_utf8(response: Any) -> bool:
-    has_mark = response.body.startswith((BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE))
-    return response.encoding == "utf-8" and not has_mark and "\ufffd" not in response.text
-
-
-@lru_cache(256)
-def _compiled(css: str, then: str) -> etree.XPath:
-    return etree.XPath(f"({parsel.css2xpath(css)}){then}", smart_strings=False)

@@ -1,4 +1,4 @@
-"""The link extractor, which reads lxml's tree directly."""
+"""The link extractor, which reads the page's scan or lxml's tree directly."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import chain
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urljoin
 
 from minicrawl.http import TextResponse
@@ -19,6 +19,10 @@ from minicrawl.urls import (
     url_has_any_extension,
     url_is_from_any_domain,
 )
+
+if TYPE_CHECKING:
+    from minicrawl._selecting.links import Anchor
+    from minicrawl.selector import Selector
 
 __all__ = ["IGNORED_EXTENSIONS", "LxmlLinkExtractor"]
 
@@ -79,6 +83,9 @@ class LxmlLinkExtractor:
         self._deny_tags, self._deny_attrs = set(_many(deny_tags)), set(_many(deny_attrs))
         self._tags = set(_many(tags))
         self._attrs = set(_many(attrs)) - self._deny_attrs
+        self._restrict_css = dict(
+            zip(map(css2xpath, _many(restrict_css)), _many(restrict_css), strict=True)
+        )
         self._extension_verdicts: dict[str, bool] = {}
 
     def matches(self, url: str) -> bool:
@@ -102,17 +109,24 @@ class LxmlLinkExtractor:
         page = response.selector
         if page.type not in ("html", "xml"):
             page = Selector.as_html(response)
-        roots = [page.root]
-        if self.restrict_xpaths:
-            roots = [node for xpath in self.restrict_xpaths for node in page.nodes(xpath=xpath)]
         links: Iterable[Link]
         if type(self)._extract_links is LxmlLinkExtractor._extract_links:
-            links = self._links(roots, response.link_resolver.resolve, response.urljoin)
+            anchors: Iterable[Anchor] | None = self._scanned(page)
+            if anchors is None:
+                anchors = self._anchors(self._roots(page))
+            links = self._links(anchors, response.link_resolver.resolve, response.urljoin)
         else:
             about = (response.url, response.encoding, response.base_url)
+            roots = self._roots(page, is_for_user=True)
             parts = (Selector(root=root, type=page.type) for root in roots)
             links = chain.from_iterable(self._extract_links(part, *about) for part in parts)
         return self._process_links(list(filter(self._link_allowed, links)))
+
+    def _roots(self, page: Selector, is_for_user: bool = False) -> list[Any]:
+        parts = [part for xpath in self.restrict_xpaths for part in page.xpath(xpath)]
+        if not self.restrict_xpaths:
+            parts = [page]
+        return [part.root if is_for_user else part._page.element(part._node) for part in parts]
 
     def _extract_links(
         self, selector: Any, response_url: str, response_encoding: str, base_url: str
@@ -120,15 +134,15 @@ class LxmlLinkExtractor:
         """The links of one part of a page, before the filters. Subclasses call or override it."""
         is_local = response_url.startswith("file:")
         resolve = LinkResolver(base_url, response_encoding, is_local=is_local).resolve
-        links = list(self._links([selector.root], resolve, partial(urljoin, base_url)))
+        links = list(
+            self._links(self._anchors([selector.root]), resolve, partial(urljoin, base_url))
+        )
         return _first_of_each(links) if self.unique else links
 
     def _links(
-        self, roots: list[Any], resolve: Callable[[str], str], join: Callable[[str], str]
+        self, anchors: Iterable[Anchor], resolve: Callable[[str], str], join: Callable[[str], str]
     ) -> Iterator[Link]:
-        from lxml.etree import tostring
-
-        for element, value in self._values(roots):
+        for value, text, rel in anchors:
             if self.process_value is not None:
                 try:
                     # The function sees the page's own characters, as its patterns expect.
@@ -142,12 +156,27 @@ class LxmlLinkExtractor:
                 url = resolve(value)
             except ValueError:
                 continue
-            text = tostring(element, method="text", encoding="unicode", with_tail=False)
-            rel = element.get("rel")
             nofollow = rel is not None and "nofollow" in rel.lower().replace(",", " ").split()
             yield Link(url, text, "", nofollow)
 
-    def _values(self, roots: list[Any]) -> Iterator[tuple[Any, Any]]:
+    def _scanned(self, page: Selector) -> list[Anchor] | None:
+        if not page._page.is_scanned:
+            return None
+        from minicrawl._selecting.links import scanned_anchors
+
+        # Regions may overlap, and a scan finds each link once.
+        if len(self._attrs) != 1 or (self.restrict_xpaths and not self.unique):
+            page._page.needs_tree("unsupported_query")
+            return None
+        [attribute] = self._attrs
+        tags = tuple(sorted(self._tags - self._deny_tags))
+        regions = tuple((each, self._restrict_css.get(each)) for each in self.restrict_xpaths)
+        skips_repeats = self.unique and not self.restrict_text
+        return scanned_anchors(page._page, tags, attribute, regions, skips_repeats)
+
+    def _anchors(self, roots: list[Any]) -> Iterator[Anchor]:
+        from lxml.etree import tostring
+
         names = [prefix + tag for tag in self._tags for prefix in ("", _XHTML)]
         elements: Iterable[Any] = chain.from_iterable(
             root.iter("*" if "*" in self._tags else names)
@@ -171,7 +200,8 @@ class LxmlLinkExtractor:
                 if value is not None and value not in seen:
                     if skips_repeats:
                         seen.add(value)
-                    yield element, value
+                    text = tostring(element, method="text", encoding="unicode", with_tail=False)
+                    yield value, text, element.get("rel")
 
     def _link_allowed(self, link: Link) -> bool:
         url = link.url

@@ -230,7 +230,7 @@ RENDER_TIMEOUT = 30.0
 RENDER_LAUNCH_OPTIONS: dict[str, Any] = {}
 
 # Spider middlewares
-HTML_PARSER = "lxml"
+HTML_PARSER = "auto"
 HTTPERROR_ALLOWED_CODES: list[int] = []
 HTTPERROR_ALLOW_ALL = False
 REFERER_ENABLED = True

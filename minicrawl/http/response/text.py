@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 from minicrawl._decoding import decode
@@ -16,13 +17,16 @@ from minicrawl.link import Link
 from minicrawl.urls import join_url
 
 if TYPE_CHECKING:
+    from minicrawl._selecting.lessons import Lesson
+    from minicrawl._selecting.reading import Reading
     from minicrawl.selector import Selector, SelectorList
 
 __all__ = ["TextResponse"]
 
 _NONE = object()
 _LINK_TAGS = ("a", "area", "link")
-_LINK_ADDRESSES = "[self::a or self::area or self::link]/@href"
+_HIDDEN_BASES = "template base::attr(href), svg base::attr(href)"
+_FIRST_BASE = "//base[not(ancestor::template or ancestor::svg)]/@href"
 _may_have_base = re.compile(r"<[bB][aA][sS][eE][\s/]").search
 
 
@@ -40,12 +44,17 @@ class TextResponse(Response):
     _decoded: tuple[str, str] | None = None
     _cached_selector: Selector | None = None
     _awaits_request = False
+    _lesson: Callable[[], Lesson | None] | None = None  # of its callback, if it may be scanned
+    _cached_reading: Reading | None = None
     _cached_decoded_json: Any = _NONE
     _cached_base_url: str | None = None
 
     def __init__(self, *args: Any, encoding: str | None = None, **kwargs: Any) -> None:
         self._encoding = encoding
         super().__init__(*args, **kwargs)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "_lesson": None, "_cached_reading": None}
 
     def _set_body(self, body: bytes | str | None) -> None:
         if isinstance(body, str):
@@ -89,7 +98,18 @@ class TextResponse(Response):
         name = meta.get("html_parser") if meta else None
         if name is None:
             return self.default_html_parser
-        return checked_html_parser(name, 'meta["html_parser"]')
+        is_html5 = checked_html_parser(name, 'meta["html_parser"]') == "html5"
+        # A browser reads XHTML as XML, and lxml's tree is nearer to that.
+        is_xhtml = is_html5 and b"xhtml" in (self.headers.get(b"Content-Type") or b"").lower()
+        return "html5" if is_html5 and not is_xhtml else "lxml"
+
+    def _reading(self, source: str | bytes) -> Reading | None:
+        """One scan serves every selector that is made from this response."""
+        if self._lesson is not None:
+            lesson = self._lesson()
+            self._lesson = None
+            self._cached_reading = None if lesson is None else lesson.read(self.url, source)
+        return self._cached_reading
 
     @property
     def selector(self) -> Selector:
@@ -107,10 +127,10 @@ class TextResponse(Response):
         return self._cached_selector
 
     def css(self, query: str) -> SelectorList:
-        return self.selector.css(query)  # type: ignore[return-value]
+        return self.selector.css(query)
 
     def xpath(self, query: str, **kwargs: Any) -> SelectorList:
-        return self.selector.xpath(query, **kwargs)  # type: ignore[return-value]
+        return self.selector.xpath(query, **kwargs)
 
     def jmespath(self, query: str, **kwargs: Any) -> SelectorList:
         return self.selector.jmespath(query, **kwargs)  # type: ignore[return-value]
@@ -145,20 +165,26 @@ class TextResponse(Response):
             return None
         if self.selector.type not in ("html", "xml"):
             return None
-        for base in self.selector.root.getroottree().iter("base"):
-            href = base.get("href")
-            if href is not None and next(base.iterancestors("template", "svg"), None) is None:
-                with suppress(ValueError):
-                    url = join_url(self.url, href, self.encoding)
-                    return None if url.startswith(("data:", "javascript:")) else url
-                break
+        href = self.xpath("//base/@href").get()
+        if href is not None and self.css(_HIDDEN_BASES):
+            href = self.xpath(_FIRST_BASE).get()
+        if href is not None:
+            with suppress(ValueError):
+                url = join_url(self.url, href, self.encoding)
+                return None if url.startswith(("data:", "javascript:")) else url
         return None
 
     def _address_of(self, link: Any) -> str:
         if isinstance(link, Link):
             return link.url
-        if hasattr(link, "root"):
-            return _address_in(link.root)
+        if isinstance(link, str):
+            return link
+        from parsel import Selector
+
+        from minicrawl.selector import link_in
+
+        if isinstance(link, Selector):
+            return _address_in(link_in(link))
         if hasattr(link, "getall"):
             raise ValueError("follow() takes one selector. For a list of them, use follow_all().")
         return super()._address_of(link)
@@ -174,39 +200,47 @@ class TextResponse(Response):
         """A request for each link in *urls*, or found by *css* or *xpath*."""
         if (urls is not None) + (css is not None) + (xpath is not None) != 1:
             raise ValueError("follow_all() takes exactly one of urls, css and xpath")
-        if css is not None and "::" not in css and self.selector.type == "html":
-            urls = self.selector.nodes(css=css, then=_LINK_ADDRESSES)
-        elif urls is None:
-            urls = _addresses_in(self.selector.nodes(css=css, xpath=xpath))
-        elif hasattr(urls, "getall"):
-            urls = _addresses_in(selector.root for selector in urls)
+        if css is not None:
+            urls = self.css(_for_addresses(css))
+        elif xpath is not None:
+            urls = self.xpath(xpath)
+        assert urls is not None
+        if hasattr(urls, "getall"):
+            urls = _addresses_in(urls)
         return super().follow_all(urls, *args, **kwargs)
 
 
 def checked_html_parser(name: Any, where: str) -> str:
-    if name not in ("lxml", "html5"):
-        raise ConfigurationError(f'{where} is {name!r}. It must be "lxml" or "html5".')
+    if name not in ("auto", "lxml", "html5"):
+        raise ConfigurationError(f'{where} is {name!r}. It must be "auto", "lxml" or "html5".')
     return str(name)
 
 
-def _address_in(node: Any) -> str:
-    if isinstance(node, str):
-        return node
-    tag = getattr(node, "tag", None)
-    if tag not in _LINK_TAGS:
-        raise ValueError(
-            f"Only <a>, <area> and <link> elements can be followed, not {tag or node!r}"
-        )
-    address: str | None = node.get("href")
+def _address_in(link: Any) -> str:
+    if isinstance(link, str):
+        return link
+    name, attributes = link if isinstance(link, tuple) else (link, {})
+    if name not in _LINK_TAGS:
+        raise ValueError(f"Only <a>, <area> and <link> elements can be followed, not {name!r}")
+    address: str | None = attributes.get("href")
     if address is None:
-        raise ValueError(f"This <{tag}> element has no href to follow")
+        raise ValueError(f"This <{name}> element has no href to follow")
     return address
 
 
-def _addresses_in(nodes: Iterable[Any]) -> list[str]:
+@lru_cache(256)
+def _for_addresses(css: str) -> str:
+    from minicrawl._selecting.queries import css_query
+
+    return f"{css.rstrip()}::attr(href)" if css_query(css).tag in _LINK_TAGS else css
+
+
+def _addresses_in(selectors: Any) -> list[str]:
+    from minicrawl.selector import links_in
+
     found = (
-        node if isinstance(node, str) else node.get("href")
-        for node in nodes
-        if getattr(node, "tag", None) in _LINK_TAGS or isinstance(node, str)
+        link if isinstance(link, str) else link[1].get("href")
+        for link in links_in(selectors)
+        if isinstance(link, str) or (isinstance(link, tuple) and link[0] in _LINK_TAGS)
     )
     return [address for address in found if address is not None]
