@@ -129,7 +129,7 @@ class Selector(parsel.Selector):
 
     # Queries. What is out of the ordinary is left to parsel, and so are the errors.
 
-    def css(self, query: str) -> SelectorList:  # type: ignore[override]
+    def css(self, query: str) -> SelectorList:
         if self._is_ordinary(query):
             try:
                 return self._select(css_query(query))

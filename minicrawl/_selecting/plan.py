@@ -14,7 +14,7 @@ from minicrawl._selecting.queries import Kind, Query
 # A query, after the one that has found the elements it is asked of, or None for the whole page.
 Question = tuple[Query | None, Query]
 
-DEEPEST = 128  # The tree of a much deeper page is flattened.
+DEEPEST = 64  # The tree of a much deeper page is flattened.
 FEW_TAGS = 2000  # Too few for that.
 
 _TOO_DEEP = ">".join("*" * DEEPEST)
