@@ -239,6 +239,10 @@ class _Values(LazyList, SelectorList):
         matches = (extract_regex(regex, value, replace_entities) for value in self._all())
         return list(chain.from_iterable(matches))
 
+    def re_first(self, regex: Any, default: Any = None, replace_entities: bool = True) -> Any:
+        matches = (extract_regex(regex, value, replace_entities) for value in self._all())
+        return next(chain.from_iterable(matches), default)
+
     extract = getall
     extract_first = get
 

@@ -1,4 +1,4 @@
-"""A list that is filled when something first looks into it."""
+"""A list of selectors that is filled when something first looks into it."""
 
 from __future__ import annotations
 
@@ -9,10 +9,11 @@ __add__ __contains__ __delitem__ __eq__ __ge__ __getitem__ __gt__ __iadd__ __imu
 __lt__ __mul__ __ne__ __repr__ __reversed__ __rmul__ __setitem__ __sizeof__
 append clear copy count extend index insert pop remove reverse sort
 """.split()  # noqa: SIM905
+_MAKES_ANOTHER = ["css", "jmespath", "xpath"]  # of the list's own class, in parsel
 
 
-class LazyList(list[Any]):
-    """A subclass has ``fill``, which must also change its class to one that is not lazy."""
+class LazyList:
+    """A mixin for a list. Its ``fill`` must also change its class to one that is not lazy."""
 
     __slots__ = ()
 
@@ -35,5 +36,5 @@ def _after_filling(name: str) -> Any:
     return method
 
 
-for _name in _LOOKS_INSIDE:
+for _name in _LOOKS_INSIDE + _MAKES_ANOTHER:
     setattr(LazyList, _name, _after_filling(_name))

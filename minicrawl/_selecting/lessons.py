@@ -78,15 +78,19 @@ class Lesson:
         if self._credit <= 0:
             self._rest = REST_PAGES
             self._credit = CREDIT_AFTER_REST
+            self._forget()
         if self._rest:
             self._rest -= 1
             return "callback_needs_tree"
         self._credit = min(self._credit + 1, MAX_CREDIT)
         self._pages += 1
         if self._pages % FORGET_AFTER_PAGES == 0:
-            self.plan = Plan(self.plan.questions & self.asked_lately)
-            self.asked_lately.clear()
+            self._forget()
         return None
+
+    def _forget(self) -> None:
+        self.plan = Plan(self.plan.questions & self.asked_lately)
+        self.asked_lately.clear()
 
     def wants_check(self) -> bool:
         """Asked once of each page that was scanned."""

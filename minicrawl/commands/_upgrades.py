@@ -6,6 +6,8 @@ from importlib.metadata import version
 
 from packaging.version import Version
 
+from minicrawl._selecting import hazards
+
 # A library, the first release that has the gain, and the gain. Tests hold each row to the library.
 _GAINS = (
     ("Twisted", "24.10", "keeps the traceback on an exception that your code gets from a Deferred"),
@@ -38,8 +40,15 @@ _GAINS = (
 
 def upgrade_notes() -> list[str]:
     """A sentence for each gain that the installed libraries lack."""
-    return [
+    notes = [
         f"{library} {version(library)} is installed; {release} {gain}."
         for library, release, gain in _GAINS
         if Version(version(library)) < Version(release)
     ]
+    if not hazards.libraries_agree():
+        lxml = ".".join(map(str, hazards.LXML_VERSIONS[-1]))
+        notes.append(
+            f"Each page's tree is built. With the wheels of lxml {lxml} and frostwork "
+            f"{hazards.FROSTWORK_VERSIONS[-1]}, most pages are scanned, in a third of the time."
+        )
+    return notes

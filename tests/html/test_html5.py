@@ -89,6 +89,15 @@ def test_a_response_that_was_read_before_it_had_a_request_is_read_again():
     assert page.css(CELL).get() == "1"
 
 
+def test_xhtml_keeps_what_follows_a_script_that_closes_itself():
+    request = Request(URL, meta={"html_parser": "html5"})
+    headers = {"Content-Type": "application/xhtml+xml"}
+    page = HtmlResponse(
+        URL, body=b'<script src="a"/><h1>Tea</h1>', headers=headers, request=request
+    )
+    assert page.css("h1::text").get() == "Tea"
+
+
 def test_a_rendered_page_keeps_the_tree_of_its_browser():
     assert RenderedResponse(URL, body=f"<a>{TABLE}</a>".encode()).css("a td")
 

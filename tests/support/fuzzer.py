@@ -50,7 +50,7 @@ def read(selector, method, query, gives_elements):
         return type(error)
     if gives_elements:
         return [list(each.attrib.items()) for each in found]
-    return found.get(), found.getall()
+    return found.get(), found.getall(), [each.get() for each in found[:1]]
 
 
 def values_step(chance):

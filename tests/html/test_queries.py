@@ -1,0 +1,72 @@
+"""The tree's queries are made cheaper, and still give what parsel gives."""
+
+import operator
+import random
+
+import parsel
+import pytest
+
+from minicrawl.http import HtmlResponse
+from minicrawl.selector import SelectorList
+from tests.support.fuzzer import URL, Oracle, made_up_callback, made_up_page
+
+PAGE = "<meta a=1><meta b=2><div><div>in</div>out</div><p class='x y'>1<p class=xy>2<p class=x>3"
+
+
+def response():
+    return HtmlResponse(URL, body=PAGE, encoding="utf-8")
+
+
+def described(value):
+    if isinstance(value, list | tuple):
+        return [described(each) for each in value]
+    return repr(value)
+
+
+def test_made_up_queries_give_parsels_answers():
+    chance = random.Random(1)
+    for _ in range(30):
+        steps = made_up_callback(chance, can_scan=False)
+        for body, encoding in (made_up_page(chance) for _ in range(10)):
+            ours = HtmlResponse(URL, body=body, encoding=encoding)
+            oracle = Oracle.of(body, encoding)
+            for name, step in steps.items():
+                assert step(ours) == step(oracle), (name, body)
+
+
+@pytest.mark.parametrize("query", ["meta::attr(b)", "div::text", "p.x::text", "meta::attr(c)"])
+def test_the_first_value_is_the_first_of_all(query):
+    expected = parsel.Selector(text=PAGE).css(query)
+    assert response().css(query).get() == expected.get()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        *(list, tuple, len, bool, repr, lambda found: list(reversed(found))),
+        lambda found: (found[0], found[1:], isinstance(found[1:], parsel.SelectorList)),
+        lambda found: ([None] + found, found + [None], found * 2, 2 * found),  # noqa: RUF005
+        lambda found: operator.iadd([None], found),
+        lambda found: (operator.eq([], found), found != [], found.pop(), found.getall()),
+        lambda found: (found.append(found[0]), found.getall()),
+        lambda found: (found.getall().clear(), found.extract(), found.extract_first()),
+        lambda found: (found.xpath("a").getall(), found.re("1"), found.re_first("2")),
+    ],
+)
+def test_found_values_are_a_list_of_selectors_in_every_way(use):
+    found = response().css("p::text")
+    assert isinstance(found, SelectorList)
+    assert described(use(found)) == described(use(parsel.Selector(text=PAGE).css("p::text")))
+
+
+def test_two_lists_of_values_are_joined():
+    page = response()
+    assert [each.get() for each in page.css("div::text") + page.css("p.x::text")] == [
+        *("in", "out", "1", "3")
+    ]
+
+
+@pytest.mark.parametrize("query", ["//p[", "//p[nothing()]", "//x:p"])
+def test_a_wrong_query_is_refused_at_once(query):
+    with pytest.raises(ValueError, match="XPath error"):
+        response().xpath(query)
