@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import sys
 
-from minicrawl.compat.importer import AliasImporter, is_alias
+from minicrawl.compat.importer import AliasImporter, is_alias, supply_loaded_modules
 
 __all__ = ["install"]
 
@@ -30,5 +30,6 @@ def install() -> None:
     for name in list(filter(is_alias, sys.modules)):
         del sys.modules[name]
     sys.meta_path.insert(0, AliasImporter())
+    supply_loaded_modules()
     for name in _LOGGERS:
         logging.root.manager.loggerDict[f"scrapy{name}"] = logging.getLogger(f"minicrawl{name}")

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from functools import partial
 from importlib import import_module
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from importlib.util import find_spec
 from types import CodeType, ModuleType
 from typing import Any
@@ -17,6 +17,8 @@ from minicrawl._components.refusals import Refusal
 from minicrawl.compat import names
 
 _PROGRAMS = ("__main__", "cmdline")  # `python -m` runs no package.
+# `from scrapy.http import cookies` takes these from their package, if minicrawl has loaded them.
+_SUPPLIED_SUBMODULES = {f"minicrawl.{inner}" for inner in names.SUPPLIED if "." in inner}
 
 
 def is_alias(module_name: str) -> bool:
@@ -32,7 +34,10 @@ class AliasImporter:
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
         if not is_alias(name):
             self._explain_failed_import(name)
-            return None
+            spec = PathFinder.find_spec(name, path) if name in _SUPPLIED_SUBMODULES else None
+            if spec is not None and type(spec.loader) is SourceFileLoader:
+                spec.loader = _SupplyingLoader(name, spec.loader.path)
+            return spec
         inner = name.partition(".")[2]
         if refusal := _refusal(inner):
             raise ModuleNotFoundError(refusal)
@@ -84,6 +89,23 @@ _WITH_MORE_BELOW = {
     "settings.default_settings",
     *(each.rpartition(".")[0] for each in (*names.MOVED, *names.SUPPLIED, *names.UNSUPPORTED)),
 }
+
+
+class _SupplyingLoader(SourceFileLoader):
+    def exec_module(self, module: ModuleType) -> None:
+        super().exec_module(module)
+        _supply(module)
+
+
+def supply_loaded_modules() -> None:
+    for name in _SUPPLIED_SUBMODULES.intersection(sys.modules):
+        _supply(sys.modules[name])
+
+
+def _supply(module: ModuleType) -> None:
+    alias = module.__name__.replace("minicrawl", "scrapy", 1)
+    members = vars(module)
+    members["__getattr__"] = partial(_attribute, alias, members.get("__getattr__"))
 
 
 class _Off:

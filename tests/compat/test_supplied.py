@@ -1,6 +1,8 @@
 """The names that the alias adds to modules outside utils."""
 
 import re
+import subprocess
+import sys
 from http.cookiejar import CookieJar
 from types import SimpleNamespace
 
@@ -13,6 +15,14 @@ from scrapy.linkextractors.lxmlhtml import LxmlParserLinkExtractor
 from scrapy.robotstxt import PythonRobotParser, decode_robotstxt
 from scrapy.spidermiddlewares import referer
 from scrapy.spiders.sitemap import iterloc, regex
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_module_has_them_though_minicrawl_loaded_it_first(order):
+    steps = ["import minicrawl.http.cookies", "from minicrawl import compat; compat.install()"]
+    script = [*steps[::order], "from scrapy.http import cookies", "print(cookies.WrappedRequest)"]
+    result = subprocess.run([sys.executable, "-c", "\n".join(script)], capture_output=True)
+    assert b"WrappedRequest" in result.stdout, result.stderr
 
 
 def test_the_standard_cookie_jar_reads_wrapped_messages():
