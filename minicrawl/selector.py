@@ -25,6 +25,8 @@ __all__ = ["Selector", "SelectorList"]
 _NO_ROOT = object()  # None is a root, in JSON.
 _NO_TREE = etree.Element("html")
 _NO_PAGE = Page(lambda: None, None)  # for elements that came from elsewhere
+# An older parsel marks them so, and its jmespath() fails on any other string.
+_STRINGS_MAY_BE_JSON = parsel.Selector(root="{}", type="html").type == "json"
 _may_be_json = re.compile(r"\s*[\[{]").match
 _starts_with_a_tag = re.compile(r"\s*<").match
 
@@ -132,7 +134,9 @@ class Selector(parsel.Selector):
     def css(self, query: str) -> SelectorList:
         if self._is_ordinary(query):
             try:
-                return self._select(css_query(query))
+                compiled = css_query(query)
+                if not compiled.has_prefix:
+                    return self._select(compiled)
             except etree.XPathError:
                 pass
         return super().css(query)  # type: ignore[return-value]
@@ -142,7 +146,9 @@ class Selector(parsel.Selector):
     ) -> SelectorList:
         if not (namespaces or kwargs) and self._is_ordinary(query):
             try:
-                return self._select(xpath_query(query))
+                compiled = xpath_query(query)
+                if not compiled.has_prefix:
+                    return self._select(compiled)
             except etree.XPathError:
                 pass
         return super().xpath(query, namespaces, **kwargs)  # type: ignore[return-value]
@@ -157,16 +163,16 @@ class Selector(parsel.Selector):
 
     def _select(self, query: Query) -> SelectorList:
         if query.first_tag and self._node is ROOT and self._page.can_wait:
-            values = _Values(self, query, None)
+            values = _values(self, query, None)
             self._page.before_changes(values.getall)
             return values
         found = self._page.select(self._node, query)
         if query.kind is Kind.VALUES:
-            return _Values(self, query, found)
+            return _values(self, query, found)
         if type(found) is not list:
             found = [found]
         if query.kind is Kind.STRING:
-            return _Values(self, query, found)
+            return _values(self, query, found)
         return SelectorList([_found(node, query, self._page, self.namespaces) for node in found])
 
     def nodes(
@@ -204,51 +210,74 @@ class Selector(parsel.Selector):
 
 
 class _Values(LazyList, SelectorList):
-    """Strings that a query has found, or will. They get selectors only if those are asked for."""
+    """Strings that a query has found, or will. They get selectors only if those are asked for.
 
-    def __init__(self, parent: Selector, query: Query, values: list[str] | None) -> None:
-        self._page = parent._page if values is None else _NO_PAGE
-        self._namespaces = parent.namespaces
-        self._query = query
-        self._values = values
+    Filling changes the class, and a method that was taken before may be called after. So none of
+    them looks up another on ``self``.
+    """
 
-    def _all(self) -> list[str]:
-        if self._values is None:
-            self._values = self._page.select(ROOT, self._query)
-            self._page = _NO_PAGE
-        return self._values
+    _page: Page
+    _namespaces: dict[str, str]
+    _query: Query
+    _strings: list[str] | None
+
+    def __new__(cls, selectors: Any = ()) -> Any:
+        """For whoever makes another list of the same class, as parsel and itemadapter do."""
+        return SelectorList(selectors)
 
     def fill(self) -> None:
-        selectors = [_found(each, self._query, _NO_PAGE, self._namespaces) for each in self._all()]
+        strings = _strings_of(self)
+        # Another thread may be filling it too, and must find it neither empty nor doubled.
+        selectors = [_found(each, self._query, _NO_PAGE, self._namespaces) for each in strings]
+        list.__setitem__(self, slice(None), selectors)
         self.__class__ = SelectorList  # type: ignore[assignment]
-        self.extend(selectors)
 
     def __len__(self) -> int:
-        return len(self._all())
+        return len(_strings_of(self))
 
     def get(self, default: Any = None) -> Any:
-        if self._values is None:
-            value = self._query.first(self._page.element(ROOT))
+        page = self._page
+        if self._strings is None:
+            value = self._query.first(page.element(ROOT))
             return default if value is None else value
-        return self._values[0] if self._values else default
+        return self._strings[0] if self._strings else default
 
     def getall(self) -> list[str]:
-        return self._all().copy()
+        return _strings_of(self).copy()
 
     def re(self, regex: Any, replace_entities: bool = True) -> list[str]:
-        matches = (extract_regex(regex, value, replace_entities) for value in self._all())
+        matches = (extract_regex(regex, value, replace_entities) for value in _strings_of(self))
         return list(chain.from_iterable(matches))
 
     def re_first(self, regex: Any, default: Any = None, replace_entities: bool = True) -> Any:
-        matches = (extract_regex(regex, value, replace_entities) for value in self._all())
+        matches = (extract_regex(regex, value, replace_entities) for value in _strings_of(self))
         return next(chain.from_iterable(matches), default)
 
     extract = getall
     extract_first = get
 
 
+def _values(parent: Selector, query: Query, strings: list[str] | None) -> _Values:
+    values = list.__new__(_Values)
+    values._page = parent._page if strings is None else _NO_PAGE
+    values._namespaces = parent.namespaces
+    values._query = query
+    values._strings = strings
+    return values
+
+
+def _strings_of(values: _Values) -> list[str]:
+    page = values._page  # Read first, as another thread may let go of it.
+    if values._strings is None:
+        values._strings = page.select(ROOT, values._query)
+        values._page = _NO_PAGE
+    return values._strings
+
+
 def _found(node: Any, query: Query, page: Page, namespaces: dict[str, str]) -> Selector:
     """What parsel's constructor would make, in a third of the time."""
+    if _STRINGS_MAY_BE_JSON and type(node) is str:
+        return Selector(root=node, type="html", namespaces=namespaces, _expr=query.xpath)
     selector = Selector.__new__(Selector)
     selector._node = node
     selector._page = _NO_PAGE if type(node) is str else page

@@ -23,6 +23,7 @@ _CHAIN = rf"{_COMPOUND}(?:(?: *[>+~] *| +){_COMPOUND})*+"
 _CSS_END = rf"""::(?:text|attr\((?:{_NAME}|"{_NAME}"|'{_NAME}')\))"""
 _CSS_VALUES = rf"(?:{_CHAIN} ?)?{_CSS_END}"
 
+is_name = re.compile(_NAME).fullmatch
 is_css_for_elements = re.compile(_CHAIN).fullmatch
 is_css_for_values = re.compile(rf"{_CSS_VALUES}(?:, *{_CSS_VALUES})*").fullmatch
 css_compounds = re.compile(rf"(?:^| *[>+~] *| +)({_COMPOUND})").findall
@@ -38,6 +39,7 @@ _XPATH_END = rf"//?(?:text\(\)|@{_NAME})"
 
 is_xpath_for_elements = re.compile(rf"\.|\.?(?:{_STEP})++").fullmatch
 is_xpath_for_values = re.compile(rf"(?:\.|\.?(?:{_STEP})+){_XPATH_END}").fullmatch
+has_prefix = re.compile(r"""(?:[^:"']++|"[^"]*+"|'[^']*+'|::)*+:""").match
 xpath_steps = re.compile(_STEP).findall
 string_function = re.compile(r"(normalize-space|string)\((.*)\)").fullmatch
 # Its filters mean the same on any axis, which a position does not.

@@ -9,7 +9,6 @@ __add__ __contains__ __delitem__ __eq__ __ge__ __getitem__ __gt__ __iadd__ __imu
 __lt__ __mul__ __ne__ __repr__ __reversed__ __rmul__ __setitem__ __sizeof__
 append clear copy count extend index insert pop remove reverse sort
 """.split()  # noqa: SIM905
-_MAKES_ANOTHER = ["css", "jmespath", "xpath"]  # of the list's own class, in parsel
 
 
 class LazyList:
@@ -36,5 +35,5 @@ def _after_filling(name: str) -> Any:
     return method
 
 
-for _name in _LOOKS_INSIDE + _MAKES_ANOTHER:
+for _name in _LOOKS_INSIDE:
     setattr(LazyList, _name, _after_filling(_name))

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from functools import lru_cache
 
+from lxml.etree import XPathError
+
+from minicrawl._selecting.grammar import is_name
 from minicrawl._selecting.page import ITSELF, Page
 from minicrawl._selecting.queries import Kind, Query, css_query, xpath_query
 from minicrawl._selecting.tags import first_tag_in
@@ -21,7 +24,7 @@ def scanned_anchors(
 ) -> list[Anchor] | None:
     """For one region after the other, and with ``once`` only the first with each address."""
     searches = _searches(tags, regions)
-    if searches is None or not attribute.replace("-", "").isalnum() or not attribute.islower():
+    if searches is None or not is_name(attribute):
         page.needs_tree("unsupported_query")
         return None
     address = f"./@{attribute}"
@@ -48,14 +51,17 @@ def _searches(
     tags: tuple[str, ...], regions: tuple[Region, ...]
 ) -> list[tuple[Query | None, list[Query]]] | None:
     """Each region's query, and those for the tags inside it."""
-    if not all(tag.isascii() and tag.isalpha() and tag.islower() for tag in tags):
+    if not all(map(is_name, tags)):
         return None
     if not regions:
         return [(None, [css_query(tag) for tag in tags])]
     searches: list[tuple[Query | None, list[Query]]] = []
     for xpath, css in regions:
         compile_query, descent = (xpath_query, "//") if css is None else (css_query, " ")
-        region = compile_query(css or xpath)
+        try:
+            region = compile_query(css or xpath)
+        except XPathError:  # parsel has the better message.
+            return None
         if region.kind is not Kind.ELEMENTS:
             return None
         searches.append((region, [compile_query(region.columns[0] + descent + t) for t in tags]))

@@ -16,6 +16,7 @@ Question = tuple[Query | None, Query]
 
 DEEPEST = 64  # The tree of a much deeper page is flattened.
 FEW_TAGS = 2000  # Too few for that.
+MOST_REPEATED_BYTES = 2**28  # if every tag of a page were to hold all of it
 
 _TOO_DEEP = ">".join("*" * DEEPEST)
 _DEPTH_ALONE = frostwork.Page().many("too deep", _TOO_DEEP, {})
@@ -70,8 +71,7 @@ class Plan:
         """None for a page on which the tree might give other answers. ``source`` is UTF-8."""
         if hazards.has_odd_bytes(source):
             return None
-        may_be_deep = self._repeats_content and source.count(b"<") > FEW_TAGS
-        if may_be_deep and _DEPTH_ALONE.extract(source, "utf-8").value("too deep"):
+        if self._repeats_content and _is_costly_to_repeat(source):
             return None
         scan = None if self._expects_void_tags else self._schema.extract(source, "utf-8")
         if scan is None or scan.value(f"!{_VOID}"):
@@ -88,3 +88,10 @@ class Plan:
         scan = self._schema.extract(source, "utf-8")
         # Fewer if one was an end tag, or only text, which the new name has spoilt.
         return scan if len(scan.value(f"!{_RENAMED}")) == count else None
+
+
+def _is_costly_to_repeat(source: bytes) -> bool:
+    tags = source.count(b"<")
+    if tags <= FEW_TAGS and tags * len(source) <= MOST_REPEATED_BYTES:
+        return False
+    return bool(_DEPTH_ALONE.extract(source, "utf-8").value("too deep"))

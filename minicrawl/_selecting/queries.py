@@ -35,6 +35,8 @@ class Query:
         self.text = text
         self.xpath = xpath
         self.evaluate: Any = etree.XPath(quicker_xpath, smart_strings=False)
+        # Only a selector knows its namespace, and ``evaluate`` would log each failure for good.
+        self.has_prefix = bool(grammar.has_prefix(xpath))
         self.kind = Kind.UNKNOWN
         self.is_absolute = False
         self.columns: tuple[str, ...] = ()  # what to ask of frostwork

@@ -5,12 +5,14 @@ import random
 
 import parsel
 import pytest
+from itemadapter import ItemAdapter
 
+from minicrawl._selecting.queries import xpath_query
 from minicrawl.http import HtmlResponse
 from minicrawl.selector import SelectorList
 from tests.support.fuzzer import URL, Oracle, made_up_callback, made_up_page
 
-PAGE = "<meta a=1><meta b=2><div><div>in</div>out</div><p class='x y'>1<p class=xy>2<p class=x>3"
+PAGE = "<meta a=1><meta b=2><div><div>in</div>out</div><p class='x y'>a1<p class=xy>b2<p class=x>c"
 
 
 def response():
@@ -51,6 +53,9 @@ def test_the_first_value_is_the_first_of_all(query):
         lambda found: (found.append(found[0]), found.getall()),
         lambda found: (found.getall().clear(), found.extract(), found.extract_first()),
         lambda found: (found.xpath("a").getall(), found.re("1"), found.re_first("2")),
+        lambda found: (found.get(found[0]), type(found)(found), found.css("a")),
+        lambda found: [take() for take in (found.getall, found.get) if found[0]],
+        lambda found: ItemAdapter({"found": found}).asdict()["found"],
     ],
 )
 def test_found_values_are_a_list_of_selectors_in_every_way(use):
@@ -62,7 +67,7 @@ def test_found_values_are_a_list_of_selectors_in_every_way(use):
 def test_two_lists_of_values_are_joined():
     page = response()
     assert [each.get() for each in page.css("div::text") + page.css("p.x::text")] == [
-        *("in", "out", "1", "3")
+        *("in", "out", "a1", "c")
     ]
 
 
@@ -70,3 +75,17 @@ def test_two_lists_of_values_are_joined():
 def test_a_wrong_query_is_refused_at_once(query):
     with pytest.raises(ValueError, match="XPath error"):
         response().xpath(query)
+
+
+def test_json_in_a_text_can_be_searched():
+    page = HtmlResponse(URL, body='<script>{"price": "12"}</script>', encoding="utf-8")
+    assert page.css("script::text").jmespath("price").getall() == ["12"]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [("//p[re:test(@class, 'y$')]/text()", ["a1", "b2"]), ("//p[. = 'a:b']/self::p", [])],
+)
+def test_a_query_with_a_colon_leaves_no_errors_to_pile_up(query, expected):
+    assert response().xpath(query).getall() == expected
+    assert len(xpath_query(query).evaluate.error_log) == 0

@@ -110,6 +110,7 @@ def test_a_callback_that_needs_the_tree_is_hardly_scanned(reason):
         ("<h2 class='a\fb'>&fjlig;</h2>", False),
         ("<h2>&nvlt;</h2>", False),
         ("<div>" * 3000 + "<h2>deep</h2>", False),
+        ("<div>" * 500 + "<h2>deep and long</h2>" + "x" * 600_000, False),
         (f"<{'n' * 100}a>a</{'n' * 100}b>b", False),
     ],
     ids=lambda value: str(value)[:30],
@@ -140,6 +141,21 @@ def test_what_was_found_before_the_tree_changed_stays_as_it_was(is_scanned):
     response = taught(callback).response(PAGE.encode()) if is_scanned else plain()
     assert callback(response, drops=True) == ([" Green  tea ", "Black"], "2", ["Black"])
     assert len(Selector(response).css("li")) == 2
+
+
+def test_a_loop_over_values_may_need_the_tree():
+    page = plain()
+    found = [page.css("title").get() for _ in page.css("h2::text")]
+    assert found == ["<title>Teas</title>"] * 2
+
+
+def test_an_extractor_takes_odd_options_as_it_does_without_a_scan():
+    page = PAGE.replace("<ul>", "<a 1st=c><x-link data_to=d></x-link></a><ul>")
+    for extractor in (LinkExtractor(attrs="1st"), LinkExtractor(tags="x-link", attrs="data_to")):
+        response = taught(extractor.extract_links).response(page.encode())
+        assert extractor.extract_links(response) == extractor.extract_links(plain(page)) != []
+    with pytest.raises(ValueError, match="XPath error"):
+        LinkExtractor(restrict_xpaths="//a[").extract_links(Scanner().response(PAGE.encode()))
 
 
 def test_queries_made_from_page_data_are_not_learnt():

@@ -80,6 +80,9 @@ def links_step(chance):
             {"unique": False},
             {"tags": "img", "attrs": "src"},
             {"restrict_css": css_for(chance, gives_elements=True)},
+            {"restrict_css": [".k", "p"], "restrict_text": "k"},
+            {"tags": ["a", "h1", "x-card"], "attrs": "data_k", "deny_tags": "a"},
+            {"tags": ["div", "body"], "attrs": "rel", "restrict_css": chance.choice(["div", ".k"])},
             {"restrict_xpaths": xpath_for(chance, gives_elements=True)},
         ]
     )

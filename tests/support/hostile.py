@@ -12,12 +12,17 @@ dir embed fieldset figure font footer form frame frameset h2 h6 header hr image 
 kbd keygen label layer legend link listing main map marquee math menu menuitem meta nav nobr
 noscript o:p object ol optgroup output param picture pre q rb rp rt ruby s samp section small source
 spacer strike strong sub summary svg tbody template tfoot th thead time track tt u var video wbr
-x-card""")
+x-card and comment node or text x_y""")
 FRAME = ["html", "head", "body"]
 RAW = names("script script style title textarea iframe noembed noframes xmp")
 ATTRIBUTES = names("class class class id href href src rel title data-k disabled checked name")
+ATTRIBUTES += ["type", "lang", "data_k"]
 ODD_ATTRIBUTES = ["@click", ":x", "é", "CLASS", "xml:lang", "xmlns", "=", '"', "a<b", "n" * 105]
 WORDS = ["k", "k", "m", "K", "k m", "m-k", "k-m", "/p?a=1", "nofollow", "é", ""]
+# What a careless reader of a query takes for its syntax, even between quotes.
+SYNTAX = [" ", "k ", " k", "&", "<", "a,b", "a, b", "(", ")", "[", "]", "][", "::", "//", "|"]
+SYNTAX += ["k and m", "k or m", "::text", "/text()", "/@id", "k > m", "+", "~", "=", "*", "/*k*/"]
+SYNTAX += ["k  m", "$k", "{k}", ".", "..", "#k", ":not(k)", "1", "k\xa0m", "\xa0", "k\u3000", "É"]
 ODD_TEXT = [
     *(" ", "  ", "\n", "\t", "\r", "\r\n", "\xa0", "\u3000", "\u2028", "é", "图书", "😀", "П"),
     *("&amp;", "&amp", "&ampx", "&copy=1", "&notit;", "&nbsp;", "&x;", "&", ";"),
@@ -66,7 +71,7 @@ def page_parts(chance: random.Random):
     def text():
         if is_odd(0.1):
             return chance.choice(ODD_BYTES)
-        return chance.choice(ODD_TEXT if is_odd(2) else WORDS)
+        return chance.choice(ODD_TEXT if is_odd(2) else SYNTAX if is_odd() else WORDS)
 
     def attribute():
         name = chance.choice(ODD_ATTRIBUTES if is_odd(0.3) else ATTRIBUTES)
@@ -120,15 +125,19 @@ def _tag(chance):
     return chance.choice([*COMMON, *COMMON, "*", "*", "*", chance.choice(RARE + RAW + FRAME * 9)])
 
 
+def _spaces(chance):
+    return chance.choice(["", "", " ", " ", "  "])
+
+
 def _string(chance):
-    word = chance.choice(WORDS + WORDS + [" ", "k ", "&", "<", "a,b", ")", "]", "::", "//", "|"])
+    word = chance.choice(chance.choice([WORDS, WORDS, SYNTAX]))
     return chance.choice(['"{}"', "'{}'"]).format(word)
 
 
 def _compound(chance):
     def test():
         name = chance.choice(ATTRIBUTES)
-        operator = chance.choice(["=", "=", "~=", "|=", "^=", "$=", "*=", " = ", "!="])
+        operator = chance.choice(["=", "=", "~=", "|=", "^=", "$=", "*=", " = ", " ^=", "= ", "!="])
         value = chance.choice([_string(chance), "k"])
         return chance.choice(
             [".k", ".k", ".m", ".K", "#k", f"[{name}]", f"[{name}{operator}{value}]"]
@@ -136,7 +145,7 @@ def _compound(chance):
 
     def pseudo():
         kind = chance.choice(["child", "of-type"])
-        count = chance.choice(["1", "2", "odd", "even", "2n+1"])
+        count = chance.choice(["1", "2", "3", "10", "odd", "even", "2n+1"])
         tests = [
             f":not({test()})",
             f":not({chance.choice(COMMON)})",
@@ -153,25 +162,38 @@ def _compound(chance):
 def css_for(chance, gives_elements):
     query = _compound(chance)
     for _ in range(chance.choice([0, 0, 1, 1, 2])):
-        query += chance.choice([" ", " ", " ", " > ", ">", " + ", " ~ "]) + _compound(chance)
+        combinator = chance.choice("   >>+~")
+        query += _spaces(chance) + combinator + _spaces(chance) + _compound(chance)
     if gives_elements:
         return query
-    end = chance.choice(["::text", f"::attr({chance.choice(ATTRIBUTES)})"])
+    name = chance.choice(["{}", "{}", "'{}'", '"{}"']).format(chance.choice(ATTRIBUTES))
+    end = chance.choice(["::text", f"::attr({name})"])
     query = chance.choice([query, query, query, f"{query} ", f"{query} ", ""]) + end
-    return f"{query}, {css_for(chance, False)}" if chance.random() < 0.1 else query
+    if chance.random() < 0.1:
+        query += f",{_spaces(chance)}{css_for(chance, False)}"
+    return query
 
 
 def _step(chance):
     def test():
         subject = chance.choice([f"@{chance.choice(ATTRIBUTES)}"] * 4 + [".", "text()"])
-        forms = ["{}={}", "{} = {}", "contains({}, {})", "starts-with({},{})", "{}", "{}"]
+        forms = ["{}={}", "{} = {}", "{} ={}", "{}= {}", "{}", "{}", "{}"]
+        forms += [
+            "contains({}, {})",
+            "contains({},{})",
+            "starts-with({},{})",
+            "starts-with({}, {})",
+        ]
         return chance.choice(forms).format(subject, _string(chance))
 
     def predicate():
         both = f"{test()} {chance.choice(['and', 'or'])} {test()}"
-        return chance.choice([test(), test(), both, f"{both} or {test()}", "1", "2", "last()"])
+        three = f"{both} {chance.choice(['and', 'or'])} {test()}"
+        return chance.choice([test(), test(), both, three, "1", "2", "3", "last()"])
 
-    axis = chance.choice(["/", "//", "//", "/", "//", "/following-sibling::"])
+    axis = chance.choice(
+        ["/", "//", "//", "/", "//"] * 2 + ["/following-sibling::", "//following-sibling::"]
+    )
     return (
         axis
         + _tag(chance)
@@ -195,6 +217,5 @@ def xpath_for(chance, gives_elements):
 
 def query_for(chance, gives_elements=False):
     """The name of a selector's method, and a query for it."""
-    if chance.random() < 0.5:
-        return "css", css_for(chance, gives_elements)
-    return "xpath", xpath_for(chance, gives_elements)
+    method, make = chance.choice([("css", css_for), ("xpath", xpath_for)])
+    return method, chance.choice(["{}"] * 8 + [" {}", "{} "]).format(make(chance, gives_elements))
