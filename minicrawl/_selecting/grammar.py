@@ -6,9 +6,15 @@ import re
 
 LONGEST = 300
 
+
+def may_understand(query: str) -> bool:
+    """The patterns below are for those that pass."""
+    return len(query) <= LONGEST and query.isprintable()
+
+
 _NAME = r"[a-z][a-z0-9_-]{0,60}+"
 _WORD = r"[A-Za-z_][A-Za-z0-9_-]*+"
-_CHARACTER = r"""[^"'\\\x00-\x1f\x7f-\x9f\ud800-\udfff\ufffe\uffff]"""
+_CHARACTER = r"""[^"'\\]"""
 _STRING = rf"""(?:"{_CHARACTER}++"|'{_CHARACTER}++')"""
 _COUNT = r"[1-9][0-9]{0,3}"
 

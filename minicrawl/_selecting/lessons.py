@@ -89,7 +89,7 @@ class Lesson:
         return None
 
     def _forget(self) -> None:
-        self.plan = Plan(self.plan.questions & self.asked_lately)
+        self.plan = Plan(each for each in list(self.plan.places) if each in self.asked_lately)
         self.asked_lately.clear()
 
     def wants_check(self) -> bool:
@@ -105,16 +105,16 @@ class Lesson:
 
     def learn(self, question: Question) -> bool:
         """Told once for each page that has no answer to it. False if no scan can give one."""
-        if question in self.plan.questions:
+        if question in self.plan.places:
             return True
         if question in self._refused or any(q and q.kind is Kind.UNKNOWN for q in question):
             return False
         if question not in self._asked_once:  # It may be built from this page's data.
             _note(self._asked_once, question)
             return True
-        if len(self.plan.questions) >= MAX_QUESTIONS:
+        if len(self.plan.places) >= MAX_QUESTIONS:
             return False
-        plan = Plan([*self.plan.questions, question])
+        plan = Plan([*self.plan.places, question])
         if not plan.is_supported():
             _note(self._refused, question)
             return False

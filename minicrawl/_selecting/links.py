@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from functools import lru_cache
 
 from lxml.etree import XPathError
@@ -13,10 +14,7 @@ from minicrawl._selecting.tags import first_tag_in
 
 Anchor = tuple[str, str, str | None]  # an address, its text and its rel
 Region = tuple[str, str | None]  # XPath, and the CSS that it was made from
-_Row = dict[str, list[str]]
-
-_TEXTS = ".//text()"
-_REL = "./@rel"
+_Row = Sequence[list[str]]
 
 
 def scanned_anchors(
@@ -27,8 +25,7 @@ def scanned_anchors(
     if searches is None or not is_name(attribute):
         page.needs_tree("unsupported_query")
         return None
-    address = f"./@{attribute}"
-    columns = [xpath_query(each) for each in (address, _REL, _TEXTS)]
+    columns = [xpath_query(each) for each in (f"@{attribute}", "@rel", ".//text()")]
     # All are asked even after one has failed, so that all are learnt.
     tables = [_rows(page, region, inner, tags, columns) for region, inner in searches]
     anchors = []
@@ -36,13 +33,10 @@ def scanned_anchors(
     for table in tables:
         if table is None:
             return None
-        for row in table:
-            for value in row[address]:
-                if not (once and value in seen):
-                    seen.add(value)
-                    anchors.append(
-                        (value, "".join(row[_TEXTS]), row[_REL][0] if row[_REL] else None)
-                    )
+        for addresses, rels, texts in table:
+            if addresses and not (once and addresses[0] in seen):
+                seen.add(addresses[0])
+                anchors.append((addresses[0], "".join(texts), rels[0] if rels else None))
     return anchors
 
 
@@ -91,7 +85,7 @@ def _those_with_tags(
     page: Page, region: Query, tags: tuple[str, ...], columns: list[Query]
 ) -> list[_Row] | None:
     table = page.table(region, [*columns, ITSELF]) if region.finds_written_tags else None
-    found = [first_tag_in(row[ITSELF.text][0]) for row in table or ()]
+    found = [first_tag_in(row[-1][0]) for row in table or ()]
     if table is None or None in found:
         return None
-    return [row for row, tag in zip(table, found, strict=True) if tag and tag.name in tags]
+    return [row[:-1] for row, tag in zip(table, found, strict=True) if tag and tag.name in tags]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from operator import itemgetter
 from typing import TYPE_CHECKING, Any
 from weakref import WeakMethod
 
@@ -116,16 +117,17 @@ class Page:
 
     def _scanned(self, reading: Reading, spot: Spot, query: Query) -> Any:
         if spot is ROOT:
-            scan = reading.scan_for((None, query))
-            if scan is None:
+            place = reading.place_of((None, query))
+            if place is None:
                 return None
             if query.kind is Kind.ELEMENTS:
-                return scan.value(query.rows_name)
-            answer = query.read(scan.value)
+                return reading.scan.groups[place[0]]
+            answer = query.read(reading.scan.page, place)
         elif spot.parent is ROOT:
-            if reading.scan_for((spot.query, query)) is None or spot.scanned is None:
+            place = reading.place_of((spot.query, query))
+            if place is None or spot.scanned is None:
                 return None
-            answer = query.read(spot.scanned.__getitem__)
+            answer = query.read(spot.scanned, place)
         else:
             answer = None
         if answer is None:
@@ -158,19 +160,22 @@ class Page:
             reading.differed(node.query.text)
         return tag
 
-    def table(self, rows: Query, columns: Sequence[Query]) -> list[dict[str, list[str]]] | None:
-        """Each row's values, by the texts of the columns. None unless the scan has them all."""
+    def table(self, rows: Query, columns: Sequence[Query]) -> list[Sequence[list[str]]] | None:
+        """Each row's values for two columns or more. None unless the scan has them all."""
         reading = self._reading
         if reading is None:
             return None
-        scans = [reading.scan_for((rows, column)) for column in columns]
-        if scans[0] is None or None in scans:
+        places = [reading.place_of((rows, column)) for column in columns]
+        numbers = [place[0] for place in places if place]
+        group = reading.place_of((None, rows))
+        if group is None or len(numbers) < len(columns):
             return None
-        table: list[dict[str, list[str]]] = scans[0].value(rows.rows_name)
+        table = list(map(itemgetter(*numbers), reading.scan.groups[group[0]]))
         if reading.is_checked:
             elements = rows.evaluate(self.element(ROOT))
-            for column in (each for each in columns if each.kind is Kind.VALUES):
-                if [row[column.text] for row in table] != list(map(column.evaluate, elements)):
+            for number, column in enumerate(columns):
+                values = [row[number] for row in table]
+                if column.kind is Kind.VALUES and values != list(map(column.evaluate, elements)):
                     reading.differed(rows.text)
                     return None
         return table

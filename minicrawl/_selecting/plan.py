@@ -1,9 +1,9 @@
-"""The queries of one scan, as frostwork takes them."""
+"""The queries of one scan, as frostwork takes them, and where its result has each answer."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable
-from functools import cached_property
+from typing import NamedTuple
 
 import frostwork
 
@@ -13,85 +13,103 @@ from minicrawl._selecting.queries import Kind, Query
 
 # A query, after the one that has found the elements it is asked of, or None for the whole page.
 Question = tuple[Query | None, Query]
+Row = list[list[str]]  # The values of each column.
+_Group = tuple[str, list[tuple[str, str]]]  # What finds the rows, and their named columns.
 
 DEEPEST = 64  # The tree of a much deeper page is flattened.
 FEW_TAGS = 2000  # Too few for that.
 MOST_REPEATED_BYTES = 2**28  # if every tag of a page were to hold all of it
 
-_TOO_DEEP = ">".join("*" * DEEPEST)
-_DEPTH_ALONE = frostwork.Page().many("too deep", _TOO_DEEP, {})
-_VOID = f":is({', '.join(NEWER_VOID_TAGS)})"
+# Rows that are only counted. A sound page has one root and one body. Only the tree joins a second
+# root to the first, and the two differ on the frame of a page that has nothing in it.
+_ROOTS_AND_VOID_TAGS = f":is(html, {', '.join(NEWER_VOID_TAGS)})"
+_BODIES = "body"
 _RENAMED = f":is({', '.join(tag + RENAMED for tag in NEWER_VOID_TAGS)})"
-# A sound page has one of each. Only the tree joins a second root to the first, and the two differ
-# on the frame that they give to a page with nothing in it.
-_ONE_OF_EACH = ("html", "body > *:first-child")
+_TOO_DEEP = ">".join("*" * DEEPEST)
+
+
+class Scan(NamedTuple):
+    page: Row
+    groups: list[list[Row]]
 
 
 class Plan:
-    """In its result a column is named by its selector, and rows by ``Query.rows_name``."""
-
     def __init__(self, questions: Iterable[Question]) -> None:
-        self.questions = set(questions)
-        self.questions |= {(None, scope) for scope, _ in self.questions if scope}
-        texts = [query.text for _, query in self.questions]
+        #: The number of a group of rows, or the numbers of columns in the page or in a row.
+        self.places: dict[Question, tuple[int, ...]] = {}
+        self._columns: list[str] = []
+        self._groups: list[_Group] = []
+        for question in questions:
+            self._add(question)
+        texts = [query.text for _, query in self.places]
         self._names_a_void_tag = any(map(hazards.names_a_void_tag, texts))
         # On a deep page, the cost of these grows with its depth times its size.
         self._repeats_content = any(map(hazards.looks_ahead, texts)) or any(
-            scope or query.kind is Kind.STRING for scope, query in self.questions
+            scope or query.kind is Kind.STRING for scope, query in self.places
         )
         self._expects_void_tags = False
 
-    @cached_property
-    def _schema(self) -> frostwork.Page:
-        columns: set[str] = set()
-        groups: dict[tuple[str, str], set[str]] = {}
-        for scope, query in self.questions:
-            if scope is not None:
-                groups.setdefault((scope.rows_name, scope.columns[0]), set()).update(query.columns)
-            elif query.kind is Kind.ELEMENTS:
-                groups.setdefault((query.rows_name, query.columns[0]), set())
-            else:
-                columns.update(query.columns)
-        schema = frostwork.Page()
-        for column in sorted(columns):
-            schema.field_all(column, column)
-        for (name, rows), fields in sorted(groups.items()):
-            schema.many(name, rows, {field: (field, "all") for field in sorted(fields)})
-        for check in (*_ONE_OF_EACH, _VOID, _RENAMED):
-            schema.many(f"!{check}", check, {})
-        if not self._repeats_content:
-            schema.many("!too deep", _TOO_DEEP, {})
-        return schema
+    def _add(self, question: Question) -> tuple[int, ...]:
+        if question in self.places:
+            return self.places[question]
+        scope, query = question
+        if scope is not None:
+            [group] = self._add((None, scope))
+            fields = self._groups[group][1]
+            start = len(fields)
+            fields += [(column, column) for column in query.columns]
+        elif query.kind is Kind.ELEMENTS:
+            start = len(self._groups)
+            self._groups.append((query.columns[0], []))
+        else:
+            start = len(self._columns)
+            self._columns += query.columns
+        self.places[question] = tuple(range(start, start + len(query.columns)))
+        return self.places[question]
 
     def is_supported(self) -> bool:
-        columns = (column for _, query in self.questions for column in query.columns)
-        return not any(map(hazards.looks_ahead_and_down, columns)) and self._schema.check().ok
+        columns = (column for _, query in self.places for column in query.columns)
+        if any(map(hazards.looks_ahead_and_down, columns)):
+            return False
+        counted = _counted(_ROOTS_AND_VOID_TAGS, _BODIES, _RENAMED, _TOO_DEEP)
+        return frostwork.check(self._columns, self._groups + counted).ok
 
-    def scan(self, source: bytes) -> frostwork.Item | None:
+    def scan(self, source: bytes) -> Scan | None:
         """None for a page on which the tree might give other answers. ``source`` is UTF-8."""
         if hazards.has_odd_bytes(source):
             return None
-        if self._repeats_content and _is_costly_to_repeat(source):
+        counts = {_ROOTS_AND_VOID_TAGS: 1, _BODIES: 1}
+        if _may_be_deep(source):
+            if not self._repeats_content:
+                counts[_TOO_DEEP] = 0
+            elif _extract(source, [], _counted(_TOO_DEEP)).groups[0]:
+                return None
+        scan = None if self._expects_void_tags else self._scan_with(counts, source)
+        if scan is not None:
+            return scan
+        source, renamed = hazards.with_void_tags_renamed(source)
+        is_worth_a_scan = renamed or self._expects_void_tags
+        self._expects_void_tags = renamed > 0
+        if not is_worth_a_scan or (renamed and self._names_a_void_tag):
             return None
-        scan = None if self._expects_void_tags else self._schema.extract(source, "utf-8")
-        if scan is None or scan.value(f"!{_VOID}"):
-            scan = self._scan_renamed(source)
-        if scan is None or scan.value("!too deep"):
-            return None
-        return scan if all(len(scan.value(f"!{each}")) == 1 for each in _ONE_OF_EACH) else None
+        # Fewer are found if one was an end tag, or only text, which the new name has spoilt.
+        return self._scan_with(counts | {_RENAMED: renamed}, source)
 
-    def _scan_renamed(self, source: bytes) -> frostwork.Item | None:
-        source, count = hazards.with_void_tags_renamed(source)
-        self._expects_void_tags = count > 0
-        if count and self._names_a_void_tag:
-            return None
-        scan = self._schema.extract(source, "utf-8")
-        # Fewer if one was an end tag, or only text, which the new name has spoilt.
-        return scan if len(scan.value(f"!{_RENAMED}")) == count else None
+    def _scan_with(self, counts: dict[str, int], source: bytes) -> Scan | None:
+        scan = _extract(source, self._columns, self._groups + _counted(*counts))
+        found = map(len, scan.groups[len(self._groups) :])
+        return scan if list(found) == list(counts.values()) else None
 
 
-def _is_costly_to_repeat(source: bytes) -> bool:
+def _counted(*selectors: str) -> list[_Group]:
+    return [(selector, []) for selector in selectors]
+
+
+def _may_be_deep(source: bytes) -> bool:
     tags = source.count(b"<")
-    if tags <= FEW_TAGS and tags * len(source) <= MOST_REPEATED_BYTES:
-        return False
-    return bool(_DEPTH_ALONE.extract(source, "utf-8").value("too deep"))
+    return tags > FEW_TAGS or tags * len(source) > MOST_REPEATED_BYTES
+
+
+def _extract(source: bytes, columns: list[str], groups: list[_Group]) -> Scan:
+    """frostwork.Page would compile only once, but it spends more on making a dict of each row."""
+    return Scan(*frostwork.extract_grouped(source, columns, groups, "utf-8", strict=False))

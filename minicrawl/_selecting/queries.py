@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
 from enum import Enum, auto
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from typing import Any
 
 from lxml import etree
@@ -45,13 +44,9 @@ class Query:
         self.first_tag: str | None = None  # Each match is in an element of this name.
         self._evaluate_within: Any = self.evaluate
 
-    @cached_property
-    def rows_name(self) -> str:
-        return f"!rows of {self.columns[0]}"
-
-    def read(self, column: Callable[[str], list[str]]) -> list[str] | None:
-        """The answer that its columns give, if they are enough."""
-        return column(self.columns[0])
+    def read(self, row: list[list[str]], place: tuple[int, ...]) -> list[str] | None:
+        """The answer, from its columns in a row, if those are enough."""
+        return row[place[0]]
 
     def first(self, root: Any) -> str | None:
         """The first value. libxml2 would look at the whole page, even for ``(...)[1]``."""
@@ -68,7 +63,7 @@ class _CssQuery(Query):
     def __init__(self, text: str) -> None:
         super().__init__(text, _PARSELS.css_to_xpath(text), _QUICKER.css_to_xpath(text))
         css = text.strip(" ")
-        if len(css) > grammar.LONGEST:
+        if not grammar.may_understand(css):
             return
         if grammar.is_css_for_elements(css):
             self.kind = Kind.ELEMENTS
@@ -113,14 +108,14 @@ class _StringQuery(Query):
         self._normalizes = function == "normalize-space"
         self.columns = (path,) if _kind_of(path) is Kind.VALUES else (path, f"{path}//text()")
 
-    def read(self, column: Callable[[str], list[str]]) -> list[str] | None:
-        matches = column(self.columns[0])
-        if len(self.columns) == 1:
+    def read(self, row: list[list[str]], place: tuple[int, ...]) -> list[str] | None:
+        matches = row[place[0]]
+        if len(place) == 1:
             string = "".join(matches[:1])
         elif len(matches) > 1:
             return None  # Nothing tells which of the texts are the first element's.
         else:
-            string = "".join(column(self.columns[1]))
+            string = "".join(row[place[1]])
         return [" ".join(_xml_words(string)) if self._normalizes else string]
 
 
@@ -145,7 +140,7 @@ def _anchored(path: str) -> str:
 
 
 def _kind_of(path: str) -> Kind:
-    if len(path) > grammar.LONGEST:
+    if not grammar.may_understand(path):
         return Kind.UNKNOWN
     if grammar.is_xpath_for_values(path):
         return Kind.VALUES

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from minicrawl._selecting.source import in_utf8
 
 if TYPE_CHECKING:
-    from frostwork import Item
-
     from minicrawl._selecting.lessons import Lesson
     from minicrawl._selecting.plan import Question
 
@@ -20,13 +18,14 @@ class Reading:
         self._plan = lesson.plan
         self._url = url
         self._source: str | bytes | None = source
-        self._scan: Item | None = None
+        self.scan: Any = None  # a Scan, once a place in it has been given
         self._unanswered: set[Question] = set()
         self._has_needed_tree = False
 
-    def scan_for(self, question: Question) -> Item | None:
-        """The scan, if it has the answer."""
-        if question not in self._plan.questions:
+    def place_of(self, question: Question) -> tuple[int, ...] | None:
+        """Where ``scan`` has the answer, if it does."""
+        place = self._plan.places.get(question)
+        if place is None:
             if question not in self._unanswered:
                 self._unanswered.add(question)
                 can_learn = self._lesson.learn(question)
@@ -35,14 +34,14 @@ class Reading:
         self._lesson.asked_lately.add(question)
         if self._source is not None:
             self._make_scan(self._source)
-        return self._scan
+        return None if self.scan is None else place
 
     def _make_scan(self, source: str | bytes) -> None:
         self._source = None
         if self._has_needed_tree:
             return
-        self._scan = self._plan.scan(in_utf8(source))
-        if self._scan is None:
+        self.scan = self._plan.scan(in_utf8(source))
+        if self.scan is None:
             self.needs_tree("markup")
             return
         self._lesson.count("scan/pages")
@@ -57,6 +56,6 @@ class Reading:
             self._lesson.count(f"scan/tree/{reason}")
 
     def differed(self, query: str) -> None:
-        self._scan = None
+        self.scan = None
         self.needs_tree("differed")
         self._lesson.differed(query, self._url)
