@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
-from itertools import chain
 from typing import Any
 from weakref import ref
 
@@ -246,12 +245,10 @@ class _Values(LazyList, SelectorList):
         return _strings_of(self).copy()
 
     def re(self, regex: Any, replace_entities: bool = True) -> list[str]:
-        matches = (extract_regex(regex, value, replace_entities) for value in _strings_of(self))
-        return list(chain.from_iterable(matches))
+        return list(_matches(regex, _strings_of(self), replace_entities))
 
     def re_first(self, regex: Any, default: Any = None, replace_entities: bool = True) -> Any:
-        matches = (extract_regex(regex, value, replace_entities) for value in _strings_of(self))
-        return next(chain.from_iterable(matches), default)
+        return next(_matches(regex, _strings_of(self), replace_entities), default)
 
     extract = getall
     extract_first = get
@@ -272,6 +269,18 @@ def _strings_of(values: _Values) -> list[str]:
         values._strings = page.select(ROOT, values._query)
         values._page = _NO_PAGE
     return values._strings
+
+
+def _matches(regex: Any, strings: list[str], replace_entities: bool) -> Iterator[str]:
+    if not strings:
+        return
+    pattern = re.compile(regex) if isinstance(regex, str) else regex
+    is_plain = pattern.groups <= 1 and not pattern.groupindex
+    for string in strings:
+        if is_plain and "&" not in string:  # parsel would flatten nothing, and replace no entity.
+            yield from pattern.findall(string)
+        else:
+            yield from extract_regex(pattern, string, replace_entities)
 
 
 def _found(node: Any, query: Query, page: Page, namespaces: dict[str, str]) -> Selector:

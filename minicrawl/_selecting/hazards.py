@@ -30,6 +30,7 @@ looks_ahead = re.compile(_LOOKS_AHEAD).search
 looks_ahead_and_down = re.compile(rf"(?:{_LOOKS_AHEAD}).*(?://|[\w)\]*] +[\w.#\[:*])").search
 
 _has_long_name = re.compile(rb"</[^\s/>]{100}").search  # libxml2 cuts names there.
+_has_long_end_tag = re.compile(rb"</[^>]{100}").search  # The quicker test.
 _has_empty_comment = re.compile(
     rb"!---?>"
 ).search  # In a script, only libxml2 ends an escape at it.
@@ -55,7 +56,7 @@ def has_odd_bytes(source: bytes) -> bool:
         or b"\f" in source  # It parts two classes only for frostwork.
         or _has_empty_comment(source)
         or _has_odd_reference(source)
-        or _has_long_name(source)
+        or (_has_long_end_tag(source) and _has_long_name(source))
     )
 
 

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import cache
 
 import frostwork
 
 from minicrawl._selecting import hazards
 from minicrawl._selecting.hazards import NEWER_VOID_TAGS, RENAMED
 from minicrawl._selecting.queries import Kind, Query
+from minicrawl._selecting.scanners import Group, Scan, Scanner, scanner_for
 
 # A query, after the one that has found the elements it is asked of, or None for the whole page.
 Question = tuple[Query | None, Query]
-Row = list[list[str]]  # The values of each column.
-_Group = tuple[str, list[tuple[str, str]]]  # What finds the rows, and their named columns.
 
 DEEPEST = 64  # The tree of a much deeper page is flattened.
 FEW_TAGS = 2000  # Too few for that.
+SMALL_PAGE = 2**15  # It does not pay to count the tags of a larger one.
 MOST_REPEATED_BYTES = 2**28  # if every tag of a page were to hold all of it
 
 # Rows that are only counted. A sound page has one root and one body. Only the tree joins a second
@@ -25,12 +25,7 @@ MOST_REPEATED_BYTES = 2**28  # if every tag of a page were to hold all of it
 _ROOTS_AND_VOID_TAGS = f":is(html, {', '.join(NEWER_VOID_TAGS)})"
 _BODIES = "body"
 _RENAMED = f":is({', '.join(tag + RENAMED for tag in NEWER_VOID_TAGS)})"
-_TOO_DEEP = ">".join("*" * DEEPEST)
-
-
-class Scan(NamedTuple):
-    page: Row
-    groups: list[list[Row]]
+_TOO_DEEP = ">".join("*" * DEEPEST) + ":first-child"  # Fewer to try, and the deepest has one.
 
 
 class Plan:
@@ -38,7 +33,7 @@ class Plan:
         #: The number of a group of rows, or the numbers of columns in the page or in a row.
         self.places: dict[Question, tuple[int, ...]] = {}
         self._columns: list[str] = []
-        self._groups: list[_Group] = []
+        self._groups: list[Group] = []
         for question in questions:
             self._add(question)
         texts = [query.text for _, query in self.places]
@@ -48,6 +43,7 @@ class Plan:
             scope or query.kind is Kind.STRING for scope, query in self.places
         )
         self._expects_void_tags = False
+        self._scanners: dict[tuple[str, ...], Scanner] = {}  # by the rows that they count
 
     def _add(self, question: Question) -> tuple[int, ...]:
         if question in self.places:
@@ -79,11 +75,11 @@ class Plan:
         if hazards.has_odd_bytes(source):
             return None
         counts = {_ROOTS_AND_VOID_TAGS: 1, _BODIES: 1}
-        if _may_be_deep(source):
-            if not self._repeats_content:
-                counts[_TOO_DEEP] = 0
-            elif _extract(source, [], _counted(_TOO_DEEP)).groups[0]:
+        if self._repeats_content:
+            if _may_be_deep(source) and _depth_scanner()(source).groups[0]:
                 return None
+        elif len(source) > SMALL_PAGE or _may_be_deep(source):
+            counts[_TOO_DEEP] = 0
         scan = None if self._expects_void_tags else self._scan_with(counts, source)
         if scan is not None:
             return scan
@@ -96,12 +92,15 @@ class Plan:
         return self._scan_with(counts | {_RENAMED: renamed}, source)
 
     def _scan_with(self, counts: dict[str, int], source: bytes) -> Scan | None:
-        scan = _extract(source, self._columns, self._groups + _counted(*counts))
+        counted = tuple(counts)
+        if counted not in self._scanners:
+            self._scanners[counted] = scanner_for(self._columns, self._groups + _counted(*counted))
+        scan = self._scanners[counted](source)
         found = map(len, scan.groups[len(self._groups) :])
         return scan if list(found) == list(counts.values()) else None
 
 
-def _counted(*selectors: str) -> list[_Group]:
+def _counted(*selectors: str) -> list[Group]:
     return [(selector, []) for selector in selectors]
 
 
@@ -110,6 +109,6 @@ def _may_be_deep(source: bytes) -> bool:
     return tags > FEW_TAGS or tags * len(source) > MOST_REPEATED_BYTES
 
 
-def _extract(source: bytes, columns: list[str], groups: list[_Group]) -> Scan:
-    """frostwork.Page would compile only once, but it spends more on making a dict of each row."""
-    return Scan(*frostwork.extract_grouped(source, columns, groups, "utf-8", strict=False))
+@cache
+def _depth_scanner() -> Scanner:
+    return scanner_for([], _counted(_TOO_DEEP))

@@ -64,6 +64,16 @@ def test_found_values_are_a_list_of_selectors_in_every_way(use):
     assert described(use(found)) == described(use(parsel.Selector(text=PAGE).css("p::text")))
 
 
+@pytest.mark.parametrize("regex", [r"\w+", r"(\d)?;", r"(.)(\d)", r"(?P<extract>\d)", r"&.*"])
+def test_a_pattern_finds_what_parsel_finds(regex):
+    page = "<p>a1 b2;<p>&amp;copy; 3;<p>;"
+    found = HtmlResponse(URL, body=page, encoding="utf-8").css("p::text")
+    expected = parsel.Selector(text=page).css("p::text")
+    assert found.re(regex) == expected.re(regex)
+    assert found.re(regex, replace_entities=False) == expected.re(regex, replace_entities=False)
+    assert found.re_first(regex) == expected.re_first(regex)
+
+
 def test_two_lists_of_values_are_joined():
     page = response()
     assert [each.get() for each in page.css("div::text") + page.css("p.x::text")] == [

@@ -181,12 +181,12 @@ def test_a_plan_has_a_limit_and_forgets_what_is_no_longer_asked():
 
 
 def test_a_difference_gets_the_answer_of_the_tree_and_ends_the_scanning(monkeypatch, caplog):
-    extract = frostwork.extract_grouped
+    extract = frostwork.Page.extract
 
-    def shout(html, *arguments, **options):
-        return extract(html.upper(), *arguments, **options)
+    def shout(page, html, *arguments, **options):
+        return extract(page, html.upper(), *arguments, **options)
 
-    monkeypatch.setattr(frostwork, "extract_grouped", shout)
+    monkeypatch.setattr(frostwork.Page, "extract", shout)
     scanner = Scanner()
     with caplog.at_level(logging.WARNING):
         titles = {scanner.response(PAGE.encode()).css("title::text").get() for _ in range(10)}
