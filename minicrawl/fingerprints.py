@@ -78,7 +78,11 @@ class RequestFingerprinter:
 
     def fingerprint(self, request: Request) -> bytes:
         url = request._url
-        may_have_route = "#" in url and ("#/" in url or "#!" in url)
+        if "#" not in url and not request._body and len(url) <= LONGEST_CACHED:
+            meta = request._meta
+            if not (meta and "verbatim_url" in meta):  # as most links are
+                return _without_body(request.method, url)
+        may_have_route = "#/" in url or "#!" in url
         if may_have_route and route_of(url) and wish_of(request, self._default_wish):
             return fingerprint(request, keep_fragments=True)
         return fingerprint(request)

@@ -307,8 +307,9 @@ def link_in(selector: Any) -> Any:
     return tag_of(node) if etree.iselement(node) else node
 
 
-def links_in(selectors: Any) -> list[Any]:
-    return selectors.getall() if type(selectors) is _Values else list(map(link_in, selectors))
+def strings_in(selectors: Any) -> list[str] | None:
+    """If they are known to hold nothing else."""
+    return selectors.getall() if type(selectors) is _Values else None
 
 
 def _in_utf8(text: str | None, arguments: dict[str, Any]) -> bytes:

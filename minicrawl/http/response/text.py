@@ -236,11 +236,14 @@ def _for_addresses(css: str) -> str:
 
 
 def _addresses_in(selectors: Any) -> list[str]:
-    from minicrawl.selector import links_in
+    from minicrawl.selector import link_in, strings_in
 
+    strings = strings_in(selectors)
+    if strings is not None:
+        return strings
     found = (
         link if isinstance(link, str) else link[1].get("href")
-        for link in links_in(selectors)
+        for link in map(link_in, selectors)
         if isinstance(link, str) or (isinstance(link, tuple) and link[0] in _LINK_TAGS)
     )
     return [address for address in found if address is not None]
