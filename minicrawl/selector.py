@@ -200,7 +200,7 @@ class Selector(parsel.Selector):
 
     @property
     def attrib(self) -> dict[str, str]:
-        if type(self._node) is Spot:
+        if self._is_ordinary(""):
             return self._page.tag(self._node).attributes
         return super().attrib
 

@@ -21,7 +21,8 @@ class Tag(NamedTuple):
 
 
 def tag_of(element: Any) -> Tag:
-    return Tag(element.tag, dict(element.attrib))
+    # Unlike `attrib`, this takes a name with a control character in it.
+    return Tag(element.tag, dict(element.items()))
 
 
 def first_tag_in(html: str) -> Tag | None:

@@ -74,6 +74,13 @@ def test_a_pattern_finds_what_parsel_finds(regex):
     assert found.re_first(regex) == expected.re_first(regex)
 
 
+def test_an_attribute_with_a_name_that_lxml_refuses_costs_no_link():
+    page = HtmlResponse(URL, body='<a class=next b\x01=1 href="/2">', encoding="utf-8")
+    assert page.css("a").attrib["href"] == "/2"
+    assert page.follow(page.css("a")[0]).url == f"{URL}2"
+    assert [request.url for request in page.follow_all(css=".next")] == [f"{URL}2"]
+
+
 def test_two_lists_of_values_are_joined():
     page = response()
     assert [each.get() for each in page.css("div::text") + page.css("p.x::text")] == [

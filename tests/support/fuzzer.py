@@ -49,8 +49,13 @@ def read(selector, method, query, gives_elements):
     except Exception as error:
         return type(error)
     if gives_elements:
-        return [list(each.attrib.items()) for each in found]
+        return [attributes_of(each) for each in found]
     return found.get(), found.getall(), [each.get() for each in found[:1]]
+
+
+def attributes_of(selector):
+    # parsel's `attrib` fails on a name with a control character.
+    return selector.root.items() if type(selector) is Oracle else list(selector.attrib.items())
 
 
 def values_step(chance):
