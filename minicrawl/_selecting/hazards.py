@@ -54,6 +54,7 @@ def has_odd_bytes(source: bytes) -> bool:
     return bool(
         b"\0" in source
         or b"\f" in source  # It parts two classes only for frostwork.
+        or source.rfind(b"<") > source.rfind(b">")  # Half of a script's end tag is text to lxml.
         or _has_empty_comment(source)
         or _has_odd_reference(source)
         or (_has_long_end_tag(source) and _has_long_name(source))

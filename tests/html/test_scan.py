@@ -127,6 +127,13 @@ def test_markup_that_the_two_read_differently(markup, is_scanned):
     assert scanner.stats == {"scan/pages" if is_scanned else "scan/tree/markup": 1}
 
 
+def test_a_page_that_breaks_off_in_the_end_tag_of_a_script():
+    def callback(response):
+        return response.css("script::text").getall()
+
+    assert callback(taught(callback).response(b"<p><script>a</script")) == ["a</script"]
+
+
 @pytest.mark.parametrize("is_scanned", [True, False])
 def test_what_was_found_before_the_tree_changed_stays_as_it_was(is_scanned):
     def callback(response, drops=False):

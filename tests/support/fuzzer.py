@@ -138,7 +138,7 @@ def _is_scanned(step):
 def made_up_page(chance):
     encoding = chance.choice(ENCODINGS)
     body = "".join(page_parts(chance)).encode(encoding, "xmlcharrefreplace")
-    if chance.random() < 0.03:
+    if chance.random() < 0.1:
         cut = chance.randrange(len(body) + 1)
         body = body[:cut] + chance.choice([b"", b"\xff" + body[cut:], body[cut + 1 :]])
     return body, encoding.removesuffix("-sig")
