@@ -127,11 +127,14 @@ def test_markup_that_the_two_read_differently(markup, is_scanned):
     assert scanner.stats == {"scan/pages" if is_scanned else "scan/tree/markup": 1}
 
 
-def test_a_page_that_breaks_off_in_the_end_tag_of_a_script():
+@pytest.mark.parametrize(
+    ("page", "text"), [(b"<p><script>a</script", "a</script"), (b"<frameset><1</frameset>m", "<1m")]
+)
+def test_a_page_that_breaks_off_or_has_text_for_frames(page, text):
     def callback(response):
-        return response.css("script::text").getall()
+        return response.css("::text").getall()
 
-    assert callback(taught(callback).response(b"<p><script>a</script")) == ["a</script"]
+    assert callback(taught(callback).response(page)) == [text]
 
 
 @pytest.mark.parametrize("is_scanned", [True, False])
