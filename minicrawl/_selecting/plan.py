@@ -21,7 +21,7 @@ SMALL_PAGE = 2**15  # It does not pay to count the tags of a larger one.
 MOST_REPEATED_BYTES = 2**28  # if every tag of a page were to hold all of it
 
 # Rows that are only counted. A sound page has one root and one body. Only the tree joins a second
-# root to the first, and the two differ on the frame of a page that has nothing in it, or a frameset.
+# root to the first, and the two differ on an empty page's frame and on the text in a frameset.
 _ROOTS_AND_VOID_TAGS = f":is(html, frameset, {', '.join(NEWER_VOID_TAGS)})"
 _BODIES = "body"
 _RENAMED = f":is({', '.join(tag + RENAMED for tag in NEWER_VOID_TAGS)})"
