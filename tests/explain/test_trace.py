@@ -135,7 +135,7 @@ def test_the_steps_and_what_each_changed(project, site):
     assert [(hook, rank) for hook, rank in ((s["hook"], s["priority"]) for s in steps)] == [
         *(("process_request", rank) for rank in (50, 350, 400, 500, 543, 560, 590, 700, 750, 850)),
         ("download", None),
-        *(("process_response", rank) for rank in (995, 850, 700, 600, 590, 580, 560, 550)),
+        *(("process_response", rank) for rank in (995, 850, 700, 600, 590, 580, 560, 550, 10)),
         ("process_spider_input", 50),
         ("callback", None),
         *(("process_spider_output", rank) for rank in (900, 800, 700, 543)),
