@@ -43,8 +43,8 @@ def feed_process_params_from_cli(
 ) -> dict[Any, dict[str, Any]]:
     """The ``FEEDS`` setting, with the files of ``-o`` and ``-O`` added."""
     formats = [name for name, cls in settings.getwithbase("FEED_EXPORTERS").items() if cls]
-    appended = dict(_split_feed(word, formats) for word in output or ())
-    replaced = dict(_split_feed(word, formats) for word in overwrite_output or ())
+    appended = dict(_split_feed(word, formats, settings) for word in output or ())
+    replaced = dict(_split_feed(word, formats, settings) for word in overwrite_output or ())
     if both := appended.keys() & replaced.keys():
         raise UsageError(f"{both.pop()} is given to both -o and -O. Choose one.", print_help=False)
     feeds = {str(uri): options for uri, options in settings.getdict("FEEDS").items()}
@@ -57,7 +57,11 @@ def feed_process_params_from_cli(
     return feeds
 
 
-def _split_feed(word: str, formats: list[str]) -> tuple[str, str]:
+def _split_feed(word: str, formats: list[str], settings: BaseSettings) -> tuple[str, str]:
+    from minicrawl.extensions.feedexport.options import takes_rows
+
+    if takes_rows(settings, word):
+        return word, "table"
     uri, _, format_name = word.rpartition(":")
     # Any other colon belongs to the name, as in s3://bucket/a.csv, C:\a.csv or 12:30.csv.
     if not (uri and format_name.replace("-", "_").isidentifier()):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import errno
 import logging
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,6 +20,7 @@ from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.earlier import ADVICE, EarlierRuns, keep_earlier_file
 from minicrawl.extensions.feedexport.feed import START_ANEW, Feed
 from minicrawl.extensions.feedexport.options import FeedConfig, configured_feeds, timestamp
+from minicrawl.extensions.feedexport.rows import RowSlot
 from minicrawl.extensions.feedexport.slot import BadItem, FeedSlot
 from minicrawl.extensions.feedexport.staged import StagedSlot
 from minicrawl.extensions.feedexport.storages import FileFeedStorage
@@ -57,6 +60,11 @@ def _check_same_feeds(state: dict[str, Any] | None, names: list[str]) -> None:
         )
 
 
+def _call_each(functions: list[Callable[[], None]]) -> None:
+    for function in functions:
+        function()
+
+
 class FeedExporter:
     run_once = True
 
@@ -69,6 +77,7 @@ class FeedExporter:
             raise NotConfigured
         self._feeds = [Feed(FeedConfig(crawler, uri, given)) for uri, given in feeds.items()]
         self.feeds = {feed.config.template: feed.config.options for feed in self._feeds}
+        self._row_slots: list[RowSlot] = []
         self._has_job = False
         self._is_open = False
         self._error: FeedError | None = None
@@ -104,7 +113,7 @@ class FeedExporter:
         """Where the items are, and how many. With a job, earlier runs count too."""
         return [each for feed in self._feeds for each in feed.destinations()]
 
-    def open_spider(self, spider: Spider | None = None) -> None:
+    def open_spider(self, spider: Spider | None = None) -> Deferred[None] | None:
         for feed in self._feeds:
             feed.check()
         self._refuse_shared_files()
@@ -113,6 +122,14 @@ class FeedExporter:
             if self._earlier_runs is not None:
                 self._earlier_runs.announce(feed.config.name)
         self._is_open = True
+        self._row_slots = [slot for slot in self.slots if isinstance(slot, RowSlot)]
+        return self._connect() if self._row_slots else None
+
+    @returns_deferred
+    async def _connect(self) -> None:
+        for feed in self._feeds:
+            if isinstance(feed.current, RowSlot):
+                await feed.current.connect(partial(self._refuse, feed), partial(self._break, feed))
 
     def _refuse_shared_files(self) -> None:
         writers: dict[Path, Feed] = {}
@@ -127,8 +144,14 @@ class FeedExporter:
 
     # Writing
 
-    def item_scraped(self, item: Any, spider: Spider | None = None, response: Any = None) -> None:
+    def item_scraped(
+        self, item: Any, spider: Spider | None = None, response: Any = None
+    ) -> Deferred[None] | None:
         self.write(item, getattr(response, "url", None))
+        for slot in self._row_slots:
+            if room := slot.wait_for_room():
+                return room
+        return None
 
     def write(self, item: Any, url: str | None = None) -> None:
         """Write an item to every feed that takes it. Failures are recorded, never raised."""
@@ -150,6 +173,8 @@ class FeedExporter:
                 continue
             try:
                 slot = feed.current or feed.start_batch()
+                if self._row_slots and isinstance(slot, RowSlot):
+                    slot.url = url
                 if slot.export(item):
                     slot.flush()
                 if feed.config.batch_size and slot.is_full:
@@ -160,6 +185,10 @@ class FeedExporter:
                 self._break(feed, error)
         if self._timer is None:
             self._timer = self.crawler.clock.callLater(FLUSH_SECONDS, self.flush)
+
+    def _refuse(self, feed: Feed, item: Any, error: BaseException, url: str | None) -> None:
+        """A table says so after the item was written, and perhaps as late as in ``finish``."""
+        self._reject(feed, error, url)
 
     def _reject(self, feed: Feed, error: BaseException, url: str | None) -> None:
         self.crawler.stats.inc_value("feedexport/unwritten_count")
@@ -214,7 +243,10 @@ class FeedExporter:
         if self._error is not None:
             raise self._error
         if not self._has_job:
-            return None
+            waits = [wait for slot in self._row_slots if (wait := slot.delivery())]
+            return Unsynced(None, partial(_call_each, waits)) if waits else None
+        for row_slot in self._row_slots:
+            row_slot.checkpoint_taken()
         state = {feed.config.name: feed.record() for feed in self._feeds}
         lengths = {}
         for feed in self._feeds:
@@ -234,6 +266,8 @@ class FeedExporter:
 
     def checkpoint_committed(self) -> None:
         self._committed = self._checkpointed
+        for slot in self._row_slots:
+            slot.checkpoint_committed()
 
     # Finishing
 
@@ -262,11 +296,13 @@ class FeedExporter:
         if self._has_job and isinstance(slot, WorkingSlot) and not is_recorded:
             return False  # The job will write some of these items again.
         failures = self.crawler.failures
-        if failures.withholds_feeds and slot.replaces and self._has_job:
+        is_table = isinstance(slot, RowSlot)
+        withholds = failures.withholds_feeds or (isinstance(slot, RowSlot) and slot.is_cut_short)
+        if withholds and slot.replaces and self._has_job:
             logger.info("%s is written when the job has finished", slot.location)
             return False
         target = slot.target if isinstance(slot, StagedSlot) else None
-        is_remote = isinstance(slot, StagedSlot) and target is None and slot.replaces
+        is_remote = (is_table or isinstance(slot, StagedSlot)) and target is None and slot.replaces
         has_old = is_remote or (target is not None and files.has_content(target))
         if not slot.itemcount and failures.are_fatal and has_old:
             logger.warning(
@@ -282,8 +318,10 @@ class FeedExporter:
             self._turn_part_aside(feed, slot)
             return True
         is_guarded = feed.is_checked or failures.counts["check"] or slot.has_old_file or is_remote
-        if (failures.spoil_the_items or failures.withholds_feeds) and slot.replaces and is_guarded:
+        if (failures.spoil_the_items or withholds) and slot.replaces and is_guarded:
             why = "is bad" if failures.spoil_the_items else "is not the end of its job"
+            if not (failures.spoil_the_items or failures.withholds_feeds):
+                why = "was cut short"
             logger.warning("The run %s, so %s is left as it was", why, slot.location)
             feed.location = slot.reject()
             return True
@@ -323,7 +361,8 @@ class FeedExporter:
             self.crawler.failures.record("export", FeedError(message))
             self._count("failed", slot)
         else:
-            logger.info("Stored %s in: %s", what, uri)
+            stored = slot.itemcount - slot.refused_count
+            logger.info("Stored %s feed (%d items) in: %s", slot.format, stored, uri)
             self._count("success", slot)
             feed.mark_stored(slot)
         await self.crawler.signals.send_catch_log_deferred(signals.feed_slot_closed, slot=slot)

@@ -85,7 +85,7 @@ class Feed:
 
     def mark_stored(self, slot: FeedSlot) -> None:
         del self.slots[slot]
-        self.stored_items += slot.itemcount
+        self.stored_items += slot.itemcount - slot.refused_count
 
     def record(self) -> dict[str, Any]:
         return {
@@ -133,6 +133,9 @@ class Feed:
         if self._job_folder is not None:
             name = hashlib.sha256(config.name.encode(errors="replace")).hexdigest()[:12]
             job_file = self._job_folder / f"{name}-{batch_id}"
+        if config.takes_rows:
+            row_slot: FeedSlot = storage.slot_class(config, *common, job_file=job_file, state=state)
+            return row_slot
         target = Path(storage.path).resolve() if is_file else None
         if target is not None and (state["in_place"] if state else self._fits_in_place(target)):
             return InPlaceSlot(config, *common, job_file=job_file, state=state)

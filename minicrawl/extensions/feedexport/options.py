@@ -18,6 +18,7 @@ from minicrawl._log import hide_passwords
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.exporters import CsvItemExporter
 from minicrawl.exporters.json import JsonLinesItemExporter
+from minicrawl.extensions.feedexport.storages import RowStorage
 from minicrawl.extensions.postprocessing import CompressionPlugin
 
 if TYPE_CHECKING:
@@ -44,6 +45,10 @@ _TYPES: dict[str, Any] = {
     "store_empty": int,
     "uri_params": object,
 }
+_OF_FILES = (
+    *("batch_item_count", "bom", "encoding", "escape_formulas", "indent", "item_export_kwargs"),
+    "postprocessing",
+)
 
 
 class ItemFilter:
@@ -65,6 +70,14 @@ def configured_feeds(settings: BaseSettings) -> dict[str, Any]:
     return feeds
 
 
+def takes_rows(settings: BaseSettings, uri: str) -> bool:
+    """Whether the address is a table's. A project may have its own storage for the scheme."""
+    match = _SCHEME.match(uri)
+    path = match and settings.getwithbase("FEED_STORAGES").get(match[1].lower())
+    cls = path and load_component(path, "FEED_STORAGES")
+    return isinstance(cls, type) and issubclass(cls, RowStorage)
+
+
 def timestamp(precision: str) -> str:
     return datetime.now(UTC).isoformat(timespec=precision).replace(":", "-")
 
@@ -76,6 +89,9 @@ class FeedConfig:
         self.crawler = crawler
         self.template = template
         self.name = hide_passwords(template)
+        self.takes_rows = takes_rows(crawler.settings, template)
+        if self.takes_rows and isinstance(given, Mapping):
+            given = self._for_rows(given)
         self.options = options = self._complete(given)
         self.encoding = options["item_export_kwargs"].get("encoding", options["encoding"])
         self.exporter_class = self._exporter_class()
@@ -166,10 +182,20 @@ class FeedConfig:
     def is_a(self, *classes: type) -> bool:
         return isinstance(self.exporter_class, type) and issubclass(self.exporter_class, classes)
 
+    def _for_rows(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        if given.get("format") not in (None, "table"):
+            raise self.error("is a table, which has no format. Leave that option out")
+        for key in _OF_FILES:
+            if given.get(key):
+                raise self.error(f"is a table, and {key} is for files. Leave that option out")
+        return {**given, "format": "table", "batch_item_count": 0, "encoding": "utf-8"}
+
     def _complete(self, given: Any) -> dict[str, Any]:
         if isinstance(given, Mapping) and given.get("format") is None:
             given = {**given, "format": PurePath(self.template).suffix[1:].lower()}
         if not isinstance(given, Mapping) or not given["format"]:
+            if _SCHEME.match(self.template):
+                self._storage_class()  # An unknown scheme is the likelier cause.
             raise self.error('needs options that name its format, such as {"format": "json"}')
         for key, value in given.items():
             if not isinstance(value, _TYPES.get(key, object)):
@@ -195,6 +221,8 @@ class FeedConfig:
         }
 
     def _exporter_class(self) -> Any:
+        if self.takes_rows:
+            return self._storage_class().exporter_class
         known, wanted = self._enabled("FEED_EXPORTERS"), self.options["format"]
         if wanted not in known:
             raise self.error(

@@ -49,6 +49,7 @@ class FeedSlot:
         self.filter = config.filter
         self.spider = config.crawler.spider
         self.itemcount = 0
+        self.refused_count = 0  # Items of those that the storage would not take.
         self.exporter: Any = None
         self.location = hide_passwords(uri)  # Where the items are, which a failure changes.
         self._flushed_items = 0

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import tempfile
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, Protocol
+from typing import IO, TYPE_CHECKING, Any, ClassVar, Protocol
 
 from twisted.internet.defer import Deferred
 from twisted.internet.threads import deferToThread
@@ -32,6 +32,13 @@ class FeedStorageProtocol(Protocol):
     def open(self, spider: Spider) -> IO[bytes]: ...
 
     def store(self, file: IO[bytes]) -> Any: ...
+
+
+class RowStorage:
+    """The base of storages that take rows, such as tables. Their feeds have no format to choose."""
+
+    exporter_class: ClassVar[type]
+    slot_class: ClassVar[Any]  # a RowSlot
 
 
 @implementer(IFeedStorage)
