@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -54,6 +55,7 @@ class Failures:
         self.warnings: list[str] = []
         self.withholds_feeds = False  # A nightly or checked job has not finished.
         self.tolerated = 0  # errors in the user's code
+        self.watchers: list[Callable[[Kind, str | None], None]] = []  # told by ``record``
 
     @property
     def are_fatal(self) -> bool:
@@ -83,6 +85,8 @@ class Failures:
         name = type(exception).__name__
         cause = self.count(kind, f"{name} in {where}" if where else name, url)
         self._crawler.stats.inc_value(f"failures/{kind}")
+        for watcher in self.watchers:
+            watcher(kind, url)
         if cause.count > MAX_LOGGED_PER_CAUSE:
             # Monitors set their limits on this count, which must not stop at ten.
             self._crawler.stats.inc_value("log_count/ERROR")

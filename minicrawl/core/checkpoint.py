@@ -41,6 +41,16 @@ class Checkpointed(Protocol):
         """The job has stored the last state, and will never go back to one before it."""
 
 
+class Concluding(Protocol):
+    """A part whose output needs the whole crawl. It adds itself to ``checkpoints.concluding``."""
+
+    def conclude(self, reason: str) -> Deferred[None]:
+        """No item will follow. A job stores all that this writes in its last commit, or none."""
+
+    def settle(self) -> Deferred[None]:
+        """The feeds are stored, and a job does not count as finished yet."""
+
+
 class Unsynced(NamedTuple):
     """``sync`` blocks. The store calls it in its own thread, since each thread slows the crawl."""
 
@@ -73,6 +83,7 @@ class Checkpoints:
         self._crawler = crawler
         self.built_in: dict[str, Checkpointed] = {}  # by the name that the state is stored under
         self.users: dict[str, UserHooks] = {}
+        self.concluding: list[Concluding] = []
         self.has_work_left = False  # A component sets it, to keep a job from counting as finished.
         self._actions: list[Callable[[], None]] = []
         self._timer: LoopingCall | None = None  # Making one would install a reactor.
@@ -97,6 +108,16 @@ class Checkpoints:
     @property
     def stateful(self) -> list[str]:
         return [name for name, hooks in self.users.items() if hooks.restore]
+
+    @returns_deferred
+    async def conclude(self, reason: str) -> None:
+        for component in self.concluding:
+            await component.conclude(reason)
+
+    @returns_deferred
+    async def settle(self) -> None:
+        for component in self.concluding:
+            await component.settle()
 
     # For a store that commits in its own time
 

@@ -17,6 +17,7 @@ from minicrawl._async.coroutines import Taker, consume, is_pending, to_deferred
 from minicrawl._components.hooks import bind_spider
 from minicrawl._components.loading import build_from_crawler, load_component
 from minicrawl.core.additions import TakesAdditions
+from minicrawl.core.events import lease_scraped
 from minicrawl.core.figures import OK, RAISED, landing_of, outcome_of
 from minicrawl.core.items import ItemFlow, Pipelines
 from minicrawl.core.lease import Lease
@@ -96,6 +97,8 @@ class Scraper(TakesAdditions):
         self.active_size -= size
         if self.crawler.listener is not None:
             self.crawler.listener.scraped(lease)
+        if self.crawler.signals.has_receivers(lease_scraped):
+            self.crawler.signals.send_catch_log(lease_scraped, lease=lease)
         return outcome
 
     def _call_spider(self, lease: Lease, result: Response | Failure) -> Any:

@@ -57,6 +57,7 @@ class Checks:
         self._rules = Rules(settings)
         self._last_good = None if self._rules.max_shrink is None else LastGoodRun(crawler)
         self._is_judged = False
+        self._was_asked = False
         is_told = settings["SUMMARY_FILE"] or settings["NOTIFY_URL"]
         self._figures.counts_fill = bool(is_told) or has_rules(settings)
         self._figures.detours = lambda: Detours.of(crawler).urls
@@ -66,16 +67,18 @@ class Checks:
         connect = crawler.signals.connect
         connect(self._figures.count_dropped_redirect, replacement_dropped)
         connect(lambda: refuse_misspelt(settings), signals.spider_opened)
-        connect(self._judge, signals.spider_closed)
+        connect(self.judge, signals.spider_closed)
         connect(self._remember, signals.engine_stopped)
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> Self:
         return cls(crawler)
 
-    def _judge(self, reason: str) -> None:
-        if reason == "startup_failed":
+    def judge(self, reason: str) -> None:
+        """It judges once, so a component that needs the verdict sooner may ask for it."""
+        if reason == "startup_failed" or self._was_asked:
             return
+        self._was_asked = True
         settings = self._crawler.settings
         is_job = settings["JOBDIR"] or settings["JOB_STORE_URL"]
         is_whole = reason == "finished" and not self._crawler.checkpoints.has_work_left

@@ -77,6 +77,8 @@ class FeedExporter:
             raise NotConfigured
         self._feeds = [Feed(FeedConfig(crawler, uri, given)) for uri, given in feeds.items()]
         self.feeds = {feed.config.template: feed.config.options for feed in self._feeds}
+        # Takes each item in place of the feeds, and gives them what it chooses by ``write_to``.
+        self.diversion: Callable[[Any, str | None], None] | None = None
         self._row_slots: list[RowSlot] = []
         self._has_job = False
         self._is_open = False
@@ -100,6 +102,10 @@ class FeedExporter:
     @property
     def slots(self) -> list[FeedSlot]:
         return [feed.current for feed in self._feeds if feed.current is not None]
+
+    @property
+    def outputs(self) -> list[Feed]:
+        return self._feeds
 
     def line_format(self) -> dict[str, Any] | None:
         """The arguments of a ``LineEncoder`` whose lines every feed takes, if there is one."""
@@ -156,17 +162,21 @@ class FeedExporter:
     def write(self, item: Any, url: str | None = None) -> None:
         """Write an item to every feed that takes it. Failures are recorded, never raised."""
         if self._has_job:
-            hold_back(self._write, item, url)
+            hold_back(self.diversion or self._write, item, url)
         else:
-            self._write(item, url)
+            (self.diversion or self._write)(item, url)
 
-    def _write(self, item: Any, url: str | None) -> None:
-        for feed in self._feeds:
+    def write_to(self, chosen: list[Feed], item: Any, url: str | None) -> None:
+        """At once, and past their filters."""
+        self._write(item, url, chosen)
+
+    def _write(self, item: Any, url: str | None, chosen: list[Feed] | None = None) -> None:
+        for feed in self._feeds if chosen is None else chosen:
             if feed.is_broken:
                 self.crawler.stats.inc_value("feedexport/unwritten_count")
                 continue
             try:
-                if not feed.accepts(item):
+                if chosen is None and not feed.accepts(item):
                     continue
             except Exception as error:
                 self._reject(feed, error, url)

@@ -45,6 +45,7 @@ _TYPES: dict[str, Any] = {
     "store_empty": int,
     "uri_params": object,
 }
+CHANGE_FIELD = "_change"  # What --since adds to each item.
 _OF_FILES = (
     *("batch_item_count", "bom", "encoding", "escape_formulas", "indent", "item_export_kwargs"),
     "postprocessing",
@@ -78,6 +79,14 @@ def takes_rows(settings: BaseSettings, uri: str) -> bool:
     return isinstance(cls, type) and issubclass(cls, RowStorage)
 
 
+def _with_change_field(fields: Any) -> Any:
+    if CHANGE_FIELD in fields:
+        return fields
+    if isinstance(fields, Mapping):
+        return {**fields, CHANGE_FIELD: CHANGE_FIELD}
+    return [*fields, CHANGE_FIELD]
+
+
 def timestamp(precision: str) -> str:
     return datetime.now(UTC).isoformat(timespec=precision).replace(":", "-")
 
@@ -93,6 +102,8 @@ class FeedConfig:
         if self.takes_rows and isinstance(given, Mapping):
             given = self._for_rows(given)
         self.options = options = self._complete(given)
+        if crawler.settings["SINCE_DIR"] and options["fields"]:
+            options["fields"] = _with_change_field(options["fields"])
         self.encoding = options["item_export_kwargs"].get("encoding", options["encoding"])
         self.exporter_class = self._exporter_class()
         self.storage_class = self._storage_class()
