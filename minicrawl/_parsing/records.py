@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Generator, Iterator, Sequence
 from copy import deepcopy
 from inspect import GEN_CLOSED, getgeneratorstate
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 from minicrawl._decoding import decode
@@ -25,6 +25,7 @@ _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?(?=[\r\n])', re.I)
 _DELIMITERS = ",;\t|"
 _SAMPLED_ROWS = 30
+_PREVIEWED_LINES = 3000  # A row may take many.
 _MAX_WARNINGS = 10
 
 
@@ -103,32 +104,13 @@ def csviter(
     """A dict for each row. The keys are ``headers``, or else the names in the header row."""
     text = text_of(obj, encoding)
     csv.field_size_limit(max(csv.field_size_limit(), min(len(text), 2**31 - 1)))
-    hint = _EXCEL_HINT.match(text)
+    source = obj.url if isinstance(obj, Response) else "the CSV text"
 
     def lines() -> Generator[str]:
-        return (line[0] for line in _LINE.finditer(text, hint.end() if hint else 0))
+        return (line[0] for line in _LINE.finditer(text))
 
-    quotechar = quotechar or '"'
-
-    def read(unread: Iterator[str], delimiter: str) -> Any:
-        is_spaced = _has_spaces_after(delimiter, quotechar, islice(lines(), _SAMPLED_ROWS))
-        return csv.reader(
-            unread, delimiter=delimiter, quotechar=quotechar, skipinitialspace=is_spaced
-        )
-
-    def sample(delimiter: str) -> list[list[str]]:
-        return list(islice(read(lines(), delimiter=delimiter), _SAMPLED_ROWS))
-
-    delimiter = delimiter or (hint[1] if hint else None)
-    layouts = {
-        each: _layout(sample(each), headers, is_likely=place == 0)
-        for place, each in enumerate([delimiter] if delimiter else _DELIMITERS)
-    }
-    delimiter = max(layouts, key=lambda each: layouts[each][0])
-    reader = read(unread := lines(), delimiter=delimiter)
-    source = obj.url if isinstance(obj, Response) else "the CSV text"
-    if title := [row[0] for row in islice(reader, layouts[delimiter][1]) if _filled(row)]:
-        logger.info("Skipped the title above the table in %s: %.200r", source, title)
+    unread = lines()
+    reader = csv_table(unread, lines(), source, delimiter, headers, quotechar or '"')
     rows = filter(_filled, reader)
     names = list(headers or ()) or _unspaced(next(rows, []))
     if repeated := [name for name, count in Counter(names).items() if name and count > 1]:
@@ -167,6 +149,44 @@ def csviter(
             )
     if misfits > _MAX_WARNINGS:
         logger.warning("Skipped %d rows of %s in all.", misfits, source)
+
+
+def csv_table(
+    lines: Iterator[str],
+    preview: Iterator[str],
+    source: str,
+    delimiter: str | None = None,
+    headers: Sequence[str] | None = None,
+    quotechar: str = '"',
+    strict: bool = False,
+) -> Any:
+    """A ``csv.reader`` of the lines with the table's own delimiter, past any title above it.
+
+    ``preview`` gives the same lines again, and only its first few are read.
+    """
+    top = list(islice(preview, _PREVIEWED_LINES))
+    hint = _EXCEL_HINT.match(top[0]) if top else None
+    if hint:
+        top[0] = top[0][hint.end() :]
+        lines = chain(top[:1], islice(lines, 1, None))
+
+    def style(delimiter: str) -> dict[str, Any]:
+        is_spaced = _has_spaces_after(delimiter, quotechar, islice(top, _SAMPLED_ROWS))
+        return {"delimiter": delimiter, "quotechar": quotechar, "skipinitialspace": is_spaced}
+
+    def sample(delimiter: str) -> list[list[str]]:
+        return list(islice(csv.reader(top, **style(delimiter)), _SAMPLED_ROWS))
+
+    delimiter = delimiter or (hint[1] if hint else None)
+    layouts = {
+        each: _layout(sample(each), headers, is_likely=place == 0)
+        for place, each in enumerate([delimiter] if delimiter else _DELIMITERS)
+    }
+    delimiter = max(layouts, key=lambda each: layouts[each][0])
+    reader = csv.reader(lines, strict=strict, **style(delimiter))
+    if title := [row[0] for row in islice(reader, layouts[delimiter][1]) if _filled(row)]:
+        logger.info("Skipped the title above the table in %s: %.200r", source, title)
+    return reader
 
 
 def _has_spaces_after(delimiter: str, quotechar: str, lines: Iterator[str]) -> bool:

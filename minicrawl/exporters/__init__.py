@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from minicrawl.exporters.base import BaseItemExporter
-from minicrawl.exporters.csv import CsvItemExporter
+from minicrawl.exporters.csv import CsvItemExporter, TsvItemExporter
 from minicrawl.exporters.json import JsonItemExporter, JsonLinesItemExporter
 from minicrawl.exporters.python import (
     MarshalItemExporter,
@@ -22,5 +22,6 @@ __all__ = [
     "PickleItemExporter",
     "PprintItemExporter",
     "PythonItemExporter",
+    "TsvItemExporter",
     "XmlItemExporter",
 ]

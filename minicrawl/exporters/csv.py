@@ -7,6 +7,7 @@ import csv
 import logging
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from enum import Enum
 from typing import IO, Any
 
 from minicrawl.exporters.base import BaseItemExporter, TextWriter, field_names
@@ -16,13 +17,22 @@ from minicrawl.exporters.values import (
     adapt,
     as_list,
     as_mapping,
-    bytes_as_text,
+    plain,
 )
 
 logger = logging.getLogger(__name__)
 
 _FORMULA = re.compile(r"[\t\r]|\s*[-+=@]\s*\S")
 _NUMBER = re.compile(r"\s*[-+][.,]?\d[\d.,]*([eE][-+]?\d+)?%?\s*")
+
+
+def _is_formula(text: str) -> bool:
+    return bool(_FORMULA.match(text)) and not _NUMBER.fullmatch(text)
+
+
+def unescaped(cell: str) -> str:
+    """A cell's text without the quote that keeps a spreadsheet from running it."""
+    return cell[1:] if cell.startswith("'") and _is_formula(cell[1:]) else cell
 
 
 class _CellEncoder(ScrapyJSONEncoder):
@@ -74,7 +84,7 @@ class CsvItemExporter(BaseItemExporter):
     def header(self) -> list[str]:
         fields = self.fields_to_export or ()
         names = fields.values() if isinstance(fields, Mapping) else fields
-        return [self._cell(str(name)) for name in names]
+        return [self._cell(str(plain(name))) for name in names]
 
     def serialize_field(self, field: Mapping[str, Any], name: str, value: Any) -> Any:
         return field["serializer"](value) if "serializer" in field else self._join_if_needed(value)
@@ -131,7 +141,7 @@ class CsvItemExporter(BaseItemExporter):
     def _writable(self, names: list[Any]) -> list[Any]:
         """A column that the header cannot hold must fail its one item, not the whole file."""
         for name in names:
-            if not isinstance(name, SCALARS):
+            if not isinstance(name, SCALARS | Enum):
                 raise TypeError(f"a CSV column cannot be named {name!r}; use text")
             str(name).encode(self.encoding or "utf-8", self._errors)
         return names
@@ -139,27 +149,36 @@ class CsvItemExporter(BaseItemExporter):
     def _join_if_needed(self, value: Any) -> Any:
         """Join a list of words, unless splitting it again would give another list."""
         separator = self._join_multivalued
-        if isinstance(value, list | tuple) and all(
+        if not isinstance(value, list | tuple):
+            return value
+        words = [each if isinstance(each, bytes) else plain(each) for each in value]
+        if all(
             isinstance(each, str) and each and not (separator and separator in each)
-            for each in value
+            for each in words
         ):
-            return separator.join(value)
+            return separator.join(words)
         return value
 
     def _cell(self, value: Any) -> Any:
+        if type(value) is not str:
+            value = plain(value)
         if not isinstance(value, str):
             if isinstance(value, SCALARS):
                 return value
-            if isinstance(value, bytes | bytearray):
-                value = bytes_as_text(value)
-            elif (fields := as_mapping(value)) is not None:
+            if (fields := as_mapping(value)) is not None:
                 return _as_json(fields)
-            elif (members := as_list(value)) is not None:
+            if (members := as_list(value)) is not None:
                 return _as_json(members)
-            elif not _FORMULA.match(str(value)) or _NUMBER.fullmatch(str(value)):
+            if not _is_formula(str(value)):
                 return value  # The writer's QUOTE_NONNUMERIC must still see a Decimal.
-            else:
-                value = str(value)
-        if self.escape_formulas and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+            value = str(value)
+        if self.escape_formulas and _is_formula(value):
             return "'" + value
         return value
+
+
+class TsvItemExporter(CsvItemExporter):
+    """Tabs between the cells. One that holds a tab, a quote or a line break is quoted."""
+
+    def __init__(self, file: IO[bytes], *args: Any, delimiter: str = "\t", **kwargs: Any) -> None:
+        super().__init__(file, *args, delimiter=delimiter, **kwargs)

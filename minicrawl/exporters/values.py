@@ -5,10 +5,12 @@ from __future__ import annotations
 import json
 import math
 from base64 import b64encode
-from collections.abc import Collection, Iterator, Mapping, Set
+from collections.abc import Callable, Collection, Iterator, Mapping, Set
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
+from functools import lru_cache
+from numbers import Integral, Rational, Real
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
@@ -18,6 +20,12 @@ from twisted.internet.defer import Deferred
 from minicrawl.http import Request, Response
 
 SCALARS = (str, int, float, type(None))
+_BUILT_IN = frozenset({*SCALARS, bool, list, tuple, dict, date, datetime, Decimal})
+# Addresses, secrets and the like, whose text is their value.
+_TEXT_TYPES = (
+    *("ipaddress.", "zoneinfo.", "yarl.", "pydantic_core.", "pydantic_extra_types."),
+    *("pydantic.networks.", "pydantic.types.", "pydantic.color."),
+)
 _FORMATS = ("%Y-%m-%d", "%H:%M:%S")
 
 
@@ -57,6 +65,44 @@ def bytes_as_text(data: bytes | bytearray, encoding: str = "utf-8") -> str:
         return "base64:" + b64encode(data).decode()
 
 
+def plain(value: Any) -> Any:
+    """What every format writes for a value that only stands for a text, a number or a list.
+
+    Dates, decimals, collections and items stay as they are: each format has its own notation.
+    """
+    if type(value) in _BUILT_IN:
+        return value
+    if isinstance(value, Enum):
+        return plain(value.value)
+    if isinstance(value, bytes | bytearray):
+        return bytes_as_text(value)
+    if isinstance(value, Integral):
+        return int(value)
+    if isinstance(value, Real) and not isinstance(value, Rational):
+        return float(value)
+    convert = _converter(type(value))  # type: ignore[arg-type]
+    return value if convert is None else convert(value)
+
+
+@lru_cache(maxsize=256)
+def _converter(cls: type) -> Callable[[Any], Any] | None:
+    """By the names of its bases, so that no library has to be imported."""
+    if issubclass(cls, SCALARS):
+        return None
+    bases = {f"{base.__module__}.{base.__name__}" for base in cls.__mro__}
+    if "pydantic.root_model.RootModel" in bases:
+        return lambda model: plain(model.root)
+    if "pydantic.main.BaseModel" in bases:
+        return None
+    if "numpy.generic" in bases:
+        return lambda number: plain(number.item())
+    if "numpy.ndarray" in bases:
+        return lambda array: array.tolist()
+    if issubclass(cls, UUID | PurePath | timedelta | Rational | complex):
+        return str
+    return str if any(base.startswith(_TEXT_TYPES) for base in bases) else None
+
+
 class ScrapyJSONEncoder(json.JSONEncoder):
     """Also encodes items, sets, dates, decimals and bytes.
 
@@ -72,12 +118,10 @@ class ScrapyJSONEncoder(json.JSONEncoder):
             return o.isoformat() if is_iso else self._formatted(o)
         if isinstance(o, Decimal):
             return str(o) if o.is_finite() else None
-        if isinstance(o, UUID | PurePath | timedelta | Deferred):
+        if (simpler := plain(o)) is not o:
+            return simpler
+        if isinstance(o, Deferred):
             return str(o)
-        if isinstance(o, bytes | bytearray):
-            return bytes_as_text(o)
-        if isinstance(o, Enum):
-            return o.value
         if isinstance(o, Request):
             return f"<{type(o).__name__} {o.method} {o.url}>"
         if isinstance(o, Response):
@@ -116,5 +160,5 @@ class ScrapyJSONEncoder(json.JSONEncoder):
         return self._tidy(self.default(value))
 
     def _key(self, key: Any) -> str:
-        plain = key if isinstance(key, SCALARS) else self._tidy(key)
-        return plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
+        name = key if isinstance(key, SCALARS) else self._tidy(key)
+        return name if isinstance(name, str) else json.dumps(name, ensure_ascii=False)

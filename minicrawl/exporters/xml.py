@@ -8,7 +8,7 @@ from typing import IO, Any
 from xml.parsers import expat
 
 from minicrawl.exporters.base import BaseItemExporter, TextWriter
-from minicrawl.exporters.values import SCALARS, as_list, as_mapping, bytes_as_text
+from minicrawl.exporters.values import SCALARS, as_list, as_mapping, plain
 
 _UNSAFE = re.compile("[&<>\x00-\x08\x0b-\x1f\ud800-\udfff\ufffe\uffff]")
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "\r": "&#13;"}
@@ -155,10 +155,10 @@ class XmlItemExporter(BaseItemExporter):
 
     def _export_xml_field(self, name: str, serialized_value: Any, depth: int) -> None:
         self._beautify_indent(depth)
-        if (children := _children(serialized_value)) is None:
-            is_bytes = isinstance(serialized_value, bytes | bytearray)
-            text = bytes_as_text(serialized_value) if is_bytes else str(serialized_value)
-            self._write_leaf(name, text)
+        name = plain(name)
+        value = plain(serialized_value)
+        if (children := _children(value)) is None:
+            self._write_leaf(name, str(value))
         else:
             self._write_start_tag(name)
             self._beautify_newline()

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import io
+import sys
 from importlib import import_module
 from typing import IO, Any
 
 from minicrawl._components.loading import load_object
 
-__all__ = ["Bz2Plugin", "GzipPlugin", "LZMAPlugin", "PostProcessingManager"]
+__all__ = ["Bz2Plugin", "GzipPlugin", "LZMAPlugin", "PostProcessingManager", "ZstdPlugin"]
 
 
 class CompressionPlugin:
@@ -17,7 +18,7 @@ class CompressionPlugin:
     def __init__(self, file: IO[bytes], feed_options: dict[str, Any]) -> None:
         self.file = file
         self.feed_options = feed_options
-        prefix = f"{self.module}_"
+        prefix = f"{self.module.rpartition('.')[2]}_"
         options = {
             name.removeprefix(prefix): value
             for name, value in feed_options.items()
@@ -60,6 +61,18 @@ class LZMAPlugin(CompressionPlugin):
     """Feed options: ``lzma_format``, ``lzma_check``, ``lzma_preset``, ``lzma_filters``."""
 
     module = "lzma"
+
+
+class ZstdPlugin(CompressionPlugin):
+    """Feed option: ``zstd_level``."""
+
+    module = "compression.zstd" if sys.version_info >= (3, 14) else "backports.zstd"
+
+    def _compressor(self, module: Any, options: dict[str, Any]) -> Any:
+        parameter = module.CompressionParameter
+        # Without a checksum, a damaged file could be read as other items.
+        chosen = {parameter.checksum_flag: 1, parameter.compression_level: options.pop("level", 3)}
+        return module.open(self.file, "wb", options=chosen, **options)
 
 
 class PostProcessingManager(io.IOBase):

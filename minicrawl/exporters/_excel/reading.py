@@ -1,0 +1,85 @@
+"""The items of a workbook."""
+
+from __future__ import annotations
+
+import json
+import re
+import tempfile
+import warnings
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from itertools import chain, islice
+from typing import IO, Any
+
+from openpyxl import load_workbook
+from openpyxl.styles.numbers import is_datetime
+from openpyxl.utils.escape import unescape
+
+from minicrawl.exporters._excel import CONTINUED, LONG_TEXTS, sheet_name
+
+_ROW_NUMBER = re.compile(r"(\d{1,7})\]")
+_SAMPLED_ROWS = 30
+
+
+class Book:
+    def __init__(self, workbook: Any, spare: IO[bytes]) -> None:
+        self._spare = spare  # for the long texts, which may be most of the file
+        self._long_texts: list[int] = []
+        sheets = {sheet.title: sheet for sheet in workbook.worksheets}
+        self.name: str = next(iter(sheets))
+        self.sheets = [sheets.pop(self.name)]
+        while sheet := sheets.pop(sheet_name(self.name, len(self.sheets) + 1), None):
+            self.sheets.append(sheet)
+        if LONG_TEXTS in sheets:
+            self._set_aside(sheets.pop(LONG_TEXTS))
+        self.other_sheets = [name for name, each in sheets.items() if any(sheet_rows(each))]
+
+    def table(self, sheet: Any) -> tuple[bool, list[str], Iterator[tuple[Any, ...]]]:
+        """Whether the sheet has a title, its header, and the rows of cells below that."""
+        rows = sheet_rows(sheet)
+        top = list(islice(rows, _SAMPLED_ROWS))
+        widths = [sum(cell.value is not None for cell in row) for row in top]
+        first = next((place for place, width in enumerate(widths) if width > 1), 0)
+        # One name above rows that fill other columns too is no header.
+        header = [self.value(cell) for cell in top[first]] if top else []
+        while header and header[-1] is None:
+            header.pop()
+        names = ["" if name is None else str(name) for name in header]
+        return first > 0, names, chain(top[first + 1 :], rows)
+
+    def value(self, cell: Any) -> Any:
+        value = cell.value
+        if isinstance(value, datetime) and is_datetime(cell.number_format) == "date":
+            return value.date() if value.time() == datetime.min.time() else value
+        if not isinstance(value, str):
+            return value
+        text: str = unescape(value)
+        start, is_cut, end = text.rpartition(CONTINUED)
+        row = _ROW_NUMBER.fullmatch(end) if is_cut else None
+        if row is None or not 0 < int(row[1]) <= len(self._long_texts):
+            return text
+        self._spare.seek(self._long_texts[int(row[1]) - 1])
+        return start + json.loads(self._spare.readline())
+
+    def _set_aside(self, sheet: Any) -> None:
+        sheet.reset_dimensions()
+        for parts in sheet.iter_rows(values_only=True):
+            self._long_texts.append(self._spare.tell())
+            rest = "".join(unescape(str(part)) for part in parts if part is not None)
+            self._spare.write(f"{json.dumps(rest)}\n".encode())
+
+
+@contextmanager
+def open_book(file: IO[bytes]) -> Iterator[Book]:
+    """A formula gives the value that the spreadsheet last worked out."""
+    with warnings.catch_warnings(action="ignore"):  # They are about what it would not save.
+        workbook = load_workbook(file, read_only=True, data_only=True)
+    with closing(workbook), tempfile.TemporaryFile() as spare:
+        yield Book(workbook, spare)
+
+
+def sheet_rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
+    """The rows that are not empty."""
+    sheet.reset_dimensions()  # Some programs state a size that would cut the table short.
+    return (row for row in sheet.iter_rows() if any(cell.value is not None for cell in row))
