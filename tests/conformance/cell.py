@@ -18,13 +18,14 @@ COMMIT_PATIENCE_SECONDS = 10
 class Cell:
     """After ``crawl()``, ``result`` and ``pid`` are those of the last run."""
 
-    def __init__(self, row, traits, launcher, site, folder, redis_url=None):
+    def __init__(self, row, traits, launcher, site, folder, redis_url=None, fixture=None):
         self.row = row
         self.traits = traits
         self.site = site
         self.front = site  # what the crawl talks to
         self.folder = folder
         self.redis_url = redis_url
+        self.fixture = fixture  # from a name to pytest's fixture
         self.result = None
         self.pid = None
         self._launcher = launcher
@@ -45,7 +46,7 @@ class Cell:
         words = ["runspider", SPIDER, f"-aorigin={self.front.origin}", "-Oitems.jsonl"]
         for trait in sorted(self.traits):
             words.extend(option.format(redis_url=self.redis_url) for option in OPTIONS[trait])
-        self.result = self.command(*words)
+        self.result = self.command(*words, *self.row.options(self))
         self.pid = self._launcher.pid
 
     def crawl_until_killed(self):

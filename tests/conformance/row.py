@@ -25,6 +25,9 @@ class Row:
     front: Callable | None = None
     status: int = 0
     needs_browser: bool = False  # Then its cells are run by tests/browser.
+    needs_data: bool = False  # Then they are run by tests/data.
+    # From the Cell to more words for the command line.
+    options: Callable = lambda cell: ()
     feed: str = "items.jsonl"  # where the items end up
     # Called with the finished Cell, to make further assertions.
     check: Callable | None = None

@@ -22,14 +22,20 @@ def launcher():
 def cell(request, row, mode, launcher, site, tmp_path):
     traits = MODES[mode]
     redis_url = request.getfixturevalue("redis_server").url if "redis" in traits else None
-    cell = Cell(BY_NAME[row], traits, launcher, site, tmp_path, redis_url)
+    cell = Cell(BY_NAME[row], traits, launcher, site, tmp_path, redis_url, request.getfixturevalue)
     with cell.row.front(site, tmp_path) if cell.row.front else nullcontext(site) as cell.front:
         yield cell
 
 
 @pytest.mark.parametrize("mode", MODES)
-@pytest.mark.parametrize("row", [name for name, row in BY_NAME.items() if not row.needs_browser])
+@pytest.mark.parametrize(
+    "row", [name for name, row in BY_NAME.items() if not (row.needs_browser or row.needs_data)]
+)
 def test_cell(cell):
+    expect_conformance(cell)
+
+
+def expect_conformance(cell):
     reasons = [word for trait, word in cell.row.refused.items() if trait in cell.traits]
     if reasons:
         expect_refusal(cell, reasons)
