@@ -141,7 +141,7 @@ class CsvItemExporter(BaseItemExporter):
     def _writable(self, names: list[Any]) -> list[Any]:
         """A column that the header cannot hold must fail its one item, not the whole file."""
         for name in names:
-            if not isinstance(name, SCALARS | Enum):
+            if not isinstance(name, (*SCALARS, Enum)):
                 raise TypeError(f"a CSV column cannot be named {name!r}; use text")
             str(name).encode(self.encoding or "utf-8", self._errors)
         return names
