@@ -14,6 +14,10 @@ from minicrawl.extensions.feedexport.storages import FileFeedStorage
 def check_destination(config: FeedConfig) -> str | None:
     """Raises what the crawl would. The result, if any, says what only a crawl can tell."""
     uri = config.expand(config.parameters(timestamp("seconds"), 1))
+    if config.takes_rows:
+        table = config.build_storage(uri)
+        table.slot_class(config, table, uri, 1, job_file=None, state=None).check()
+        return f"The database of the feed {config.name} was not opened."
     if config.storage_class is not FileFeedStorage:
         return None
     storage: Any = config.build_storage(uri)

@@ -24,6 +24,9 @@ from minicrawl.exceptions import ConfigurationError
 from minicrawl.settings import BaseSettings, Settings
 
 _PASSWORD = re.compile(r"(://[^/?#\s:]*):[^/?#\s]*@")
+# A table's address may have "/" or a space in its password, or have that as a parameter.
+_TABLE_LOGIN = re.compile(r"(postgres[\w+]*://[^/?\s:@]*):(?:(?!\?\w+=|://).)*@", re.IGNORECASE)
+_TABLE_PARAMETER = re.compile(r"([?&](?:ssl)?password)=(?!\*\*\*)(?:[^&\n]|&(?!\w+=))*")
 # The last two ranges change the direction of the text that follows them.
 _CONTROL_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
@@ -33,7 +36,11 @@ _twisted_logs_here = False
 
 
 def hide_passwords(text: str) -> str:
-    return _PASSWORD.sub(r"\1:***@", text) if "@" in text else text
+    if "password=" in text and "postgres" in text.lower():
+        text = _TABLE_PARAMETER.sub(r"\1=***", text)
+    if "@" not in text:
+        return text
+    return _PASSWORD.sub(r"\1:***@", _TABLE_LOGIN.sub(r"\1:***@", text))
 
 
 def printable(text: str) -> str:

@@ -39,7 +39,7 @@ class Command(BaseRunSpiderCommand):
         parser.add_argument("--name", help="which job in Redis, if it has several")
         add = parser.add_mutually_exclusive_group().add_argument
         add("--retry-failed", action="store_true", help="queue the failed requests again")
-        add("--export", metavar="FILE", help="write the items of a job in Redis to FILE[:FORMAT]")
+        add("--export", metavar="FEED", help="write the items of a job in Redis, as -O would")
         add("--delete", action="store_true", help="delete a job from Redis")
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
@@ -91,11 +91,16 @@ class Command(BaseRunSpiderCommand):
         async def start(spider: Spider) -> AsyncIterator[Any]:
             connection = Connection(url, name)
             job = StoredJob(connection)
-            async with connection.redis:
-                async for item in job.items():
-                    yield item
-                if damage := await job.damage():
-                    raise JobError(f"The export may lack items. {damage}")
+            try:
+                async with connection.redis:
+                    async for item in job.items():
+                        yield item
+                    if damage := await job.damage():
+                        raise JobError(f"The export may lack items. {damage}")
+            except Exception:
+                # A part must not take the place of an earlier export.
+                spider.crawler.failures.count("run", "the export is not whole", None)
+                raise
 
         feeds = feed_process_params_from_cli(self.settings, [], overwrite_output=[target])
         self.settings.set("FEEDS", feeds, "cmdline")

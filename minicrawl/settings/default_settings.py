@@ -251,6 +251,7 @@ FEED_EXPORT_INDENT = 0
 FEED_EXPORT_BATCH_ITEM_COUNT = 0
 FEED_STORE_EMPTY = True
 FEED_TEMPDIR = None
+FEED_TABLE_RETRY_SECONDS = 120
 FEED_URI = None
 FEED_FORMAT = "jsonlines"
 FEED_URI_PARAMS = None
@@ -262,6 +263,9 @@ FEED_STORAGES_BASE = {
     "ftp": "minicrawl.extensions.feedexport.FTPFeedStorage",
     "ftps": "minicrawl.extensions.feedexport.FTPFeedStorage",
     "s3": "minicrawl.extensions.feedexport.S3FeedStorage",
+    "sqlite": "minicrawl.extensions.tables.TableStorage",
+    "postgresql": "minicrawl.extensions.tables.TableStorage",
+    "postgres": "minicrawl.extensions.tables.TableStorage",
 }
 FEED_EXPORTERS: dict[str, Any] = {}
 FEED_EXPORTERS_BASE = {

@@ -14,6 +14,7 @@ from pathlib import Path
 from tests.support import cli
 from tests.support.feeds import FORMATS
 from tests.support.redis import RedisServer
+from tests.support.tables import Database
 
 PIPELINES = {"maze_spider.SlowPipeline": 1, "maze_spider.BatchingPipeline": 2}
 FEEDS = [f"items.{kind}" for kind in FORMATS]
@@ -22,12 +23,26 @@ PATIENCE_SECONDS = 60
 
 
 class Killer:
-    def __init__(self, maze, dice, most_kills, *, workers):
+    def __init__(self, maze, dice, most_kills, postgres_url, *, workers):
         self.maze = maze
         self.dice = dice
         self.most_kills = most_kills
         self.kills = 0
         self.options = [f"--workers={workers}", f"-sITEM_PIPELINES={json.dumps(PIPELINES)}"]
+        self.databases = [Database(f"sqlite:///{maze.folder}/items.db"), Database(postgres_url)]
+        self.tables = []  # to judge, in each of the databases
+
+    def write_table(self, flag, name, key=None):
+        """The words for one more table in each database."""
+        self.tables.append(name)
+        return [f"{flag}{database.feed(name, key)}" for database in self.databases]
+
+    def write_tables(self):
+        return [
+            *self.write_table("-o", "appended"),
+            *self.write_table("-o", "by_key", "id"),
+            *self.write_table("-O", "replaced"),
+        ]
 
     def wait_for_requests(self, count, processes):
         """False if the processes end first."""
@@ -59,6 +74,7 @@ class JobKiller(Killer):
     def crawl(self):
         options = [*self.options, "-sJOBDIR=job", "-sLOG_FILE=crawl.log"]
         options += [f"-O{name}" for name in FEEDS]
+        options += self.write_tables()
         while self.kills < self.most_kills:
             if not self.maze.kill(self.dice.random(), MOST_REQUESTS, *options):
                 return FEEDS
@@ -75,6 +91,7 @@ class WorkerKiller(Killer):
 
     def crawl(self):
         options = [*self.options, "-sLOG_FILE=crawl.log", *(f"-O{name}" for name in FEEDS)]
+        options += self.write_tables()
         with ExitStack() as stack:
             with self.maze.held():
                 process = stack.enter_context(self.maze.start(*options))
@@ -104,6 +121,7 @@ class MachineKiller(Killer):
 
     def crawl(self):
         self._numbers = itertools.count()
+        self.options += self.write_table("-o", "by_key", "id")
         with ExitStack() as stack:
             url = stack.enter_context(RedisServer(self.maze.folder)).url
             machines = self._join(stack, url, 2)
@@ -120,6 +138,8 @@ class MachineKiller(Killer):
             for machine in machines:
                 expect_status(cli.finish(machine), 0)
             expect_status(cli.run("job", url, "--export", "export.jsonl", cwd=self.maze.folder), 0)
+            for word in self.write_table("--export=", "exported"):
+                expect_status(cli.run("job", url, word, cwd=self.maze.folder), 0)
         return ["export.jsonl"]
 
     def _join(self, stack, url, count):

@@ -1,13 +1,15 @@
 """Kill crawls at seeded points, and look for each item exactly once in each feed or export.
 
 A pipeline that writes in batches must have each item at least once. The seed fixes after how many
-requests each kill comes; what is under way at that moment varies. It needs Linux and redis-server.
+requests each kill comes; what is under way at that moment varies. It needs Linux, redis-server
+and PostgreSQL.
 
 python -m tests.benchmarks.kills [--kills 1000] [--seed 0] [--mode MODE]...
 """
 
 import argparse
 import compileall
+import itertools
 import random
 import shutil
 import sqlite3
@@ -24,6 +26,7 @@ import minicrawl
 from tests.benchmarks.killers import MODES
 from tests.support.feeds import read
 from tests.support.maze import Maze
+from tests.support.postgresql import PostgresServer
 from tests.support.site import Site
 
 ROOMS = 1000
@@ -58,8 +61,9 @@ def run_mode(mode, wanted, seed):
         crawls += 1
         folder = Path(tempfile.mkdtemp(prefix=f"kills-{mode}-"))
         dice = random.Random(f"{seed} {mode} {crawls}")
-        with Site() as site:
-            killer = MODES[mode](Maze(site, ROOMS, folder), dice, wanted - kills)
+        with Site() as site, PostgresServer() as postgres:
+            maze = Maze(site, ROOMS, folder)
+            killer = MODES[mode](maze, dice, wanted - kills, postgres.url)
             faults = crawl_and_judge(killer)
         kills += killer.kills
         if not faults:
@@ -80,6 +84,9 @@ def crawl_and_judge(killer):
     faults = []
     for name in feeds:
         faults += compare(name, [item["id"] for item in read(maze.folder / name)], maze.ids)
+    for database, table in itertools.product(killer.databases, killer.tables):
+        place = f"the table {table} in {database.url.partition(':')[0]}"
+        faults += compare(place, database.column("id", table), maze.ids)
     with closing(sqlite3.connect(maze.folder / "store.sqlite")) as database:
         stored = [row[0] for row in database.execute("SELECT DISTINCT id FROM items")]
     return faults + compare("the pipeline's store", stored, maze.ids)

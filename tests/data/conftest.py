@@ -21,7 +21,7 @@ def postgres_server():
 
 @pytest.fixture
 def postgres(postgres_server):
-    return Database(postgres_server.new_database())
+    return Database(postgres_server.emptied())
 
 
 @pytest.fixture

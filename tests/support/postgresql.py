@@ -1,6 +1,5 @@
 """A PostgreSQL server of the test's own, on loopback."""
 
-import itertools
 import os
 import shutil
 import signal
@@ -23,11 +22,13 @@ def _program(name):
 
 
 class PostgresServer:
+    def __init__(self, is_durable=False):
+        self._is_durable = is_durable
+
     def __enter__(self):
         # It refuses to run as root, and its own user cannot enter pytest's folders.
         self._user = "postgres" if os.geteuid() == 0 else None
         self._folder = Path(tempfile.mkdtemp(prefix="postgres-"))
-        self._numbers = itertools.count()
         (self._folder / "password").write_text(PASSWORD)
         if self._user:
             shutil.chown(self._folder, self._user)
@@ -51,14 +52,15 @@ class PostgresServer:
         shutil.rmtree(self._folder)
 
     def start(self):
-        options = ["-Ddata", "-h127.0.0.1", f"-p{self.port}", "-k", "", "-F", "-cTimeZone=UTC"]
+        options = ["-Ddata", "-h127.0.0.1", f"-p{self.port}", "-k", "", "-cTimeZone=UTC"]
+        options.append(f"-cfsync={self._is_durable}")
         with (self._folder / "log").open("a") as log:
             self._process = subprocess.Popen(
                 [_program("postgres"), *options], cwd=self._folder, user=self._user, stderr=log
             )
         while True:
             try:
-                psycopg.connect(self.url("postgres")).close()
+                psycopg.connect(self.url).close()
                 return
             except psycopg.OperationalError:
                 assert self._process.poll() is None, (self._folder / "log").read_text()
@@ -68,11 +70,15 @@ class PostgresServer:
         self._process.send_signal(signal.SIGQUIT)
         self._process.wait()
 
-    def url(self, database):
-        return f"postgresql://ann:{PASSWORD}@127.0.0.1:{self.port}/{database}"
+    @property
+    def url(self):
+        return f"postgresql://ann:{PASSWORD}@127.0.0.1:{self.port}/postgres"
 
-    def new_database(self):
-        name = f"shop{next(self._numbers)}"
-        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
-        return self.url(name)
+    def emptied(self):
+        """The URL. A new database for each test would be 7 MB of files."""
+        with psycopg.connect(self.url, autocommit=True) as connection:
+            connection.execute(
+                "DROP SCHEMA public CASCADE; CREATE SCHEMA public; "
+                "GRANT USAGE ON SCHEMA public TO PUBLIC"
+            )
+        return self.url

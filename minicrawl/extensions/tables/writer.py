@@ -1,0 +1,154 @@
+"""Writes one batch of rows inside a transaction, and finds the ones that the table refuses."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable
+from itertools import chain, groupby
+from typing import Any
+
+from minicrawl.extensions.tables.database import Column, Database, RowRefused, listed, quoted
+from minicrawl.extensions.tables.kinds import kinds_of
+from minicrawl.extensions.tables.schema import MAX_COLUMNS, Schema
+from minicrawl.extensions.tables.spool import FIELDS, URL, Row
+
+MAX_REASON_LENGTH = 300  # A database may quote the whole value.
+
+
+class BatchWriter:
+    def __init__(self, database: Database, schema: Schema, key: tuple[str, ...]) -> None:
+        self._database = database
+        self._schema = schema
+        self._key = key
+        self._columns: dict[str, Column] = {}  # by field
+        self.refused: list[Row] = []
+
+    def write(self, rows: list[Row]) -> None:
+        rows = self._without(rows, self._fault_of)
+        fields = dict.fromkeys(chain.from_iterable(row[FIELDS] for row in rows))
+        kinds = {field: kinds_of(_values_of(field, rows)) for field in fields}
+        self._columns, reasons = self._schema.fit(kinds)
+        if reasons:
+            rows = self._without(rows, lambda fields: _reason_among(reasons, fields))
+        if not rows:
+            return
+        if not self._schema.columns:
+            self._without(rows, lambda _: "it has no fields to make the table from")
+        elif self._key:
+            self._schema.index([self._columns[field] for field in self._key])
+            self._write_by_key(rows)
+        else:
+            self._append(rows)
+
+    def _fault_of(self, fields: dict[str, Any]) -> str | None:
+        for name in self._key:
+            if fields.get(name) in (None, ""):
+                return f"it has no value for the key {name!r}"
+        if len(fields) > MAX_COLUMNS:
+            return f"it has over {MAX_COLUMNS:,} fields. Put them into one nested field"
+        return None
+
+    def _without(self, rows: list[Row], fault_of: Callable[[Any], str | None]) -> list[Row]:
+        sound = []
+        for row in rows:
+            if fault := fault_of(row[FIELDS]):
+                self._refuse(row, fault)
+            else:
+                sound.append(row)
+        return sound
+
+    def _refuse(self, row: Row, reason: str) -> None:
+        self.refused.append([row[URL], row[FIELDS], reason[:MAX_REASON_LENGTH]])
+
+    def _append(self, rows: list[Row]) -> None:
+        """In their order. A field that a row lacks is NULL, unless its column has a default."""
+        defaulted = {field for field, column in self._columns.items() if column.has_default}
+        if not defaulted:
+            self._insert(list(self._columns), rows)
+            return
+        for lacking, alike in groupby(rows, lambda row: defaulted - row[FIELDS].keys()):
+            self._insert([field for field in self._columns if field not in lacking], list(alike))
+
+    def _write_by_key(self, rows: list[Row]) -> None:
+        """A row sets only the fields that it has, and the last row of a key has the last word."""
+        required = {name for name, column in self._schema.columns.items() if column.is_required}
+        for round_ in self._rounds_of(rows):
+            shapes: dict[tuple[str, ...], list[Row]] = {}
+            for row in round_:
+                shapes.setdefault(tuple(row[FIELDS]), []).append(row)
+            for shape, alike in shapes.items():
+                fields = [field for field in shape if field in self._columns]
+                if lacking := required - {self._columns[field].name for field in fields}:
+                    for row in alike:
+                        self._update(fields, row, min(lacking))
+                else:
+                    self._insert(fields, alike)
+
+    def _rounds_of(self, rows: list[Row]) -> list[list[Row]]:
+        """A statement may change a row only once. As text, since a column may make "7" of 7."""
+        parts = [map(str, _values_of(field, rows)) for field in self._key]
+        keys = list(zip(*parts, strict=True))
+        if len(set(keys)) == len(keys):
+            return [rows]
+        seen: Counter[tuple[str, ...]] = Counter()
+        rounds: dict[int, list[Row]] = {}
+        for key, row in zip(keys, rows, strict=True):
+            rounds.setdefault(seen[key], []).append(row)
+            seen[key] += 1
+        return list(rounds.values())
+
+    def _insert(self, fields: list[str], rows: list[Row]) -> None:
+        """If that fails, each half is tried, until the rows that fail are alone."""
+        database = self._database
+        columns = [self._columns[field] for field in fields]
+        try:
+            with database.savepoint():
+                if columns:
+                    self._send(database.insert, fields, rows, self._conflict_clause(columns))
+                else:
+                    for _ in rows:
+                        database.execute(f"INSERT INTO {database.table} DEFAULT VALUES")
+        except RowRefused as refusal:
+            if len(rows) == 1:
+                self._refuse(rows[0], str(refusal))
+                return
+        else:
+            return
+        self._insert(fields, rows[: len(rows) // 2])
+        self._insert(fields, rows[len(rows) // 2 :])
+
+    def _conflict_clause(self, columns: list[Column]) -> str:
+        if not self._key:
+            return ""
+        key = [self._columns[field] for field in self._key]
+        names = [quoted(column.name) for column in columns if column not in key]
+        changes = ", ".join(f"{name} = excluded.{name}" for name in names)
+        return f"ON CONFLICT ({listed(key)}) DO {f'UPDATE SET {changes}' if names else 'NOTHING'}"
+
+    def _update(self, fields: list[str], row: Row, lacking: str) -> None:
+        """An INSERT would fail for the column that it lacks, even if its key is there."""
+        key = [self._columns[field] for field in self._key]
+        try:
+            with self._database.savepoint():
+                if not self._send(self._database.update, fields, [row], key):
+                    raise RowRefused(f"it is new, and has no value for the column {lacking!r}")
+        except RowRefused as refusal:
+            self._refuse(row, str(refusal))
+
+    def _send(
+        self, method: Callable[..., Any], fields: list[str], rows: list[Row], end: Any
+    ) -> Any:
+        columns = [self._columns[field] for field in fields]
+        try:
+            return method(columns, [_values_of(field, rows) for field in fields], end)
+        except UnicodeEncodeError:
+            raise RowRefused("it has a lone surrogate, which is not Unicode text") from None
+
+
+def _values_of(field: str, rows: list[Row]) -> list[Any]:
+    return [row[FIELDS].get(field) for row in rows]
+
+
+def _reason_among(reasons: dict[str, str], fields: dict[str, Any]) -> str | None:
+    lost = (name for name, value in fields.items() if value is not None and name in reasons)
+    return next((reasons[name] for name in lost), None)

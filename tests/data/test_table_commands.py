@@ -1,0 +1,134 @@
+"""Tables from the command line: addresses, refusals at the start, and passwords."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from minicrawl.exceptions import ConfigurationError
+from minicrawl.extensions.feedexport import FileFeedStorage
+from tests.support import cli
+from tests.support.postgresql import PASSWORD
+from tests.support.tables import Database, load
+
+SPIDER = """
+    import minicrawl
+
+    class Teas(minicrawl.Spider):
+        name = "teas"
+
+        async def start(self):
+            yield {"sku": "a", "price": 1}
+            yield {"sku": "b", "price": 2}
+"""
+
+
+@pytest.fixture
+def run(launcher, tmp_path):
+    cli.write(tmp_path / "teas.py", SPIDER)
+    return lambda *words: launcher.run("runspider", "teas.py", *words, cwd=tmp_path)
+
+
+def test_a_path_is_taken_from_the_current_folder(run, tmp_path):
+    for flag in ("-o", "-o", "-O", "-o"):
+        result = run(flag, "sqlite:///new folder/a%23b.db?table=teas")
+    assert "2 items in sqlite:///new folder/a%23b.db?table=teas" in result.stderr
+    assert Database(f"sqlite:///{tmp_path}/new folder/a#b.db").column("sku", "teas") == list("aabb")
+
+
+@pytest.mark.parametrize(
+    ("address", "advice"),
+    [
+        ("sqlite:///shop.db", "Add ?table=NAME"),
+        ("sqlite://shop.db?table=a", "such as sqlite:///shop.db?table=products"),
+        ("sqlite:///:memory:?table=a", "names no file"),
+        ("sqlite:///shop.db?table=a&keys=sku", "unknown parameter 'keys'"),
+        ("sqlite:///shop.db?table=a&key=", "has an empty key"),
+        ("sqlite:///shop.db?table=a&key=x&key=y", "write key=shop,sku"),
+        ("sqlite:///shop.db?table=minicrawl_receipts", "keeps receipts"),
+        ("sqlite:///shop.db?table=sqlite_a", "reserved"),
+        ("sqlite:///notes.txt?table=a", "file is not a database"),
+        ("sqlite:///notes.txt/shop.db?table=a", "not a file that can be written to"),
+        ("sqlite:///.?table=a", "not a file that can be written to"),
+        ("postgresql://127.0.0.1/shop?table=a&keys=sku", 'invalid connection option "keys"'),
+    ],
+)
+async def test_an_address_that_cannot_work(address, advice, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("notes.txt").write_text("Buy tea.\n" * 100)
+    with pytest.raises(ConfigurationError) as refusal:
+        await load(address, [{"sku": "a"}])
+    assert advice in str(refusal.value)
+    assert Path("notes.txt").read_text() == "Buy tea.\n" * 100
+
+
+@pytest.mark.parametrize("options", [{"format": "csv"}, {"batch_item_count": 5}, {"indent": 2}])
+async def test_an_option_for_files_is_refused(sqlite, options):
+    with pytest.raises(ConfigurationError, match="Leave that option out"):
+        await load(sqlite.feed(), [], **options)
+
+
+async def test_the_settings_for_files_pass_a_table_by(sqlite):
+    settings = {"FEED_EXPORT_BATCH_ITEM_COUNT": 1, "FEED_EXPORT_ENCODING": "utf-16"}
+    await load(sqlite.feed(), [{"a": "é"}] * 2, settings)
+    assert sqlite.column("a") == ["é", "é"]
+
+
+async def test_a_projects_own_storage_keeps_its_scheme(tmp_path):
+    class Own(FileFeedStorage):
+        def __init__(self, uri):
+            super().__init__(tmp_path / "own")
+
+    await load("sqlite:///a", [{"a": 1}], {"FEED_STORAGES": {"sqlite": Own}}, format="jsonl")
+    assert (tmp_path / "own").read_text() == '{"a": 1}\n'
+
+
+async def test_a_missing_driver_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "psycopg", None)
+    monkeypatch.delitem(sys.modules, "minicrawl.extensions.tables.postgresql", raising=False)
+    with pytest.raises(ConfigurationError, match=r"pip install 'minicrawl\[postgresql\]'"):
+        await load("postgresql://127.0.0.1/shop?table=a", [])
+
+
+@pytest.mark.parametrize("is_parameter", [False, True])
+def test_the_password_is_in_no_log_and_no_file(run, postgres, tmp_path, is_parameter):
+    address = postgres.feed()
+    if is_parameter:
+        address = address.replace(f":{PASSWORD}", "") + f"&password={PASSWORD}"
+    outputs = ["-sJOBDIR=job", "--summary=summary.json", "--report=report.html", "--record=record"]
+    result = run("-o", address, "-LDEBUG", *outputs)
+    assert postgres.column("sku") == ["a", "b"], result.stderr
+    assert PASSWORD not in result.stdout + result.stderr
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    assert [path.name for path in files if PASSWORD.encode() in path.read_bytes()] == []
+
+
+@pytest.mark.parametrize(
+    "login", ["ann:secret@", "ann:secret/secret@", "ann:secret secret#secret?secret@secret@"]
+)
+def test_a_wrong_password_is_refused_and_not_shown(run, postgres, login):
+    result = run("-o", postgres.feed().replace(f"ann:{PASSWORD}@", login))
+    assert result.returncode == 2
+    assert "password authentication failed" in result.stderr
+    assert "secret" not in result.stderr
+    assert "Traceback" not in result.stderr
+
+
+def test_checks_and_a_key_are_refused_on_redis(run, sqlite, redis_server):
+    options = [f"-sJOB_STORE_URL={redis_server.url}", "-sEXPECT_MIN_ITEMS=1"]
+    result = run("-o", sqlite.feed(key="sku"), *options)
+    assert result.returncode == 2
+    assert "cannot wait for the verdict" in result.stderr
+
+
+def test_an_export_that_may_lack_items_replaces_nothing(
+    run, launcher, sqlite, redis_server, tmp_path
+):
+    run(f"-sJOB_STORE_URL={redis_server.url}", "-sJOB_KEEP_ITEMS=1")
+    sqlite.run("CREATE TABLE items (sku text)", "INSERT INTO items VALUES ('old')")
+    [job] = redis_server.client.keys("*:job")
+    redis_server.client.hset(job, "lost", "seen")
+    words = ["job", redis_server.url, "--export", sqlite.feed(), f"-sFEED_TEMPDIR={tmp_path}"]
+    result = launcher.run(*words, cwd=tmp_path)
+    assert result.returncode == 1, result.stderr
+    assert sqlite.rows() == [{"sku": "old"}]
