@@ -15,6 +15,7 @@ from minicrawl import signals
 from minicrawl._async.blocking import wait_for
 from minicrawl._async.coroutines import is_pending, to_deferred
 from minicrawl._components.loading import load_component
+from minicrawl.downloadermiddlewares import _variants
 from minicrawl.downloadermiddlewares._caveats import Caveat
 from minicrawl.exceptions import (
     ConfigurationError,
@@ -42,6 +43,7 @@ _ADDED = "_cache_conditions"
 _OF_THE_BODY = (b"Content-Length", b"Content-Encoding", b"Content-Type", b"Transfer-Encoding")
 _CUT_SHORT = frozenset(["dataloss", "download_stopped", "incomplete"])
 _RETRY_COUNTERS = ("retry_times", "proxy_retry_times", "_proxies_tried")
+_LOCAL = ("data:", "file:")
 _STALE = "Stale copies from the cache that stood in for errors: %s, such as %s"
 
 
@@ -59,6 +61,7 @@ class HttpCacheMiddleware(WaitsInHooks):
         self.policy = load_component(settings["HTTPCACHE_POLICY"], "HTTPCACHE_POLICY")(settings)
         self.storage = load_component(settings["HTTPCACHE_STORAGE"], "HTTPCACHE_STORAGE")(settings)
         self.ignore_missing = settings.getbool("HTTPCACHE_IGNORE_MISSING")
+        self._obeys_vary = getattr(self.policy, "obeys_vary", False)
         self._refresh_retries = settings.getbool("HTTPCACHE_REFRESH_RETRIES")
         self._default_wish = default_wish(settings)
         self.stats = stats
@@ -94,8 +97,10 @@ class HttpCacheMiddleware(WaitsInHooks):
         _take_back_question(request)
         meta.pop("cache_timestamp", None)
         if meta.get("dont_cache"):
+            self._refuse_if_offline(request, "It goes past the cache")
             return None
         if not self.policy.should_cache_request(request):
+            self._refuse_if_offline(request, "It goes past the cache")
             meta["_dont_cache"] = True
             return None
         # The stored answer may be the very one that is being retried.
@@ -105,13 +110,11 @@ class HttpCacheMiddleware(WaitsInHooks):
         stored = None if is_retry and not self.ignore_missing else self._retrieve(request, spider)
         if stored is None:
             self.stats.inc_value("httpcache/miss")
-            if self.ignore_missing:
-                self.stats.inc_value("httpcache/ignore")
-                raise IgnoreRequest("It is not in the cache, and HTTPCACHE_IGNORE_MISSING is on.")
+            self._refuse_if_offline(request, "It is not in the cache")
             return None
         stored.flags.append("cached")
         absent = [name.decode() for name in _CONDITIONS if name not in request.headers]
-        if self.policy.is_cached_response_fresh(stored, request):
+        if self.ignore_missing or self.policy.is_cached_response_fresh(stored, request):
             self.stats.inc_value("httpcache/hit")
             return stored
         meta["cached_response"], meta[_ADDED] = stored, absent
@@ -152,6 +155,13 @@ class HttpCacheMiddleware(WaitsInHooks):
         self._mark_stale(stored, request, type(exception).__name__)
         return stored
 
+    def _refuse_if_offline(self, request: Request, cause: str) -> None:
+        if self.ignore_missing and not request.url.startswith(_LOCAL):
+            self.stats.inc_value("httpcache/ignore")
+            if self._stale is not None:  # Or it was built without a crawler.
+                self.crawler.failures.dropped("not in the cache", request.url)
+            raise IgnoreRequest(f"{cause}, and HTTPCACHE_IGNORE_MISSING is on.")
+
     def _mark_stale(self, stored: Response, request: Request, cause: str) -> None:
         stored.flags.append("stale")
         if self._stale is not None:
@@ -159,22 +169,50 @@ class HttpCacheMiddleware(WaitsInHooks):
 
     def _retrieve(self, request: Request, spider: Spider | None) -> Response | None:
         stored: Response | None = self._ask_storage("retrieve", spider, request)
-        return stored
+        if stored is not None and self._obeys_vary and not self._suits(stored, request):
+            variant = _variants.variant_of(stored, request)
+            stored = self._ask_storage("retrieve", spider, request, variant=variant)
+            if stored is None or not self._suits(stored, request):
+                request.meta.pop("cache_timestamp", None)
+                return None
+        return None if stored is None else _variants.unmarked(stored)
+
+    def _suits(self, stored: Response, request: Request) -> bool:
+        verdict = _variants.suits(stored, request)
+        return self.ignore_missing if verdict is None else verdict
+
+    def _place_for(self, request: Request, response: Response, spider: Spider | None) -> str:
+        """The variant to store it as; or none, if it is the first or takes the first's place."""
+        if not (self._obeys_vary and _variants.varies(response)):
+            return ""
+        first = self._ask_storage("retrieve", spider, request.copy())  # Reading changes meta.
+        if first is None or _variants.suits(first, request) is not False:
+            return ""
+        return _variants.variant_of(first, request)
 
     def _store(self, request: Request, response: Response, spider: Spider | None) -> None:
         is_whole = _CUT_SHORT.isdisjoint(response.flags)
         if is_whole and self.policy.should_cache_response(response, request):
             self.stats.inc_value("httpcache/store")
-            self._ask_storage("store", spider, request, response)
+            variant = self._place_for(request, response, spider)
+            entry = _variants.marked(response, request) if self._obeys_vary else response
+            self._ask_storage("store", spider, request, entry, variant=variant)
         else:
             self.stats.inc_value("httpcache/uncacheable")
 
-    def _ask_storage(self, verb: str, spider: Spider | None, request: Request, *more: Any) -> Any:
+    def _ask_storage(
+        self, verb: str, spider: Spider | None, request: Request, *more: Any, variant: str = ""
+    ) -> Any:
         """A cache that fails costs no page."""
         try:
             method = getattr(self.storage, f"{verb}_response")
             key = _key_for(request, self._default_wish)
-            return _settled(method(spider or self._spider or self.crawler.spider, key, *more))
+            if variant:
+                key = _with_mark(key, f"_variant={variant}")
+            result = _settled(method(spider or self._spider or self.crawler.spider, key, *more))
+            if key is not request and verb == "retrieve" and "cache_timestamp" in key.meta:
+                request.meta["cache_timestamp"] = key.meta["cache_timestamp"]
+            return result
         except Exception as error:
             counter = f"httpcache/{verb}_error"
             if not self.stats.get_value(counter):
@@ -192,13 +230,15 @@ def _key_for(request: Request, default_wish: Any) -> Request:
     if not wish and not request.meta.get("playwright"):
         return request
     digest = sha1(json.dumps(wish, default=str).encode(), usedforsecurity=False).hexdigest()
-    address = request.url.partition("#")[0]
     mark = f"_rendered={digest[:16]}"
     if fragment := request.url.partition("#")[2]:  # Scripts choose the page by it.
         mark += f"-{quote(fragment, safe='')}"
-    return request.replace(
-        url=f"{address}{'&' if '?' in address else '?'}{mark}", meta=request.meta
-    )
+    return _with_mark(request, mark)
+
+
+def _with_mark(request: Request, mark: str) -> Request:
+    address = request.url.partition("#")[0]
+    return request.replace(url=f"{address}{'&' if '?' in address else '?'}{mark}")
 
 
 def _take_back_question(request: Request) -> Response | None:

@@ -39,7 +39,9 @@ def is_test_idle(spider: Any) -> bool:
 
 
 def add_session_middlewares(spider: Any, settings: BaseSettings) -> None:
-    if opens_session(spider):
+    # Signing in goes past the cache, and a crawl that works from the cache alone sends nothing.
+    is_offline = all(map(settings.getbool, ["HTTPCACHE_ENABLED", "HTTPCACHE_IGNORE_MISSING"]))
+    if opens_session(spider) and (settings["REPLAY_FILES"] or not is_offline):
         name = "DOWNLOADER_MIDDLEWARES_BASE"
         settings.set(name, _MIDDLEWARES | settings.getdict(name), settings.getpriority(name) or 0)
 

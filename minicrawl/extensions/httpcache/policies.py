@@ -63,6 +63,7 @@ class RFC2616Policy(_Policy):
     """Follows the headers, as a browser's own cache does."""
 
     MAXAGE = 365 * 24 * 60 * 60
+    obeys_vary = True
 
     def __init__(self, settings: BaseSettings) -> None:
         super().__init__(settings)
@@ -91,8 +92,8 @@ class RFC2616Policy(_Policy):
     def is_cached_response_fresh(self, cachedresponse: Response, request: Request) -> bool:
         """If it is not, the request is made to ask whether the page has changed."""
         given, asked = self._parse_cachecontrol(cachedresponse), self._parse_cachecontrol(request)
-        if b"no-cache" in asked:
-            return False
+        must_ask = b"no-cache" in given or b"no-cache" in (asked or _pragmas_of(request))
+        must_ask = must_ask or b"*" in map(bytes.strip, cachedresponse.headers.getlist(b"Vary"))
         now = time.time()
         lifetime = self._compute_freshness_lifetime(cachedresponse, request, now)
         if (oldest := _seconds(asked.get(b"max-age"))) is not None:
@@ -101,7 +102,7 @@ class RFC2616Policy(_Policy):
             grace = asked[b"max-stale"]
             lifetime += math.inf if grace is None else _seconds(grace) or 0
         age = self._compute_current_age(cachedresponse, request, now)
-        if age < lifetime and b"no-cache" not in given:
+        if age < lifetime and not must_ask:
             return True
         for validator, condition in _VALIDATORS.items():
             if value := cachedresponse.headers.get(validator):
@@ -140,6 +141,11 @@ class RFC2616Policy(_Policy):
         sent = rfc1123_to_epoch(response.headers.get(b"Date")) or now
         # The second counts on our own clock, in case the server's is ahead.
         return float(max(now - sent, (_seconds(response.headers.get(b"Age")) or 0) + now - stored))
+
+
+def _pragmas_of(request: Request) -> Directives:
+    """They count only where a request has no Cache-Control."""
+    return parse_cachecontrol(b",".join(request.headers.getlist(b"Pragma")))
 
 
 def _seconds(text: bytes | None) -> float | None:
