@@ -22,6 +22,7 @@ __all__ = [
     "IgnoreRequest",
     "InvalidOutput",
     "InvalidRequestError",
+    "NotArchivedError",
     "NotConfigured",
     "NotSupported",
     "RenderError",
@@ -157,6 +158,10 @@ class TunnelError(DownloadFailedError):
     def __init__(self, message: str = "", status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class NotArchivedError(DownloadError):
+    """The archive that is being replayed has no answer to the request."""
 
 
 class RenderError(DownloadError):

@@ -26,6 +26,7 @@ NO_TRACES: dict[str, Any] = {
     "JOBDIR": None,
     "JOB_STORE_URL": None,
     "RECORD_FILE": None,
+    "ARCHIVE_FILE": None,
     "REPORT_FILE": None,
     "SUMMARY_FILE": None,
     "NOTIFY_URL": None,

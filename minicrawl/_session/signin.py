@@ -12,6 +12,7 @@ from twisted.python.failure import Failure
 
 from minicrawl._async.coroutines import is_async, returns_deferred, to_deferred
 from minicrawl._async.reactor import is_asyncio_reactor_installed
+from minicrawl.core.events import SIGNS_IN as SIGNS_IN
 from minicrawl.exceptions import InvalidOutput
 from minicrawl.http import Request, Response
 from minicrawl.http.request import NO_CALLBACK
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
 
 MAX_REQUESTS = 50
 OUTSIDE = "dont_sign_in"  # In meta: it neither waits for the session, nor is checked.
-SIGNS_IN = "_signs_in"
 
 _current: ContextVar[SignIn | None] = ContextVar("sign_in", default=None)
 

@@ -13,6 +13,9 @@ from minicrawl.urls import canonical_url, split_url, strip_url
 if TYPE_CHECKING:
     from minicrawl.http import Request
 
+# In meta: the scope that a sitemap is read for, since two of a list may share one.
+READ_FOR = "site_read_for"
+
 _PAGE_EXTENSION = r"\.(?:[sx]?html?|php|aspx?|jsp|cgi|cfm)"
 _FILE_NAME = re.compile(rf"[^/]*{_PAGE_EXTENSION}\Z", re.I)
 _INDEX = re.compile(rf"(?<=/)(?:index|default){_PAGE_EXTENSION}\Z", re.I)
@@ -61,7 +64,8 @@ def identity(url: str) -> str:
 class PageFingerprinter:
     def fingerprint(self, request: Request) -> bytes:
         if request.url.startswith("http"):
-            request = request.replace(url=identity(request.url) + route_of(request.url))
+            url = identity(request.url) + route_of(request.url)
+            request = request.replace(url=url, body=request.meta.get(READ_FOR, request.body))
         return fingerprint(request, keep_fragments="#" in request.url)
 
 

@@ -10,6 +10,7 @@ reaches its callback.
 from __future__ import annotations
 
 import inspect
+import logging
 import re
 from collections.abc import AsyncIterator, Iterator, Sequence
 from hashlib import sha256
@@ -19,7 +20,8 @@ from minicrawl._html.content import Content
 from minicrawl._html.inline import without_controls
 from minicrawl._html.markdown import to_markdown
 from minicrawl._parsing.sitemaps import sitemap_urls_from_robots
-from minicrawl._site.scope import PageFingerprinter, identity, is_inside, scope_of, tidied
+from minicrawl._site.scope import READ_FOR, PageFingerprinter, identity, is_inside, scope_of, tidied
+from minicrawl.core.events import IS_A_GUESS
 from minicrawl.exceptions import DownloadError, IgnoreRequest
 from minicrawl.http import HtmlResponse, Request, Response
 from minicrawl.http._rendering import default_wish, route_of
@@ -34,6 +36,9 @@ if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
 
 SCOPE = "site_scope"
+# In meta, with a list of URLs: the address of a row, and its other columns.
+START = "site_start"
+COLUMNS = "site_columns"
 _CLAIM_PRIORITY = 1_000_000
 _PLAIN = {"render": False}
 _NOT_PAGES = {f".{extension}" for extension in IGNORED_EXTENSIONS}
@@ -59,7 +64,7 @@ class ScopeMiddleware:
 
 
 class SiteSpider(SitemapSpider):
-    url: str
+    url = ""  # unless a list has the addresses
     include: Sequence[str] = ()
     exclude: Sequence[str] = ()
 
@@ -89,13 +94,14 @@ class SiteSpider(SitemapSpider):
         return (not self.include or _matches(self.include, url)) and not _matches(self.exclude, url)
 
     async def parse_start(self, response: Response) -> AsyncIterator[Request]:
-        scope = response.meta[SCOPE] = scope_of(self.url, response.url)
-        self.logger.info("Reading the pages under %s", strip_url(scope))
+        scope = response.meta[SCOPE] = scope_of(response.meta.get(START, self.url), response.url)
+        level = logging.INFO if self.url else logging.DEBUG
+        self.logger.log(level, "Reading the pages under %s", strip_url(scope))
         if not isinstance(response, HtmlResponse):
             self.logger.warning("%s is no HTML page. Start from one.", strip_url(response.url))
         async for request in self.parse_page(response):
             yield request
-        for request in await self._find_sitemaps(scope):
+        for request in await self._find_sitemaps(scope, response):
             yield request
 
     async def start_failed(self, failure: Failure) -> list[Request]:
@@ -104,16 +110,18 @@ class SiteSpider(SitemapSpider):
             failure.raiseException()
         response = failure.value.response
         self.crawler.failures.dropped(f"HTTP status {response.status}", response.url)
-        return await self._find_sitemaps(scope_of(self.url, response.url))
+        scope = scope_of(response.meta.get(START, self.url), response.url)
+        return await self._find_sitemaps(scope, response)
 
-    async def _find_sitemaps(self, scope: str) -> list[Request]:
-        robots = await self._look_at(join_url(scope, "/robots.txt"), dont_obey_robotstxt=True)
+    async def _find_sitemaps(self, scope: str, start: Response) -> list[Request]:
+        meta = {"dont_obey_robotstxt": True, IS_A_GUESS: True}
+        robots = await self._look_at(join_url(scope, "/robots.txt"), **meta)
         named = list(sitemap_urls_from_robots(robots.body, robots.url)) if robots else []
         named = [url for url in named if url.startswith(("http://", "https://"))]
         usual = [f"{scope}sitemap.xml", *([] if named else [join_url(scope, "/sitemap.xml")])]
         return [
-            *(self._sitemap(url, scope) for url in named),
-            *(self._sitemap(url, scope, self.guess_failed) for url in usual),
+            *(self._sitemap(url, scope, start) for url in named),
+            *(self._sitemap(url, scope, start, self.guess_failed) for url in usual),
         ]
 
     async def _look_at(self, url: str, **meta: Any) -> Response | None:
@@ -123,8 +131,12 @@ class SiteSpider(SitemapSpider):
             return None
         return response if response.status == 200 else None
 
-    def _sitemap(self, url: str, scope: str, errback: Any = None) -> Request:
-        meta = {**_PLAIN, "depth_reset": True}
+    def _sitemap(self, url: str, scope: str, source: Response, errback: Any = None) -> Request:
+        meta = {**_PLAIN, "depth_reset": True, **_row_of(source)}
+        if errback is not None:
+            meta[IS_A_GUESS] = True
+        if COLUMNS in meta:
+            meta[READ_FOR] = scope
         return Request(
             url, self.parse_sitemap, errback=errback, meta=meta, cb_kwargs={"scope": scope}
         )
@@ -138,15 +150,15 @@ class SiteSpider(SitemapSpider):
         entries: Any = self._parse_sitemap(response)
         for entry in await entries if inspect.isawaitable(entries) else entries:
             if entry.callback == self._parse_sitemap:
-                yield self._sitemap(entry.url, scope)
+                yield self._sitemap(entry.url, scope, response)
             elif not url_has_any_extension(entry.url, _NOT_PAGES):
-                for request in self._visit(entry.url, scope):
+                for request in self._visit(entry.url, scope, response):
                     yield request
 
-    def _visit(self, url: str, scope: str) -> list[Request]:
+    def _visit(self, url: str, scope: str, source: Response) -> list[Request]:
         if not is_inside(url, scope) or _matches(self.exclude, url := self._tidied(url, scope)):
             return []
-        return [Request(url, self.parse_page, meta={SCOPE: scope})]
+        return [Request(url, self.parse_page, meta={SCOPE: scope, **_row_of(source)})]
 
     async def parse_page(self, response: Response) -> AsyncIterator[Request]:
         scope = response.meta[SCOPE]
@@ -160,7 +172,7 @@ class SiteSpider(SitemapSpider):
         found = (link.url for link in _LINKS.extract_links(response))
         links = dict.fromkeys(link.partition("#")[0] + self._route(link) for link in found)
         for link in [*filter(None, [original]), *links]:
-            for request in self._visit(link, scope):
+            for request in self._visit(link, scope, response):
                 yield request
 
     async def _original_of(self, response: HtmlResponse, scope: str) -> str | None:
@@ -178,7 +190,8 @@ class SiteSpider(SitemapSpider):
         leads_to = (original.url, _canonical_of(original, scope) or original.url)
         return None if identity(response.url) in map(identity, leads_to) else url
 
-    def _claim(self, response: HtmlResponse, url: str) -> Request:
+    def _read_page(self, response: HtmlResponse, url: str) -> tuple[dict[str, str], str]:
+        """The item, and the digest of its content."""
         links = []
 
         def resolve(link: str) -> str:
@@ -191,6 +204,12 @@ class SiteSpider(SitemapSpider):
         # With links as the page spells them, which is the same wherever a copy of it lies.
         digest = sha256(repr((title, _TARGET.sub("]", markdown), links)).encode()).hexdigest()
         item = {"url": strip_url(url) + route_of(url), "title": title, "markdown": markdown}
+        for name, value in response.meta.get(COLUMNS, {}).items():
+            item[f"column {name}" if name in item else name] = value
+        return item, digest
+
+    def _claim(self, response: HtmlResponse, url: str) -> Request:
+        item, digest = self._read_page(response, url)
         return Request(
             f"data:,{digest}",
             self.parse_claim,
@@ -202,6 +221,10 @@ class SiteSpider(SitemapSpider):
     def parse_claim(self, response: Response, item: dict[str, str]) -> dict[str, str]:
         self.crawler.stats.inc_value("response_received_count", -1)  # A claim is not a page.
         return item
+
+
+def _row_of(response: Response) -> dict[str, Any]:
+    return {COLUMNS: response.meta[COLUMNS]} if COLUMNS in response.meta else {}
 
 
 def _matches(patterns: Sequence[str], url: str) -> bool:

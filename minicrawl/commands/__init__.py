@@ -25,6 +25,7 @@ __all__ = ["BaseRunSpiderCommand", "ScrapyCommand"]
 _SETTING_FLAGS = [
     ("--summary", "SUMMARY_FILE", "FILE", "write the outcome to FILE, as JSON"),
     ("--metrics", "METRICS_ADDRESS", "[HOST:]PORT", "serve Prometheus metrics"),
+    ("--archive", "ARCHIVE_FILE", "FILE", "add each request and response to a .warc.gz FILE"),
 ]
 
 
@@ -100,6 +101,13 @@ class BaseRunSpiderCommand(ScrapyCommand):
         parser.add_argument("--workers", metavar="N", help="crawl in N processes, or auto")
         parser.add_argument("--anew", action="store_true", help="start a finished job again")
         parser.add_argument("--report", metavar="FILE", help="write an HTML report to FILE")
+        parser.add_argument(
+            "--replay",
+            dest="REPLAY_FILES",
+            action="append",
+            metavar="FILE",
+            help="take the pages from an archive, and send nothing; can be repeated",
+        )
         for flag, setting, metavar, text in _SETTING_FLAGS:
             parser.add_argument(flag, dest=setting, metavar=metavar, help=text)
 
@@ -107,6 +115,7 @@ class BaseRunSpiderCommand(ScrapyCommand):
         super().process_options(args, opts)
         opts.spargs = _pairs(opts.spargs, "-a")
         given = {"RECORD_FILE": opts.record, "WORKERS": opts.workers, "REPORT_FILE": opts.report}
+        given["REPLAY_FILES"] = vars(opts).get("REPLAY_FILES")
         given |= {name: vars(opts).get(name) for _, name, _, _ in _SETTING_FLAGS}
         self.settings.update({name: v for name, v in given.items() if v is not None}, "cmdline")
         if opts.anew:

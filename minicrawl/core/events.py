@@ -13,6 +13,8 @@ Call = Callable[..., Any]
 
 AFTER_POST = "_after_post"  # In the meta of a redirect whose chain began with a form.
 TAKES_NO_TURN = "_takes_no_turn"  # In meta: a part of a page, which has had its host's turn.
+IS_A_GUESS = "_is_a_guess"  # In meta: a file that is looked for, and may well not exist.
+SIGNS_IN = "_signs_in"  # In meta: a request of open_session().
 SENT_UNDER = "_session_id"  # In meta: the session that a request went out under.
 
 # Signals between built-in components.

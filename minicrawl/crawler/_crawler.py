@@ -230,6 +230,19 @@ class Crawler:
         if is_typed and settings.getbool("JOB_ANEW") and not (folder or settings["JOB_STORE_URL"]):
             raise ConfigurationError("--anew is for a job. Set JOBDIR or JOB_STORE_URL too.")
 
+    def _attach_files(self) -> None:
+        settings = self.settings
+        if self.spider is None:
+            return
+        if settings["ARCHIVE_FILE"] or settings["REPLAY_FILES"] or settings["JOBDIR"]:
+            from minicrawl._archive import attach_archives
+
+            attach_archives(self)
+        if settings["URLS_FILE"] or settings["URLS_COLUMN"]:
+            from minicrawl._urllist.start import start_from_list
+
+            start_from_list(self)
+
     def _keep_record(self) -> None:
         settings = self.settings
         if settings["RECORD_FILE"] or (settings["JOBDIR"] and settings.getbool("JOB_RECORD")):
@@ -259,6 +272,7 @@ class Crawler:
         add_session_middlewares(self.spider, self.settings)
         settle()
         self._settle_job()
+        self._attach_files()
         if self.settings.getpriority("TWISTED_REACTOR") and self.settings["TWISTED_REACTOR"]:
             verify_installed_reactor(self.settings["TWISTED_REACTOR"])
         follow_spider_settings(self.settings)

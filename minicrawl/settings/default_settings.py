@@ -296,6 +296,13 @@ HTTPCACHE_IGNORE_RESPONSE_CACHE_CONTROLS: list[str] = []
 HTTPCACHE_GZIP = False
 HTTPCACHE_DBM_MODULE = "dbm"
 
+# Archives, and lists of URLs
+ARCHIVE_FILE = None
+ARCHIVE_KEEP_SECRETS = False
+REPLAY_FILES: list[str] = []
+URLS_FILE = None
+URLS_COLUMN = None
+
 # Files and images
 FILES_STORE = None
 FILES_URLS_FIELD = None
