@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import logging
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from copy import copy
 from typing import TYPE_CHECKING, Any
 
@@ -218,7 +219,7 @@ class JobStore(Ledger, ABC):
     def item_passed(
         self, lease: Lease, number: int, item: Any, announce: Announce
     ) -> Deferred[Any] | None:
-        held = HeldItem(number)
+        held = HeldItem(b"item %d" % number)
         self.held_items += 1
         token = HeldItem.current.set(held)
         try:
@@ -235,7 +236,13 @@ class JobStore(Ledger, ABC):
         """For a store that keeps items itself, with ``hold_back``."""
 
     def item_dropped(self, lease: Lease, number: int) -> None:
-        self._hold(None, lease, HeldItem(number, has_passed=False))
+        self._hold(None, lease, HeldItem(b"item %d" % number, has_passed=False))
+
+    def rejected(self, lease: Lease, mark: bytes, reject: Any, keep: Callable[[Any], None]) -> None:
+        if not lease.account.take(mark):
+            held = HeldItem(mark, has_passed=False)
+            held.writes.append((keep, reject, ()))
+            self._hold(None, lease, held)
 
     def item_failed(self, lease: Lease, number: int) -> None:
         if self.checkpoints.stateful:
@@ -265,7 +272,7 @@ class JobStore(Ledger, ABC):
 
     def write_items(self, lease: Lease, items: list[HeldItem]) -> None:
         for held in items:
-            self._mark(lease.account, b"item %d" % held.number)
+            self._mark(lease.account, held.mark)
             self.held_items -= held.has_passed
             held.release()
 

@@ -115,6 +115,14 @@ class WorkerHandle:
         self._pool.take_items(assignment, page, items, lambda: taken.callback(not flow.is_full))
         return taken
 
+    def on_rejected(self, number: int, mark: bytes, reject: Any) -> None:
+        assignment = self.assignments[number]
+        lease = assignment.lease
+        if not assignment.is_over and lease.gives_first(mark):
+            lease.ledger.rejected(
+                lease, mark, reject, self._crawler.engine.scraper.items.rejects.keep
+            )
+
     def on_added(self, item: bytes, response: Any) -> Deferred[None]:
         # Not as one of a lease's, which may have ended while the item was in a pipeline.
         page = open_argument(response, lambda request: unpack(request.data))

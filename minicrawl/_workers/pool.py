@@ -294,6 +294,8 @@ class WorkerPool:
                 "takes them run_in_workers = True."
             )
             record("export", lack, lease.url, "an item from a worker")
+            if rejects := self.engine.scraper.items.rejects:
+                rejects.item_damaged(lease, number, item, lack)
         return self.engine.scraper.items.admit(lease, item, number, self._supervisor.pipelines)
 
     def run_ended(self, worker: WorkerHandle, assignment: Assignment, ending: Ending) -> None:

@@ -211,12 +211,17 @@ class SchedulerProxy(Ledger):
             lease.held.append((number, *self._pack(item)))
         except Exception as error:
             self._crawler.failures.record("export", error, lease.url, "an item from a worker")
+            if rejects := self._crawler.engine.scraper.items.rejects:
+                rejects.item_damaged(lease, number, item, error)
             lease.fail(Failure())
         if len(lease.held) >= ITEMS_PER_BATCH:
             return self._send_items(lease)
         if self._timer is None:
             self._timer = self._crawler.clock.callLater(MAX_HOLD_SECONDS, self._send_all_items)
         return None
+
+    def rejected(self, lease: Lease, mark: bytes, reject: Any, keep: Any) -> None:
+        self._channel.tell_later("rejected", lease.account.number, mark, reject)
 
     def _pack(self, item: Any) -> tuple[bytes, list[str] | None]:
         line_format = self.relay.wishes.line_format

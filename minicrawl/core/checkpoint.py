@@ -216,8 +216,8 @@ class HeldItem:
 
     current: ContextVar[HeldItem | None] = ContextVar("held_item", default=None)
 
-    def __init__(self, number: int, has_passed: bool = True) -> None:
-        self.number = number
+    def __init__(self, mark: bytes, has_passed: bool = True) -> None:
+        self.mark = mark
         self.has_passed = has_passed
         self.writes: list[tuple[Callable[..., None], Any, tuple[Any, ...]]] = []
         self.is_open = True  # A timer inherits the context, and may fire long after.

@@ -20,6 +20,7 @@ SENT_UNDER = "_session_id"  # In meta: the session that a request went out under
 # Signals between built-in components.
 replacement_dropped = object()  # request: a retry or redirect that the scheduler has refused
 lease_scraped = object()  # lease: this process has run its callback or errback, or had none to run
+item_rejected = object()  # reject: as core/rejects.py describes one
 item_unwritable = object()  # item, error, url, feed: an output has left the item out
 fingerprints_lost = object()  # The job may have forgotten some, so copies of them must go.
 

@@ -20,6 +20,7 @@ from minicrawl.logformatter import EventLog
 from minicrawl.signalmanager import still_at_work
 
 if TYPE_CHECKING:
+    from minicrawl.core.rejects import RejectFlow
     from minicrawl.interfaces import ICrawler
 
 logger = logging.getLogger("minicrawl.core.scraper")  # The name that projects filter by.
@@ -49,6 +50,11 @@ class ItemFlow:
             self.quota = ItemQuota(
                 limit, lambda: crawler.engine.close_spider(reason="closespider_itemcount")
             )
+        self.rejects: RejectFlow | None = None
+        if settings["REJECTS_FILE"]:
+            from minicrawl.core import rejects
+
+            self.rejects = rejects.RejectFlow(crawler)
         self.wants_more = True
         self.inside = 0  # in the pipelines, or with the receivers of their signals
         self._paused: list[Deferred[None]] | None = None
@@ -163,6 +169,8 @@ class ItemFlow:
     def _failed(self, failure: Failure, lease: Lease, item: Any, number: int) -> Wait:
         error = failure.value
         crawler = self._crawler
+        if self.rejects is not None and not isinstance(error, Unfinished):
+            self.rejects.item_stopped(lease, number, item, error)
         if isinstance(error, DropItem):
             lease.ledger.item_dropped(lease, number)
             self._log.write("dropped", item, error, lease.result, crawler.spider)

@@ -61,6 +61,7 @@ class Lease:
     is_handled = False  # The errback has taken its failure, and nothing has failed since.
     requests = 0
     items = 0
+    invalid_outputs = 0
     open_items = 0  # in the pipelines
     _unsettled = 1  # itself, and the pinned requests that it led to
     _marks: set[Hashable] | None = None
@@ -217,6 +218,10 @@ class Ledger:
 
     def item_dropped(self, lease: Lease, number: int) -> None:
         """A pipeline has dropped it, which is as final as passing it."""
+
+    def rejected(self, lease: Lease, mark: bytes, reject: Any, keep: Callable[[Any], None]) -> None:
+        """For ``--rejects``: call ``keep`` with it, unless another run has given that mark."""
+        keep(reject)
 
     def item_failed(self, lease: Lease, number: int) -> None:
         """A pipeline has raised, so another run may give the item again."""

@@ -155,6 +155,8 @@ class Scraper(TakesAdditions):
                 f"{self._spider_method(lease)} gave an object of type {type(item).__name__}. "
                 "It must give requests, items or None; use `yield from` for many."
             )
+            if self.items.rejects is not None:
+                self.items.rejects.not_an_item(lease, item, error)
             self.spider_failed(Failure(error), lease)
             return None
         lease.items += 1
@@ -189,6 +191,8 @@ class Scraper(TakesAdditions):
         about = ("spider_error", failure, lease.request, lease.result, crawler.spider)
         with self._log.rewording(*about, error=failure) if lease.request else nullcontext():
             crawler.failures.record("code", failure, lease.url, self._spider_method(lease))
+        if self.items.rejects is not None:
+            self.items.rejects.callback_raised(lease, failure.value)
         if lease.outcome == OK:
             lease.outcome = RAISED
         crawler.stats.inc_value("spider_exceptions/count")

@@ -204,6 +204,8 @@ class RedisStore(JobStore):
             hold_back(self._add_line, self._item_lines.encode(item).decode().rstrip(), lease)
         except Exception as error:
             self.crawler.failures.record("export", error, lease.url, "an item for the job")
+            if rejects := self.crawler.engine.scraper.items.rejects:
+                rejects.item_not_kept(lease, item, error)
 
     def _add_line(self, line: str, lease: Lease) -> None:
         self._news.items.append((self._ids[lease.account.number], line))
