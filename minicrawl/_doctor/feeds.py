@@ -6,13 +6,17 @@ import os
 from pathlib import Path
 from typing import Any
 
+from minicrawl.exporters._extras import require
 from minicrawl.exporters.json import JsonLinesItemExporter
+from minicrawl.exporters.spooled import SpooledExporter
 from minicrawl.extensions.feedexport.options import FeedConfig, timestamp
 from minicrawl.extensions.feedexport.storages import FileFeedStorage
 
 
 def check_destination(config: FeedConfig) -> str | None:
     """Raises what the crawl would. The result, if any, says what only a crawl can tell."""
+    if config.is_a(SpooledExporter):
+        require(config.exporter_class.extra)
     uri = config.expand(config.parameters(timestamp("seconds"), 1))
     if config.takes_rows:
         table = config.build_storage(uri)

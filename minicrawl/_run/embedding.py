@@ -25,6 +25,7 @@ NO_TRACES: dict[str, Any] = {
     "FEED_URI": None,
     "JOBDIR": None,
     "JOB_STORE_URL": None,
+    "REJECTS_FILE": None,
     "RECORD_FILE": None,
     "ARCHIVE_FILE": None,
     "REPORT_FILE": None,

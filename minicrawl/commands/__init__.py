@@ -23,6 +23,7 @@ __all__ = ["BaseRunSpiderCommand", "ScrapyCommand"]
 
 # Each is kept under its setting's name, since a project's command may have taken the flag over.
 _SETTING_FLAGS = [
+    ("--rejects", "REJECTS_FILE", "FILE", "add dropped, invalid and unwritable items to FILE"),
     ("--summary", "SUMMARY_FILE", "FILE", "write the outcome to FILE, as JSON"),
     ("--metrics", "METRICS_ADDRESS", "[HOST:]PORT", "serve Prometheus metrics"),
     ("--archive", "ARCHIVE_FILE", "FILE", "add each request and response to a .warc.gz FILE"),

@@ -5,7 +5,6 @@ from __future__ import annotations
 from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from difflib import get_close_matches
-from pathlib import PurePath
 from typing import TYPE_CHECKING, Any
 
 from minicrawl.exceptions import UsageError
@@ -59,37 +58,40 @@ def feed_process_params_from_cli(
     settings: BaseSettings, output: list[str] | None, overwrite_output: list[str] | None = None
 ) -> dict[Any, dict[str, Any]]:
     """The ``FEEDS`` setting, with the files of ``-o`` and ``-O`` added."""
-    formats = [name for name, cls in settings.getwithbase("FEED_EXPORTERS").items() if cls]
-    appended = dict(_split_feed(word, formats, settings) for word in output or ())
-    replaced = dict(_split_feed(word, formats, settings) for word in overwrite_output or ())
+    appended = dict(_split_feed(word, settings) for word in output or ())
+    replaced = dict(_split_feed(word, settings) for word in overwrite_output or ())
     if both := appended.keys() & replaced.keys():
         raise UsageError(f"{both.pop()} is given to both -o and -O. Choose one.", print_help=False)
     feeds = {str(uri): options for uri, options in settings.getdict("FEEDS").items()}
-    for uri, format_name in appended.items():
-        feeds[uri] = {**feeds.get(uri, {}), "format": format_name}
+    for uri, named in appended.items():
+        feeds[uri] = {**named, **feeds.get(uri, {}), "format": named["format"]}
         if feeds[uri].get("overwrite"):
             feeds[uri]["overwrite"] = False
-    for uri, format_name in replaced.items():
-        feeds[uri] = {**feeds.get(uri, {}), "format": format_name, "overwrite": True}
+    for uri, named in replaced.items():
+        feeds[uri] = {**named, **feeds.get(uri, {}), "format": named["format"], "overwrite": True}
     return feeds
 
 
-def _split_feed(word: str, formats: list[str], settings: BaseSettings) -> tuple[str, str]:
-    from minicrawl.extensions.feedexport.options import takes_rows
+def _split_feed(word: str, settings: BaseSettings) -> tuple[str, dict[str, Any]]:
+    """The address, and the options that the word gives it."""
+    from minicrawl.extensions.feedexport.naming import options_from_name
+    from minicrawl.extensions.feedexport.options import known_formats, takes_rows
 
     if takes_rows(settings, word):
-        return word, "table"
-    uri, _, format_name = word.rpartition(":")
+        return word, {"format": "table"}
+    formats = known_formats(settings)
+    uri, _, ending = word.rpartition(":")
     # Any other colon belongs to the name, as in s3://bucket/a.csv, C:\a.csv or 12:30.csv.
-    if not (uri and format_name.replace("-", "_").isidentifier()):
+    if uri and (ending.replace("-", "_").isidentifier() or (uri == "-" and ending)):
+        named = options_from_name(f"name.{ending}", formats)
+    else:
         uri = word
-        format_name = "jsonlines" if word in ("-", "stdout:") else PurePath(word).suffix[1:]
-    if format_name not in formats:
-        format_name = format_name.lower()
-    if format_name not in formats:
+        named = options_from_name("name.jsonlines" if word in ("-", "stdout:") else word, formats)
+    if not named:
         raise UsageError(
             f"Cannot tell the format of {word!r}. End it in .FORMAT or :FORMAT, "
-            f"where FORMAT is one of {', '.join(sorted(formats))}.",
+            f"where FORMAT is one of {', '.join(sorted(formats))}. "
+            "A text format may be followed by .gz or .zst.",
             print_help=False,
         )
-    return "stdout:" if uri in ("-", "stdout") else uri, format_name
+    return "stdout:" if uri in ("-", "stdout") else uri, named

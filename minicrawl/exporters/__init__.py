@@ -11,6 +11,7 @@ from minicrawl.exporters.python import (
     PprintItemExporter,
     PythonItemExporter,
 )
+from minicrawl.exporters.spooled import ParquetItemExporter, XlsxItemExporter
 from minicrawl.exporters.xml import XmlItemExporter
 
 __all__ = [
@@ -19,9 +20,11 @@ __all__ = [
     "JsonItemExporter",
     "JsonLinesItemExporter",
     "MarshalItemExporter",
+    "ParquetItemExporter",
     "PickleItemExporter",
     "PprintItemExporter",
     "PythonItemExporter",
     "TsvItemExporter",
+    "XlsxItemExporter",
     "XmlItemExporter",
 ]

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
-from importlib.util import find_spec
+from importlib import import_module
 
 from minicrawl.exceptions import ConfigurationError
 
-_LIBRARIES = {"parquet": ("pyarrow",), "excel": ("xlsxwriter", "openpyxl")}
+_LIBRARIES = {"parquet": ("pyarrow.parquet",), "excel": ("xlsxwriter", "openpyxl")}
 
 
 def require(extra: str) -> None:
-    """Without importing them: they are not used until the crawl ends."""
-    missing = [name for name in _LIBRARIES[extra] if find_spec(name) is None]
-    if missing:
-        raise ConfigurationError(
-            f"{extra.title()} files need {' and '.join(missing)}. "
-            f"Run: pip install 'minicrawl[{extra}]'"
-        )
+    """They are not used until a crawl ends, which is too late to find one missing or broken."""
+    for name in _LIBRARIES[extra]:
+        try:
+            import_module(name)
+        except ImportError as error:
+            raise ConfigurationError(
+                f"{extra.title()} files need {name.partition('.')[0]} ({error}). "
+                f"Run: pip install 'minicrawl[{extra}]'"
+            ) from error

@@ -10,6 +10,9 @@ from minicrawl.exporters.values import adapt
 
 
 class BaseItemExporter:
+    # Whether what it writes may follow what another run wrote. With None, a feed finds out.
+    can_append: bool | None = None
+
     def __init__(self, *, dont_fail: bool = False, **kwargs: Any) -> None:
         self._kwargs = kwargs
         self._configure(kwargs, dont_fail=dont_fail)

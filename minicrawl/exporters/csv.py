@@ -151,7 +151,7 @@ class CsvItemExporter(BaseItemExporter):
         separator = self._join_multivalued
         if not isinstance(value, list | tuple):
             return value
-        words = [each if isinstance(each, bytes) else plain(each) for each in value]
+        words: list[Any] = [each if isinstance(each, bytes) else plain(each) for each in value]
         if all(
             isinstance(each, str) and each and not (separator and separator in each)
             for each in words

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import json
 import marshal
 from collections.abc import Mapping
 from typing import IO, Any
 
 from minicrawl.exporters.base import BaseItemExporter
-from minicrawl.exporters.values import adapt, as_list, as_mapping, bytes_as_text
+from minicrawl.exporters.values import ScrapyJSONEncoder, adapt, as_list, as_mapping, bytes_as_text
 
 
 class PythonItemExporter(BaseItemExporter):
@@ -48,7 +49,21 @@ class PprintItemExporter(_FileExporter):
 
 class MarshalItemExporter(_FileExporter):
     def export_item(self, item: Any) -> None:
-        self.file.write(marshal.dumps(self._as_dict(item)))
+        fields = self._as_dict(item)
+        try:
+            data = marshal.dumps(fields)
+        except ValueError:
+            data = marshal.dumps({name: _for_marshal(value) for name, value in fields.items()})
+        self.file.write(data)
+
+
+def _for_marshal(value: Any) -> Any:
+    """It knows only the built-in types. Any other value is as JSON has it."""
+    try:
+        marshal.dumps(value)
+    except ValueError:
+        return json.loads(ScrapyJSONEncoder().encode(value))
+    return value
 
 
 class PickleItemExporter(_FileExporter):

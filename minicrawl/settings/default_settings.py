@@ -65,6 +65,7 @@ EXTENSIONS_BASE = {
     "minicrawl.extensions.corestats.CoreStats": 0,
     "minicrawl.extensions.logcount.LogCount": 0,
     "minicrawl.extensions.feedexport.FeedExporter": 0,
+    "minicrawl.extensions.rejects.Rejects": 0,
     "minicrawl.extensions.logstats.LogStats": 0,
     "minicrawl.extensions.closespider.CloseSpider": 0,
     "minicrawl.extensions.memusage.MemoryUsage": 0,
@@ -255,6 +256,7 @@ FEED_TABLE_RETRY_SECONDS = 120
 FEED_URI = None
 FEED_FORMAT = "jsonlines"
 FEED_URI_PARAMS = None
+REJECTS_FILE: str | None = None
 FEED_STORAGES: dict[str, Any] = {}
 FEED_STORAGES_BASE = {
     "": "minicrawl.extensions.feedexport.FileFeedStorage",
@@ -277,6 +279,8 @@ FEED_EXPORTERS_BASE = {
     "csv": "minicrawl.exporters.CsvItemExporter",
     "tsv": "minicrawl.exporters.TsvItemExporter",
     "xml": "minicrawl.exporters.XmlItemExporter",
+    "parquet": "minicrawl.exporters.ParquetItemExporter",
+    "xlsx": "minicrawl.exporters.XlsxItemExporter",
     "marshal": "minicrawl.exporters.MarshalItemExporter",
     "pickle": "minicrawl.exporters.PickleItemExporter",
 }

@@ -26,6 +26,7 @@ class Book:
     def __init__(self, workbook: Any, spare: IO[bytes]) -> None:
         self._spare = spare  # for the long texts, which may be most of the file
         self._long_texts: list[int] = []
+        self.saved_by: str | None = workbook.properties.lastModifiedBy
         sheets = {sheet.title: sheet for sheet in workbook.worksheets}
         self.name: str = next(iter(sheets))
         self.sheets = [sheets.pop(self.name)]
@@ -40,8 +41,8 @@ class Book:
         rows = sheet_rows(sheet)
         top = list(islice(rows, _SAMPLED_ROWS))
         widths = [sum(cell.value is not None for cell in row) for row in top]
+        # A lone cell above wider rows is a title.
         first = next((place for place, width in enumerate(widths) if width > 1), 0)
-        # One name above rows that fill other columns too is no header.
         header = [self.value(cell) for cell in top[first]] if top else []
         while header and header[-1] is None:
             header.pop()

@@ -71,6 +71,7 @@ def check_where_to_tell(settings: BaseSettings) -> None:
     if settings["SUMMARY_FILE"]:
         path = Path(settings["SUMMARY_FILE"]).expanduser().absolute()
         others = [*settings.getdict("FEEDS"), settings["LOG_FILE"], settings["REPORT_FILE"]]
+        others.append(settings["REJECTS_FILE"])
         is_taken = path.resolve() in [Path(str(other)).resolve() for other in others if other]
         if is_taken or path.is_dir() or not can_write(path):
             raise ConfigurationError(

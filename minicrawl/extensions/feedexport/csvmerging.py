@@ -11,6 +11,8 @@ from contextlib import closing
 from dataclasses import dataclass, field
 from typing import IO, Any
 
+from minicrawl.exporters._columns import place_columns
+from minicrawl.exporters.base import TextWriter
 from minicrawl.extensions.feedexport.merging import BOM, CannotAppend, Merger
 
 logger = logging.getLogger(__name__)
@@ -28,6 +30,17 @@ class _Layout:
     line_end: str
     has_bom: bool = False
     columns: list[str] = field(default_factory=list)
+
+
+@dataclass
+class _LineEnds:
+    """Python 3.11's writer quotes a line break in a cell only if its own lines end in that one."""
+
+    stream: TextWriter
+    line_end: str
+
+    def write(self, line: str) -> None:
+        self.stream.write(line.removesuffix("\r\n") + self.line_end)
 
 
 class CsvMerger(Merger):
@@ -62,13 +75,12 @@ class CsvMerger(Merger):
         columns = list(layout.columns) if self._has_header else []
         if self._is_unrelated(columns):
             logger.warning("The old CSV header, %s, has none of the new fields %s", columns, header)
-        places = _place(header, columns)
+        places = place_columns(header, columns)
         stream = self._writer(out)
         if (layout.has_bom or self.exporter.bom) and not "".encode(self.encoding):
             stream.write(BOM)
-        writer = csv.writer(
-            stream, self._dialect, delimiter=layout.delimiter, lineterminator=layout.line_end
-        )
+        lines = _LineEnds(stream, layout.line_end)
+        writer = csv.writer(lines, self._dialect, delimiter=layout.delimiter, lineterminator="\r\n")
 
         def copy(row: list[str], raw: str) -> None:
             padding = layout.delimiter * (len(columns) - max(len(row), 1))
@@ -92,7 +104,9 @@ class CsvMerger(Merger):
 
     def _is_unrelated(self, columns: list[str]) -> bool:
         header = self.exporter.header
-        return bool(columns and header) and min(_place(header, list(columns))) >= len(columns)
+        return bool(columns and header) and min(place_columns(header, list(columns))) >= len(
+            columns
+        )
 
     def _layout(self, old: IO[bytes]) -> _Layout:
         layout = _Layout(self._dialect.delimiter, self._dialect.lineterminator)
@@ -151,20 +165,3 @@ class CsvMerger(Merger):
                     taken.clear()
             except csv.Error as error:
                 raise CannotAppend(f"line {reader.line_num} is not CSV ({error})") from error
-
-
-def _place(header: list[str], columns: list[str]) -> list[int]:
-    """Where each new field goes among ``columns``, which grows by those that it lacks."""
-    exact = {name: place for place, name in enumerate(columns)}
-    retyped = {_plain(name): place for name, place in exact.items() if name not in header}
-    places = []
-    for name in header:
-        place = exact.pop(name) if name in exact else retyped.pop(_plain(name), len(columns))
-        if place == len(columns):
-            columns.append(name)
-        places.append(place)
-    return places
-
-
-def _plain(name: str) -> str:
-    return " ".join(name.replace("_", " ").casefold().split())

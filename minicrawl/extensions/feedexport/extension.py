@@ -14,6 +14,7 @@ from twisted.internet.interfaces import IDelayedCall
 
 from minicrawl import signals
 from minicrawl._async.coroutines import returns_deferred
+from minicrawl.core import events
 from minicrawl.core.checkpoint import Unsynced, hold_back
 from minicrawl.exceptions import ConfigurationError, NotConfigured
 from minicrawl.extensions.feedexport import files
@@ -173,13 +174,13 @@ class FeedExporter:
     def _write(self, item: Any, url: str | None, chosen: list[Feed] | None = None) -> None:
         for feed in self._feeds if chosen is None else chosen:
             if feed.is_broken:
-                self.crawler.stats.inc_value("feedexport/unwritten_count")
+                self._leave_out(feed, item, self._error, url)
                 continue
             try:
                 if chosen is None and not feed.accepts(item):
                     continue
             except Exception as error:
-                self._reject(feed, error, url)
+                self._refuse(feed, item, error, url)
                 continue
             try:
                 slot = feed.current or feed.start_batch()
@@ -190,7 +191,7 @@ class FeedExporter:
                 if feed.config.batch_size and slot.is_full:
                     self._end_batch(feed, slot)
             except BadItem as error:
-                self._reject(feed, error.__cause__ or error, url)
+                self._refuse(feed, item, error.__cause__ or error, url)
             except Exception as error:
                 self._break(feed, error)
         if self._timer is None:
@@ -198,11 +199,14 @@ class FeedExporter:
 
     def _refuse(self, feed: Feed, item: Any, error: BaseException, url: str | None) -> None:
         """A table says so after the item was written, and perhaps as late as in ``finish``."""
-        self._reject(feed, error, url)
-
-    def _reject(self, feed: Feed, error: BaseException, url: str | None) -> None:
-        self.crawler.stats.inc_value("feedexport/unwritten_count")
         self.crawler.failures.record("export", error, url, f"an item for {feed.config.name}")
+        self._leave_out(feed, item, error, url)
+
+    def _leave_out(self, feed: Feed, item: Any, error: Any, url: str | None) -> None:
+        self.crawler.stats.inc_value("feedexport/unwritten_count")
+        self.crawler.signals.send_catch_log(
+            events.item_unwritable, item=item, error=error, url=url, feed=feed.config.name
+        )
 
     def flush(self) -> None:
         if self._timer is not None and self._timer.active():

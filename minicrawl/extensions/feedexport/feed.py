@@ -8,9 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from minicrawl.exporters import BaseItemExporter, CsvItemExporter, JsonLinesItemExporter
+from minicrawl.exporters import CsvItemExporter, JsonLinesItemExporter
+from minicrawl.exporters.spooled import SpooledExporter
 from minicrawl.extensions.checks._rules import has_rules
-from minicrawl.extensions.feedexport import files
+from minicrawl.extensions.feedexport import appending, files
 from minicrawl.extensions.feedexport.merging import CannotAppend
 from minicrawl.extensions.feedexport.options import FeedConfig, timestamp
 from minicrawl.extensions.feedexport.slot import FeedSlot, StreamSlot
@@ -68,6 +69,22 @@ class Feed:
                 self.current = self._next_batch()
             for slot in self.slots:
                 slot.check()
+                if self._recorded is None:
+                    self._check_appending(slot)
+
+    def _check_appending(self, slot: FeedSlot) -> None:
+        """The formats that have a merger are checked by it, but only in a plain local file."""
+        config = self.config
+        if slot.replaces or config.takes_rows or _is_stream(slot.storage):
+            return
+        is_elsewhere = not isinstance(slot.storage, FileFeedStorage)
+        if not config.is_a(*MERGERS):
+            if slot.has_old_file or (is_elsewhere and config.can_append is False):
+                appending.check_can_append(config)
+        elif config.is_a(SpooledExporter):
+            is_own = not _behaves_as(slot.storage, FileFeedStorage)
+            if is_elsewhere or (is_own and slot.has_old_file):
+                raise CannotAppend(f"{type(slot.storage).__name__} can only add bytes to it")
 
     def open(self) -> None:
         with self._refusing():
@@ -122,12 +139,17 @@ class Feed:
         config, options, common = self.config, self.config.options, (storage, uri, batch_id)
         is_file = _behaves_as(storage, FileFeedStorage)
         is_known = config.is_a(*MERGERS)
-        if isinstance(storage, StdoutFeedStorage) or (is_file and storage.is_device):
+        if _is_stream(storage) and config.is_a(SpooledExporter):
+            is_file = False
+        elif isinstance(storage, StdoutFeedStorage) or (is_file and storage.is_device):
             # Nothing can be taken back from a stream, so a header must wait for the last column.
             if config.is_a(CsvItemExporter) and not options["fields"] and not self._job_folder:
                 return StagedSlot(config, *common, target=None, job_file=None, state=None)
             return StreamSlot(config, *common, is_buffered=is_known)
         if is_file and not is_known and self._job_folder is None:
+            is_appending = not options.get("overwrite") and files.has_content(Path(storage.path))
+            if is_appending and (appending.is_in_doubt(config) or config.can_append is False):
+                return appending.GuardedSlot(config, *common)
             return StreamSlot(config, *common, is_buffered=False)
         job_file = None
         if self._job_folder is not None:
@@ -154,12 +176,7 @@ class Feed:
 
     def _is_resumable(self) -> bool:
         """Any other exporter may hold items in memory, where a checkpoint cannot see them."""
-        cls = self.config.exporter_class
-
-        def defines(method: str) -> bool:
-            inherited = getattr(BaseItemExporter, method)
-            return getattr(cls, method, inherited) is not inherited
-
+        defines = self.config.exporter_defines
         has_frame = defines("start_exporting") or defines("finish_exporting")
         return defines("resume_exporting") or not has_frame
 
@@ -180,6 +197,11 @@ class Feed:
             raise self.config.error(
                 f"cannot be written: {error}. Choose another path, or correct this one"
             ) from error
+
+
+def _is_stream(storage: Any) -> bool:
+    is_device = isinstance(storage, FileFeedStorage) and storage.is_device
+    return is_device or isinstance(storage, StdoutFeedStorage)
 
 
 def _behaves_as(storage: Any, cls: Any) -> bool:

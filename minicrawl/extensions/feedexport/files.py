@@ -7,6 +7,7 @@ import hashlib
 import itertools
 import os
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -55,10 +56,10 @@ def is_start_of(part: Path, whole: Path) -> bool:
     return True
 
 
-def digest(path: Path) -> str:
+def digest(path: Path, length: int = sys.maxsize) -> str:
     result = hashlib.sha256()
     with path.open("rb") as file:
-        while chunk := file.read(CHUNK):
+        while chunk := file.read(min(CHUNK, length - file.tell())):
             result.update(chunk)
     return result.hexdigest()
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import codecs
 import io
 import json
-import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
-from xml.parsers import expat
 
+from minicrawl.exporters._arrays import JsonArray
 from minicrawl.exporters.base import TextWriter
 from minicrawl.extensions.feedexport.files import CHUNK
 
@@ -85,86 +84,46 @@ class JsonLinesMerger(Merger):
 
 class JsonMerger(Merger):
     def check(self, old: IO[bytes]) -> None:
-        self._opening(old)
+        self._measure(old)
 
     def merge(self, old: IO[bytes], new: IO[bytes], out: IO[bytes]) -> None:
-        opening, writer = self._opening(old), self._writer(out)
+        length, has_items = self._measure(old)
+        writer = self._writer(out)
+        with self._text(old) as text:
+            for start in range(0, length, CHUNK):
+                writer.write(text.read(min(CHUNK, length - start)))
         with self._text(new) as text:
-            if opening:
-                if text.read(1) != "[":
-                    raise CannotAppend("the exporter does not write a JSON array")
-                needs_comma = not opening.endswith("[") and not self.exporter.first_item
-                writer.write(opening + "," * needs_comma)
+            if length and text.read(1) != "[":
+                raise CannotAppend("the exporter does not write a JSON array")
+            if has_items and not self.exporter.first_item:
+                writer.write(",")
             while chunk := text.read(CHUNK):
                 writer.write(chunk)
 
-    def _opening(self, old: IO[bytes]) -> str:
-        """The old array without its closing bracket."""
+    def _measure(self, old: IO[bytes]) -> tuple[int, bool]:
+        """The length of the old array without its closing bracket, and whether it has items."""
         with self._text(old) as text:
-            content = text.read().rstrip()
-        if not content.lstrip(BOM):
-            return ""
-        try:
-            # The hook lets each item go at once; only the structure matters.
-            value = json.loads(content.lstrip(BOM), object_pairs_hook=lambda pairs: None)
-        except ValueError as error:
-            raise CannotAppend(f"it is not valid JSON ({error})") from error
-        if not isinstance(value, list):
-            raise CannotAppend("it is JSON, but not an array of items")
-        return content[:-1].rstrip()
+            array = JsonArray(text)
+            try:
+                count = sum(1 for _ in array)
+            except UnicodeError:
+                raise
+            except ValueError as error:
+                raise CannotAppend(str(error)) from error
+        return array.open_length, count > 0
 
 
-class XmlMerger(Merger):
+class SpoolMerger(Merger):
+    """The new items are JSON Lines, and the exporter makes a whole file of the old and the new."""
+
+    needs_rewrite = True
+
     def check(self, old: IO[bytes]) -> None:
-        self._parts(old)
+        try:
+            if old.read(1):
+                self.exporter.check_old_file(old)
+        except Exception as error:  # Each library has errors of its own.
+            raise CannotAppend(str(error)) from error
 
     def merge(self, old: IO[bytes], new: IO[bytes], out: IO[bytes]) -> None:
-        opening, _, closing = self._parts(old)
-        writer = self._writer(out)
-        if opening:
-            head, start, _ = self._parts(new)
-            writer.write(opening)
-            writer.write(head[start:].removeprefix("\n" if opening.endswith("\n") else ""))
-            writer.write(closing)
-        else:
-            new.seek(0)
-            shutil.copyfileobj(new, out)
-
-    def _parts(self, file: IO[bytes]) -> tuple[str, int, str]:
-        """All before the root's end tag, where the root's content starts in that, and the rest."""
-        with self._text(file) as text:
-            content = text.read()
-        if not content.lstrip(BOM).strip():
-            return "", 0, ""
-        root, data = self.exporter.root_element, content.encode()
-        start, end = self._find_root(data, root)
-        tag = re.match(rb"""<(?:[^>"']|"[^"]*"|'[^']*')*>""", data[start:])
-        assert tag is not None
-        head, rest = data[: start + tag.end()].decode(), data[start + tag.end() :]
-        if head.endswith("/>"):
-            return f"{head[:-2]}>", len(head) - 1, f"</{root}>{rest.decode()}"
-        return data[:end].decode(), len(head), data[end:].decode()
-
-    def _find_root(self, data: bytes, root: str) -> tuple[int, int]:
-        parser, span = expat.ParserCreate("utf-8"), [0, 0]
-
-        def declared(version: str, encoding: str | None, standalone: int) -> None:
-            names = {codecs.lookup(each).name for each in (encoding or "utf-8", self.encoding)}
-            if len({name.removesuffix("-sig") for name in names}) > 1:
-                raise CannotAppend(f"it declares {encoding}; set the feed's encoding to that")
-
-        def started(name: str, attributes: object) -> None:
-            if name != root:
-                raise CannotAppend(f"its root element is <{name}>, not <{root}>")
-            span[0], parser.StartElementHandler = parser.CurrentByteIndex, None
-
-        def ended(name: str) -> None:
-            span[1] = parser.CurrentByteIndex
-
-        parser.XmlDeclHandler = declared
-        parser.StartElementHandler, parser.EndElementHandler = started, ended
-        try:
-            parser.Parse(data, True)
-        except (expat.ExpatError, LookupError) as error:
-            raise CannotAppend(f"it is not well-formed XML ({error})") from error
-        return span[0], span[1]
+        self.exporter.write_file(new, old if old.read(1) else None, out, Path(new.name).parent)

@@ -16,8 +16,10 @@ from minicrawl._components.hooks import accepts
 from minicrawl._components.loading import build_from_crawler, load_component, qualified_name
 from minicrawl._log import hide_passwords
 from minicrawl.exceptions import ConfigurationError, NotConfigured
-from minicrawl.exporters import CsvItemExporter
+from minicrawl.exporters import BaseItemExporter, CsvItemExporter
 from minicrawl.exporters.json import JsonLinesItemExporter
+from minicrawl.exporters.spooled import SpooledExporter
+from minicrawl.extensions.feedexport.naming import COMPRESSIONS, options_from_name, split_name
 from minicrawl.extensions.feedexport.storages import RowStorage
 from minicrawl.extensions.postprocessing import CompressionPlugin
 
@@ -71,6 +73,10 @@ def configured_feeds(settings: BaseSettings) -> dict[str, Any]:
     return feeds
 
 
+def known_formats(settings: BaseSettings) -> list[str]:
+    return [name for name, cls in settings.getwithbase("FEED_EXPORTERS").items() if cls]
+
+
 def takes_rows(settings: BaseSettings, uri: str) -> bool:
     """Whether the address is a table's. A project may have its own storage for the scheme."""
     match = _SCHEME.match(uri)
@@ -107,6 +113,8 @@ class FeedConfig:
         self.encoding = options["item_export_kwargs"].get("encoding", options["encoding"])
         self.exporter_class = self._exporter_class()
         self.storage_class = self._storage_class()
+        self.can_append: bool | None = getattr(self.exporter_class, "can_append", None)
+        self._compress_by_name()
         self.plugins = [
             load_component(each, "FEEDS") for each in options.get("postprocessing") or ()
         ]
@@ -178,6 +186,8 @@ class FeedConfig:
         arguments |= options["item_export_kwargs"]
         try:
             return build_from_crawler(self.exporter_class, self.crawler, file, **arguments)
+        except ConfigurationError as error:
+            raise ConfigurationError(f"The feed {self.name} cannot be written. {error}") from error
         except (TypeError, ValueError) as error:
             raise self.error(f"has options that its exporter refuses: {error}") from error
 
@@ -193,6 +203,22 @@ class FeedConfig:
     def is_a(self, *classes: type) -> bool:
         return isinstance(self.exporter_class, type) and issubclass(self.exporter_class, classes)
 
+    def exporter_defines(self, method: str) -> bool:
+        inherited = getattr(BaseItemExporter, method)
+        return getattr(self.exporter_class, method, inherited) is not inherited
+
+    def _compress_by_name(self) -> None:
+        """Also where the format is stated, unless a class of the user's may be compressing."""
+        compression = split_name(self.template)[1]
+        if compression is None or self.takes_rows:
+            return
+        plugins = [COMPRESSIONS[compression]]
+        classes = (self.exporter_class, self.storage_class)
+        if all(cls.__module__.startswith("minicrawl.") for cls in classes):
+            self.options.setdefault("postprocessing", plugins)
+        if self.options.get("postprocessing") == plugins and self.is_a(SpooledExporter):
+            raise self.error(f"has a format that is compressed already. Leave out .{compression}")
+
     def _for_rows(self, given: Mapping[str, Any]) -> dict[str, Any]:
         if given.get("format") not in (None, "table"):
             raise self.error("is a table, which has no format. Leave that option out")
@@ -203,7 +229,9 @@ class FeedConfig:
 
     def _complete(self, given: Any) -> dict[str, Any]:
         if isinstance(given, Mapping) and given.get("format") is None:
-            given = {**given, "format": PurePath(self.template).suffix[1:].lower()}
+            named = options_from_name(self.template, known_formats(self.crawler.settings))
+            unknown = PurePath(self.template).suffix[1:].lower()
+            given = {**named, **given, "format": named.get("format", unknown)}
         if not isinstance(given, Mapping) or not given["format"]:
             if _SCHEME.match(self.template):
                 self._storage_class()  # An unknown scheme is the likelier cause.

@@ -112,7 +112,7 @@ def _read_xml(file: IO[bytes], encoding: str | None) -> Items:
         root = element.getparent()
         if root is not None and root.getparent() is None:
             if not len(element) and (element.text or "").strip():
-                raise ValueError(f"<{element.tag}> in line {element.sourceline} has no fields")
+                raise ValueError(f"the item in line {element.sourceline} has no fields")
             yield _xml_fields(element)
             element.clear()
             while element.getprevious() is not None:

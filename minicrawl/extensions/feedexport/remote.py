@@ -96,7 +96,7 @@ class FTPFeedStorage(BlockingFeedStorage):
             return storage
         if settings["JOBDIR"]:
             raise NotConfigured("a job sends the whole feed at each stop. Set overwrite to True")
-        if feed_options and feed_options.get("format") in ("json", "xml", "csv"):
+        if feed_options and feed_options.get("format") in ("json", "xml", "csv", "tsv"):
             logger.warning(
                 "FTP appends bytes, so %s gets a whole %s document from each run. Use JSON Lines.",
                 *(storage.path, feed_options["format"]),

@@ -17,7 +17,8 @@ from twisted.internet.threads import deferToThread
 from minicrawl import exporters
 from minicrawl._async.coroutines import to_deferred
 from minicrawl._async.disk import sync
-from minicrawl.extensions.feedexport import files, merging
+from minicrawl.exporters.spooled import SpooledExporter
+from minicrawl.extensions.feedexport import appending, files, merging
 from minicrawl.extensions.feedexport.csvmerging import CsvMerger
 from minicrawl.extensions.feedexport.merging import CannotAppend
 from minicrawl.extensions.feedexport.storages import (
@@ -26,6 +27,7 @@ from minicrawl.extensions.feedexport.storages import (
     StdoutFeedStorage,
 )
 from minicrawl.extensions.feedexport.working import CannotResume, WorkingSlot
+from minicrawl.extensions.feedexport.xmlmerging import XmlMerger
 from minicrawl.extensions.postprocessing import PostProcessingManager
 
 logger = logging.getLogger(__name__)
@@ -33,8 +35,9 @@ logger = logging.getLogger(__name__)
 MERGERS: dict[type, type[merging.Merger]] = {
     exporters.JsonLinesItemExporter: merging.JsonLinesMerger,
     exporters.JsonItemExporter: merging.JsonMerger,
-    exporters.XmlItemExporter: merging.XmlMerger,
+    exporters.XmlItemExporter: XmlMerger,
     exporters.CsvItemExporter: CsvMerger,
+    SpooledExporter: merging.SpoolMerger,
 }
 
 # Crawlers in one process often append to the same file.
@@ -48,6 +51,7 @@ class StagedSlot(WorkingSlot):
         super().__init__(*args, **kwargs)
         self.target = target
         self._finished_copy: Path | None = None  # of a feed that could not be put in its place
+        self._has_footer = False
         self.overwrite = bool((self.state or self.feed_options).get("overwrite"))
         if self.job_file is not None:
             self.path = self._note(".items")
@@ -96,7 +100,9 @@ class StagedSlot(WorkingSlot):
 
     async def finish(self) -> None:
         self.location, uri = str(self.path), self.location
+        mark = self._buffer.tell()
         self.exporter.finish_exporting()
+        self._has_footer = self._buffer.tell() != mark
         self.flush()
         self.close_file()
         if self.target is None:
@@ -241,6 +247,8 @@ class StagedSlot(WorkingSlot):
 
     def _compose(self, old_path: Path | None, out: Any) -> None:
         merger = self._merger()
+        if old_path and type(merger) is merging.Merger:
+            appending.check_after_finishing(self.config, self._has_footer)
         with (
             self._read_back(old_path) as old,
             self.path.open("rb") as new,

@@ -12,6 +12,7 @@ from twisted.internet.threads import deferToThread
 
 from minicrawl._async.disk import sync
 from minicrawl.exporters import CsvItemExporter
+from minicrawl.exporters.spooled import SpooledExporter
 from minicrawl.extensions.feedexport import files
 from minicrawl.extensions.feedexport.merging import JsonLinesMerger
 from minicrawl.extensions.feedexport.slot import FeedSlot
@@ -36,6 +37,8 @@ class WorkingSlot(FeedSlot):
         self.exporter = self.config.build_exporter(self._buffer)
         if isinstance(self.exporter, CsvItemExporter):
             self.exporter.adds_columns = True
+        elif isinstance(self.exporter, SpooledExporter):
+            self.exporter.is_staged = True
 
     def open(self) -> None:
         if self.job_file is not None:

@@ -1,0 +1,134 @@
+"""Reads the items twice: to find the type of each column, and to write them."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any
+
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile, ParquetWriter
+
+from minicrawl.exporters._parquet.shapes import Shape
+from minicrawl.exporters._spool import Row, Spool, as_text
+
+logger = logging.getLogger("minicrawl.exporters")
+
+_GROUP_BYTES = 16 << 20
+_BATCH_CELLS = 200_000
+_BATCH_BYTES = 2 << 20
+
+
+def open_table(file: IO[bytes]) -> Any:
+    try:
+        table = ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
+    except (pa.ArrowException, OSError) as error:
+        raise ValueError(f"it is not a whole Parquet file ({str(error).rstrip('.')})") from error
+    names = table.schema_arrow.names
+    if len(set(names)) < len(names):
+        raise ValueError(f"its columns, {names}, repeat a name")
+    return table
+
+
+def batches_of(table: Any, columns: list[str] | None = None) -> Iterator[Any]:
+    """Of about one size in memory, whether a row is a number or a whole page."""
+    for number in range(table.num_row_groups):
+        group = table.metadata.row_group(number)
+        by_bytes = _BATCH_BYTES * group.num_rows // max(1, group.total_byte_size)
+        rows = max(1, min(by_bytes, _BATCH_CELLS // max(1, group.num_columns), 10_000))
+        yield from table.iter_batches(rows, [number], columns, use_threads=False)
+
+
+def write_table(spool: Spool, items: IO[bytes], old_file: IO[bytes] | None, path: Path) -> None:
+    old = None if old_file is None else open_table(old_file)
+    types = _find_types(spool, items, old)
+    as_texts = [name for name, kind in types.items() if kind is None]
+    if as_texts:
+        logger.info("No one type holds all the values of %.300s, so they are text", as_texts)
+    schema = pa.schema({name: _or_text(kind) for name, kind in types.items()})
+    if old is not None and schema.equals(old.schema_arrow):
+        schema = old.schema_arrow  # with what the program that wrote it has noted there
+    old_columns = (_from_old(batch, types) for batch in (batches_of(old) if old else ()))
+    new_columns = (
+        [_array([row.get(name) for row in rows], kind) for name, kind in types.items()]
+        for rows in _rows(spool, items, len(types))
+    )
+    with ParquetWriter(path, schema) as writer:
+        group: list[Any] = []
+        size = 0
+        for columns in chain(old_columns, new_columns):
+            group.append(pa.record_batch(columns, schema=schema))
+            size += group[-1].nbytes
+            if size >= _GROUP_BYTES:
+                writer.write_table(pa.Table.from_batches(group))
+                group.clear()
+                size = 0
+        if group:
+            writer.write_table(pa.Table.from_batches(group))
+
+
+def _find_types(spool: Spool, items: IO[bytes], old: Any) -> dict[str, Any]:
+    """An old column keeps its type if the new values fit it. None stands for text."""
+    old_types = {} if old is None else {field.name: field.type for field in old.schema_arrow}
+    shapes = {name: Shape() for name in spool.names}
+    kept = dict(old_types)
+    for rows in _rows(spool, items, len(shapes)):
+        for name in set().union(*rows):
+            values = [row.get(name) for row in rows]
+            shapes[name].add(values)
+            if name in kept and not _fit(values, kept[name]):
+                del kept[name]
+    widened = [name for name in old_types if name not in kept]
+    for batch in batches_of(old, widened) if widened else ():
+        for name in widened:
+            shapes[name].add(batch.column(name).to_pylist())
+    return {
+        name: kept[name] if name in kept else shapes[name].arrow_type()
+        for name in chain(old_types, shapes)
+    }
+
+
+def _fit(values: list[Any], kind: Any) -> bool:
+    try:
+        stored = pa.array(values, kind).to_pylist()
+    except (pa.ArrowException, ValueError, TypeError, OverflowError):
+        return False
+    # True equals 1, but is not of its shape.
+    return stored == values and Shape().add(values).add(stored).arrow_type() is not None
+
+
+def _rows(spool: Spool, items: IO[bytes], width: int) -> Iterator[list[Row]]:
+    """A row takes room in every column, even if it has one field."""
+    step = max(1, _BATCH_CELLS // max(1, width))
+    for rows in spool.chunks(items):
+        for start in range(0, len(rows), step):
+            yield rows[start : start + step]
+
+
+def _from_old(batch: Any, types: dict[str, Any]) -> list[Any]:
+    found = dict(zip(batch.schema.names, batch.columns, strict=True))
+    columns = []
+    for name, kind in types.items():
+        if name not in found:
+            columns.append(pa.nulls(len(batch), _or_text(kind)))
+        elif kind is not None and found[name].type == kind:
+            columns.append(found[name])
+        else:
+            columns.append(_array(found[name].to_pylist(), kind))
+    return columns
+
+
+def _array(values: list[Any], kind: Any) -> Any:
+    if kind is None:
+        return pa.array([None if each is None else as_text(each) for each in values], pa.string())
+    if values.count(None) == len(values):
+        return pa.nulls(
+            len(values), kind
+        )  # Not every type of an old file can be built from values.
+    return pa.array(values, kind)
+
+
+def _or_text(kind: Any) -> Any:
+    return pa.string() if kind is None else kind
