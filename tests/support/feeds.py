@@ -3,6 +3,7 @@
 import csv
 import gzip
 import json
+import sys
 from xml.etree import ElementTree
 
 from twisted.internet.task import Clock
@@ -11,7 +12,13 @@ from minicrawl.crawler import Crawler
 from minicrawl.extensions.feedexport import FeedExporter
 from tests.support.crawling import spider
 
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
 FORMATS = ["json", "jsonl", "csv", "xml"]
+DATA_FORMATS = ["parquet", "xlsx", "tsv", "ndjson", "csv.gz", "jsonl.zst"]
 
 
 def build(feeds, **settings):
@@ -21,6 +28,8 @@ def build(feeds, **settings):
 
 
 def options_for(path, **options):
+    if path.suffix == ".zst":
+        return {path: options}
     kind = path.name.removesuffix(".rejected").removesuffix(".gz").rpartition(".")[2]
     if path.suffix == ".gz":
         options["postprocessing"] = ["minicrawl.extensions.postprocessing.GzipPlugin"]
@@ -38,12 +47,18 @@ async def export(path, items, **options):
 
 def read(path, encoding="utf-8-sig", **dialect):
     """The items of a flat feed, without their empty cells."""
-    opener = gzip.open if path.suffix == ".gz" else open
-    kind = path.name.removesuffix(".rejected").removesuffix(".gz").rpartition(".")[2]
+    *_, kind, ending = path.name.removesuffix(".rejected").split(".")
+    opener = {"gz": gzip.open, "zst": zstd.open}.get(ending, open)
+    kind = ending if opener is open else kind
+    if kind in ("parquet", "xlsx"):
+        rows = read_parquet(path) if kind == "parquet" else read_workbook(path)
+        return [{name: cell for name, cell in row.items() if cell is not None} for row in rows]
+    if kind == "tsv":
+        dialect.setdefault("delimiter", "\t")
     with opener(path, "rt", encoding=encoding, newline="") as file:
         if kind == "json":
             return json.load(file)
-        if kind == "jsonl":
+        if kind in ("jsonl", "ndjson"):
             return [json.loads(line) for line in file]
         if kind == "xml":
             root = ElementTree.fromstring(file.read())
@@ -52,6 +67,20 @@ def read(path, encoding="utf-8-sig", **dialect):
         return [
             {name: cell for name, cell in zip(header, row, strict=True) if cell} for row in rows
         ]
+
+
+def read_parquet(path):
+    from pyarrow.parquet import read_table
+
+    return read_table(path).to_pylist()
+
+
+def read_workbook(path):
+    from openpyxl import load_workbook
+
+    with path.open("rb") as file:
+        sheets = [list(each.values) for each in load_workbook(file) if each.title != "Long texts"]
+    return [dict(zip(rows[0], row, strict=True)) for rows in sheets for row in rows[1:]]
 
 
 def numbered(start, stop):

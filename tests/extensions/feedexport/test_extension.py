@@ -294,7 +294,7 @@ def test_a_format_follows_from_the_name(name, kind):
     assert build({name: {}}).feeds[name]["format"] == kind
 
 
-@pytest.mark.parametrize("name", ["teas", "stdout:", "teas.jsonl.gz"])
+@pytest.mark.parametrize("name", ["teas", "stdout:", "teas.gz"])
 def test_a_name_that_tells_no_format_is_refused(name):
     with pytest.raises(ConfigurationError, match="format"):
         build({name: {}})
