@@ -24,6 +24,7 @@ from minicrawl.core.figures import FAILED, FAILURES, GONE, MISLED, MISLED_DUPLIC
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.extensions.checks._rules import check_where_to_tell
 from minicrawl.extensions.feedexport import FeedExporter
+from minicrawl.extensions.summary import changes_of, spell_changes
 
 logger = logging.getLogger("minicrawl.extensions.summary")
 
@@ -99,6 +100,7 @@ def _outcome(crawler: Any, trouble: Exception | None) -> dict[str, Any]:
         "warnings": failures.warnings,
         "fields": {name: counts[f"filled {name}"] / (items or 1) for name in sorted(fields)},
         "checks": failures.checks,
+        "changes": None if trouble else changes_of(crawler),
         "feeds": [
             {"location": place, "items": count}
             for place, count in (feeds.destinations() if feeds and not trouble else ())
@@ -115,6 +117,8 @@ def _text(outcome: dict[str, Any]) -> str:
         f"({outcome['reason']}, exit status {status}): {counted(counts['items'], 'item')} from "
         f"{counted(counts['requests'], 'request')} in {outcome['elapsed_seconds']:.0f} s"
     ]
+    if outcome["changes"]:
+        lines.append(f"Since the last good run: {spell_changes(outcome['changes'])}")
     lines += filter(None, [outcome["error"]])
     for each in sorted(outcome["failures"], key=lambda each: each["kind"] not in ("run", "check")):
         if each["kind"] != "drop":

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from minicrawl.exceptions import ConfigurationError
+
 if TYPE_CHECKING:
     from minicrawl._jobs.base import JobStore
 
@@ -53,6 +55,20 @@ class Successes(_InMemory):
 
     def checkpoint(self) -> int:
         return self._crawler.failures.successes
+
+
+class GivesChanges(_InMemory):
+    """Half of the items in the feeds and half in a journal would be neither."""
+
+    def restore_checkpoint(self, did: bool | None) -> None:
+        if did is not None and did != self.checkpoint():
+            raise ConfigurationError(
+                f"The job began {'with' if did else 'without'} --since. Resume it that way, or "
+                "delete the job's directory to start anew."
+            )
+
+    def checkpoint(self) -> bool:
+        return bool(self._crawler.settings["SINCE_DIR"])
 
 
 class SleepingHosts(_InMemory):

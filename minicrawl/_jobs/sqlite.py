@@ -89,6 +89,7 @@ class SqliteStore(JobStore):
             "state": progress.SpiderState(self),
             "counts": progress.Counts(self),
             "successes": progress.Successes(self),
+            "since": progress.GivesChanges(self),
             "sleeping": progress.SleepingHosts(self),
         }
         self.checkpoints.built_in.update(self._progress)

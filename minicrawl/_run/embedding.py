@@ -26,6 +26,7 @@ NO_TRACES: dict[str, Any] = {
     "JOBDIR": None,
     "JOB_STORE_URL": None,
     "REJECTS_FILE": None,
+    "SINCE_DIR": None,
     "RECORD_FILE": None,
     "ARCHIVE_FILE": None,
     "REPORT_FILE": None,

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from minicrawl.commands._arguments import arglist_to_dict, feed_process_params_from_cli
 from minicrawl.commands._errors import user_frames
+from minicrawl.commands._since import add_since_options, take_since_options
 from minicrawl.exceptions import UsageError
 
 if TYPE_CHECKING:
@@ -111,6 +112,7 @@ class BaseRunSpiderCommand(ScrapyCommand):
         )
         for flag, setting, metavar, text in _SETTING_FLAGS:
             parser.add_argument(flag, dest=setting, metavar=metavar, help=text)
+        add_since_options(parser)
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
@@ -119,6 +121,7 @@ class BaseRunSpiderCommand(ScrapyCommand):
         given["REPLAY_FILES"] = vars(opts).get("REPLAY_FILES")
         given |= {name: vars(opts).get(name) for _, name, _, _ in _SETTING_FLAGS}
         self.settings.update({name: v for name, v in given.items() if v is not None}, "cmdline")
+        take_since_options(opts, self.settings)
         if opts.anew:
             self.settings.set("JOB_ANEW", True, "cmdline")
         if opts.output or opts.overwrite_output:

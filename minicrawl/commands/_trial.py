@@ -43,6 +43,8 @@ class TrialCommand(BaseRunSpiderCommand):
             self.settings.set("RENDER", True, "cmdline")
         if self.takes_outputs:
             super().process_options(args, opts)
+            if vars(opts).get("SINCE_DIR"):
+                raise UsageError("--since is for a whole crawl. Give it to crawl or runspider.")
         else:
             ScrapyCommand.process_options(self, args, opts)
             opts.spargs = _pairs(opts.spargs, "-a")

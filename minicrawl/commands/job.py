@@ -14,6 +14,7 @@ from minicrawl._jobs.database import JobDatabase, inspect, read_notes
 from minicrawl._log import printable
 from minicrawl.commands import BaseRunSpiderCommand, ScrapyCommand
 from minicrawl.commands._arguments import feed_process_params_from_cli
+from minicrawl.commands._since import add_since_options, take_since_options
 from minicrawl.exceptions import ConfigurationError, UsageError
 
 if TYPE_CHECKING:
@@ -41,9 +42,13 @@ class Command(BaseRunSpiderCommand):
         add("--retry-failed", action="store_true", help="queue the failed requests again")
         add("--export", metavar="FEED", help="write the items of a job in Redis, as -O would")
         add("--delete", action="store_true", help="delete a job from Redis")
+        add_since_options(parser)
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         ScrapyCommand.process_options(self, args, opts)
+        take_since_options(opts, self.settings)
+        if not opts.export and (opts.SINCE_DIR or opts.SINCE_KEY or opts.SINCE_IGNORE):
+            raise UsageError("--since, --key and --ignore are for --export.")
 
     def run(self, args: list[str], opts: Namespace) -> None:
         if len(args) != 1:
@@ -77,6 +82,8 @@ class Command(BaseRunSpiderCommand):
 
     def _export(self, url: str, name: str, target: str) -> None:
         """Through a crawl of no pages, which gives it all that feeds can do."""
+        from minicrawl._changes.exports import may_lack_items
+        from minicrawl._changes.tracker import ChangeTracker
         from minicrawl._jobs.redis.connection import Connection, JobError
         from minicrawl._jobs.redis.stored import StoredJob
         from minicrawl.crawler import CrawlerProcess
@@ -88,7 +95,11 @@ class Command(BaseRunSpiderCommand):
                 or f"The job {name!r} has no items. JOB_KEEP_ITEMS keeps them."
             )
 
+        is_in_doubt = self.settings["SINCE_DIR"] and ask_redis(url, name, may_lack_items)
+
         async def start(spider: Spider) -> AsyncIterator[Any]:
+            if is_in_doubt and (tracker := spider.crawler.get_extension(ChangeTracker)):
+                tracker.note_blind_spot()
             connection = Connection(url, name)
             job = StoredJob(connection)
             try:

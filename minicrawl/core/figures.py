@@ -39,7 +39,7 @@ MAX_DEPTH = 6
 
 _PATH_PARAMETERS = re.compile(r";\w*(?:sess|sid)\w*=[^/]*", re.I)
 _has_password_field = re.compile(rb"""<input[^>]{0,500}type\s*=\s*["']?password""", re.I).search
-_names_a_sign_in = re.compile(
+names_a_sign_in = re.compile(
     r"log[-_]?[io]n|sign[-_]?[io]n|auth|sso|session|challenge|captcha", re.I
 ).search
 
@@ -61,7 +61,7 @@ def landing_of(request: Request, response: Response | None = None) -> tuple[str,
     end = urlsplit(address)
     if start.path.rstrip("/") == end.path.rstrip("/"):
         return None  # Another spelling of one page.
-    has_the_name = bool(_names_a_sign_in(end.netloc + end.path))
+    has_the_name = bool(names_a_sign_in(end.netloc + end.path))
     if AFTER_POST in request.meta and not has_the_name:
         return None  # Many forms have one page for their results.
     # A sign-in form has the way back in its query, which so differs for each page.

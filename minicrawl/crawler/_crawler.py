@@ -270,6 +270,10 @@ class Crawler:
             return
         self.addons.load_settings(self.settings)
         add_session_middlewares(self.spider, self.settings)
+        if any(self.settings[name] for name in ("SINCE_DIR", "SINCE_KEY", "SINCE_IGNORE")):
+            from minicrawl._changes import add_components
+
+            add_components(self.settings)
         settle()
         self._settle_job()
         self._attach_files()

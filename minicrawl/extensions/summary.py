@@ -19,6 +19,7 @@ __all__ = ["Summary"]
 logger = logging.getLogger(__name__)
 
 MAX_CAUSES_SHOWN = 8
+_CHANGES = ("new", "changed", "gone", "unchanged")
 
 
 class Summary:
@@ -45,6 +46,8 @@ class Summary:
             f"{float(crawler.stats.get_stats().get('elapsed_time_seconds', 0)):.1f} seconds: "
             f"{counted(value('response_received_count', 0), 'page')}, {counted(items, 'item')}"
         ]
+        if changes := changes_of(crawler):
+            lines.append(f"Since the last good run: {spell_changes(changes)}")
         lines += self._destinations(items)
         causes = sorted(crawler.failures.causes.values(), key=lambda cause: -cause.count)
         verdicts = [cause for cause in causes if cause.kind in ("run", "check")]
@@ -125,6 +128,18 @@ _ADVICE = {
     "status 404": " Check the URLs.",
     "status 429": " Slow down, with DOWNLOAD_DELAY or AUTOTHROTTLE_ENABLED.",
 }
+
+
+def changes_of(crawler: ICrawler) -> dict[str, int] | None:
+    """The counts of ``--since``, if this run has compared its items."""
+    value = crawler.stats.get_value
+    if value("changes/history_moved") is None:
+        return None
+    return {name: value(f"changes/{name}") for name in (*_CHANGES, "in_doubt", "history_moved")}
+
+
+def spell_changes(changes: dict[str, int]) -> str:
+    return ", ".join(f"{changes[name]:,} {name}" for name in _CHANGES)
 
 
 def _example(cause: Cause) -> str:

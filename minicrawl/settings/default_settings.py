@@ -285,6 +285,12 @@ FEED_EXPORTERS_BASE = {
     "pickle": "minicrawl.exporters.PickleItemExporter",
 }
 
+# Only the changes
+SINCE_DIR: str | None = None
+SINCE_KEY: list[str] | str = []
+SINCE_IGNORE: list[str] | str = []
+SINCE_VALIDATORS = True
+
 # The HTTP cache
 HTTPCACHE_ENABLED = False
 HTTPCACHE_DIR = "httpcache"

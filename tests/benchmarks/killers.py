@@ -11,6 +11,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
+from tests.benchmarks import changed
 from tests.support import cli
 from tests.support.feeds import FORMATS
 from tests.support.redis import RedisServer
@@ -81,6 +82,23 @@ class JobKiller(Killer):
             self.kills += 1
         expect_status(self.maze.finish(*options), 0)
         return FEEDS
+
+
+class ChangesKiller(Killer):
+    """As JobKiller, for a job that has a history. It judges its own feeds and table."""
+
+    def crawl(self):
+        expected = changed.make_history(self.maze)
+        options = [*self.options, "-sJOBDIR=job", "-sLOG_FILE=crawl.log", *changed.SINCE]
+        options += [f"-o{name}" for name in changed.FEEDS]
+        options += [f"-o{database.feed('changes', None)}" for database in self.databases]
+        while self.kills < self.most_kills:
+            if not self.maze.kill(self.dice.random(), MOST_REQUESTS, *options):
+                break
+            self.kills += 1
+        expect_status(self.maze.finish(*options), 0)
+        changed.expect_changes(self.maze, self.databases, expected)
+        return []
 
 
 class WorkerKiller(Killer):
@@ -162,6 +180,8 @@ MODES = {
     "redis-workers": partial(MachineKiller, workers=2),
     "redis": partial(MachineKiller, workers=1),
     "job-workers": partial(JobKiller, workers=2),
+    "changes-workers": partial(ChangesKiller, workers=2),
+    "changes": partial(ChangesKiller, workers=1),
     "job": partial(JobKiller, workers=1),
     "workers": partial(WorkerKiller, workers=2),
 }

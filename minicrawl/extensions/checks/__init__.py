@@ -86,7 +86,7 @@ class Checks:
         self._warn_of_empty_fields()
         self._is_judged = is_whole or not is_job
         if not has_rules(settings):
-            self._failures.withholds_feeds = settings.getbool("JOB_ANEW") and not self._is_judged
+            self._failures.withholds_feeds |= settings.getbool("JOB_ANEW") and not self._is_judged
             return
         if self._rules.finished and (self._is_judged or reason not in ("finished", "shutdown")):
             self._check(

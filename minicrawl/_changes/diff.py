@@ -1,0 +1,132 @@
+"""Two feeds, compared item by item and field by field. They are sorted out on disk."""
+
+from __future__ import annotations
+
+import sqlite3
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from typing import Any, NamedTuple
+
+from minicrawl._changes import notations
+from minicrawl._changes.encoding import dumps, loads
+from minicrawl._changes.fields import (
+    CHANGED,
+    GONE,
+    NEW,
+    UNCHANGED,
+    Comparer,
+    Difference,
+    Equality,
+    advise_on_key,
+    are_equal,
+    key_of,
+    spell_key,
+)
+from minicrawl._log import counted
+from minicrawl.exceptions import ConfigurationError
+from minicrawl.extensions.feedexport.naming import split_name
+from minicrawl.extensions.feedexport.reading import read_feed
+
+_JSON = {"json", "jsonlines", "jsonl", "jl", "ndjson"}
+_NOT_READ = {"pickle", "marshal"}
+
+
+class Source(NamedTuple):
+    path: str
+    format: str
+
+    @classmethod
+    def named(cls, word: str) -> Source:
+        """Takes FILE or FILE:FORMAT."""
+        path, _, given = word.rpartition(":")
+        if path and given.isidentifier():
+            return cls(path, given.lower())
+        return cls(word, split_name(word)[0])
+
+
+class Entry(NamedTuple):
+    change: str
+    key: str
+    item: dict[str, Any]  # the new one, unless it is gone
+    differences: list[Difference]
+
+
+class FeedDiff:
+    def __init__(self, old: Source, new: Source, key: list[str], ignored: list[str]) -> None:
+        self._sources = {"old": old, "new": new}
+        self._key = key
+        self._is_json = {old.format, new.format} <= _JSON
+        self._comparer = Comparer(ignored, _equality_of({old.format, new.format}))
+        self.counts = Counter[str]()
+        self.warnings: list[str] = []
+
+    def entries(self) -> Iterator[Entry]:
+        """In the order of the new feed, and then what is gone. Both are read before the first."""
+        try:
+            with closing(sqlite3.connect("")) as connection:
+                connection.execute("PRAGMA journal_mode = OFF")
+                for table, source in self._sources.items():
+                    self._load(connection, table, source)
+                yield from self._compare(connection)
+        except sqlite3.OperationalError as error:
+            raise ConfigurationError(
+                f"Cannot keep the items in a temporary file: {error}. Make room, or set TMPDIR."
+            ) from None
+
+    def _load(self, connection: sqlite3.Connection, table: str, source: Source) -> None:
+        if source.format in _NOT_READ:
+            raise ConfigurationError(
+                f"Cannot read {source.path}: loading {source.format} data is not safe. "
+                "Write the feed in another format."
+            )
+        connection.execute(f"CREATE TABLE {table} (key TEXT UNIQUE, fields TEXT)")
+        insert = f"INSERT OR IGNORE INTO {table} VALUES (?, ?)"
+        left_out = Counter[str]()
+        samples: dict[str, str] = {}
+        item: dict[str, Any] = {}
+        number = 0
+        for number, read in enumerate(read_feed(source.path, source.format), 1):
+            item = read if self._is_json else notations.with_nested_values(read)
+            key = key_of(item, self._key)
+            if key is None:
+                lack = f"no {' or '.join(self._key)}"
+                left_out[lack] += 1
+                samples.setdefault(lack, f"item {number:,}")
+            elif not connection.execute(insert, (key, dumps(item))).rowcount:
+                left_out["a repeated key"] += 1
+                samples.setdefault(
+                    "a repeated key", f"item {number:,}, {spell_key(key, self._key)}"
+                )
+        if number and left_out.total() == number:
+            raise ConfigurationError(f"In {source.path}, {advise_on_key(self._key, item)}.")
+        for lack, count in left_out.items():
+            self.warnings.append(
+                f"Left out of {source.path}: {counted(count, 'item')} with {lack}, "
+                f"such as {samples[lack]}."
+            )
+
+    def _compare(self, connection: sqlite3.Connection) -> Iterator[Entry]:
+        pairs = "SELECT key, old.fields, new.fields FROM new LEFT JOIN old USING (key) "
+        for key, old, new in connection.execute(pairs + "ORDER BY new.rowid"):
+            if old is None:
+                yield self._entry(NEW, key, loads(new))
+            elif old != new and (found := [*self._comparer.differences(loads(old), loads(new))]):
+                yield self._entry(CHANGED, key, loads(new), *found)
+            else:
+                self.counts[UNCHANGED] += 1
+        gone = "SELECT key, fields FROM old WHERE key NOT IN (SELECT key FROM new) ORDER BY rowid"
+        for key, old in connection.execute(gone):
+            yield self._entry(GONE, key, loads(old))
+
+    def _entry(self, change: str, key: str, item: dict[str, Any], *found: Difference) -> Entry:
+        self.counts[change] += 1
+        return Entry(change, key, item, list(found))
+
+
+def _equality_of(formats: set[str]) -> Equality:
+    if formats <= _JSON:
+        return are_equal
+    if formats <= {"csv", "tsv"} or formats == {"xml"}:
+        return notations.are_equal_cells
+    return notations.are_alike  # Even two Parquet files may give one column different types.

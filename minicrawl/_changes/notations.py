@@ -1,0 +1,52 @@
+"""Whether two values are one, as different formats write it."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from minicrawl._changes.fields import are_equal
+
+# What XML and CSV write where JSON has null.
+_NULLS = ("None", "nan", "inf", "-inf")
+
+
+def with_nested_values(item: dict[str, Any]) -> dict[str, Any]:
+    """A flat format holds those as JSON text."""
+    return {name: _nested(value) for name, value in item.items()}
+
+
+def _nested(value: Any) -> Any:
+    if isinstance(value, str) and value.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):
+            return json.loads(value)
+    return value
+
+
+def are_equal_cells(old: Any, new: Any) -> bool:
+    """For two files of one text format, in which a column that is absent is an empty one."""
+    return are_equal(old, new) or (old in (None, "") and new in (None, ""))
+
+
+def are_alike(old: Any, new: Any) -> bool:
+    return are_equal(old, new) or _stands_for(old, new) or _stands_for(new, old)
+
+
+def _stands_for(written: Any, value: Any) -> bool:
+    if value is None or value in ("", [], {}):
+        return written is None or written in ("", *_NULLS)
+    if isinstance(value, bool):
+        return isinstance(written, str) and written.lower() == str(value).lower()
+    if isinstance(value, list):
+        return all(isinstance(each, str) for each in value) and written == ",".join(value)
+    with suppress(ArithmeticError, ValueError):
+        if isinstance(value, int | float | Decimal):
+            return Decimal(str(written)) == Decimal(str(value))
+        if isinstance(value, time):
+            return time.fromisoformat(str(written)) == value
+        if isinstance(value, date) or (isinstance(value, str) and ":" in value):
+            return datetime.fromisoformat(str(written)) == datetime.fromisoformat(str(value))
+    return False

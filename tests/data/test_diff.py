@@ -1,0 +1,136 @@
+"""``minicrawl diff``."""
+
+import json
+from argparse import ArgumentParser
+from datetime import UTC, date, datetime
+from decimal import Decimal
+
+import pytest
+
+from minicrawl.commands.diff import Command
+from minicrawl.exceptions import ConfigurationError
+from minicrawl.settings import Settings
+from tests.support.crawling import crawl, spider
+
+FORMATS = ["json", "jsonl.gz", "ndjson", "csv", "tsv.zst", "xml", "parquet", "xlsx"]
+OLD = [
+    {
+        "sku": 1,
+        "name": "=Tea, é\nsecond line",
+        "price": Decimal("8.50"),
+        "weight": 0.25,
+        "in_stock": True,
+        "day": date(2024, 2, 29),
+        "at": datetime(2024, 1, 1, 12, 30),
+        "at_utc": datetime(2024, 1, 1, 12, 30, tzinfo=UTC),
+        "tags": ["green", "loose"],
+        "one": ["only"],
+        "none": [],
+        "size": {"grams": 100, "tin": None},
+        "note": None,
+        "code": "007",
+    },
+    {"sku": 2, "name": "Pot", "weight": 2, "size": {"grams": 900}},
+    {"sku": 3, "name": "Cup"},
+]
+NEW = [{"sku": 4, "name": "Mug"}, {**OLD[1], "name": "Teapot", "size": {"grams": 950}}, OLD[0]]
+
+
+@pytest.fixture
+def diff(tmp_path, monkeypatch, capsys):
+    def run(*words):
+        command = Command()
+        command.settings = Settings()
+        parser = ArgumentParser()
+        command.add_options(parser)
+        opts, args = parser.parse_known_args(words)
+        command.run(args, opts)
+        run.status = command.exitcode
+        out, run.err = capsys.readouterr()
+        return out
+
+    monkeypatch.chdir(tmp_path)
+    return run
+
+
+def write(path, *items):
+    path.write_text("".join(json.dumps(item) + "\n" for item in items))
+
+
+async def test_any_two_formats_field_by_field(diff):
+    for name, items in (("old", OLD), ("new", NEW)):
+        feeds = {f"{name}.{kind}": {} for kind in FORMATS}
+        await crawl(spider(start_requests=lambda self, items=items: items), {"FEEDS": feeds})
+    for old in FORMATS:
+        for new in FORMATS:
+            out = diff(f"old.{old}", f"new.{new}", "--key", "sku", "--json")
+            lines = [json.loads(line) for line in out.splitlines()]
+            found = [(int(x["sku"]), x["_change"], sorted(x.get("_fields", []))) for x in lines]
+            expected = [(4, "new", []), (2, "changed", ["name", "size.grams"]), (3, "gone", [])]
+            assert found == expected, (old, new, lines)
+
+
+def test_the_lines_for_people(diff, tmp_path):
+    text = "word " * 100
+    write(tmp_path / "a.jl", {"k": "a b", "n": 1, "at": 1, "text": text + "x" + text}, {"k": "g"})
+    write(tmp_path / "b.txt", {"k": "a b", "n": "1", "at": 2, "text": text + "y" + text}, {"k": 7})
+    lines = diff("a.jl", "b.txt:jsonl", "--key", "k", "--ignore", "at").splitlines()
+    assert lines[:2] == ['changed k="a b"', '        n: 1 -> "1"']
+    assert "word xword" in lines[2]
+    assert "word yword" in lines[2]
+    assert len(lines[2]) < 250
+    assert lines[3:] == ["new     k=7", "gone    k=g", "1 new, 1 changed, 1 gone, 0 unchanged"]
+    assert diff.status == 0
+
+
+def test_the_exit_code_is_on_request(diff, tmp_path):
+    write(tmp_path / "a.jl", {"k": 1})
+    write(tmp_path / "empty.jl")
+    diff("a.jl", "a.jl", "--key", "k", "--exit-code")
+    assert diff.status == 0
+    assert diff("a.jl", "empty.jl", "--key", "k", "--exit-code").startswith("gone    k=1")
+    assert diff.status == 1
+
+
+@pytest.mark.parametrize("options", [[], ["--json"]])
+def test_scraped_text_cannot_steer_a_terminal(diff, tmp_path, options):
+    evil = "\x1b[2J\x9b\r\ngone\ud83d"
+    write(tmp_path / "a.jl", {"k": evil, evil: 1})
+    write(tmp_path / "b.jl", {"k": evil, evil: evil})
+    lines = diff("a.jl", "b.jl", "--key", "k", *options).splitlines()
+    assert len(lines) == (1 if options else 3)
+    assert all(line.isprintable() for line in lines)
+
+
+def test_missing_and_repeated_keys_are_reported(diff, tmp_path):
+    write(tmp_path / "a.jl", {"k": 1}, {"k": "1"}, {"k": ""}, {"n": 1})
+    assert diff("a.jl", "a.jl", "--key", "k") == "0 new, 0 changed, 0 gone, 1 unchanged\n"
+    assert "a.jl: 1 item with a repeated key, such as item 2, k=1" in diff.err
+    assert "a.jl: 2 items with no k, such as item 3" in diff.err
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "words"),
+    [
+        ("a.jl", "K", "no item has a value in K.*one of them has k"),
+        ("cut.jl", "k", "cut.jl: line 2"),
+        ("lost.jl", "k", "lost.jl: No such file"),
+        ("a.txt", "k", "Cannot tell the format"),
+        ("a.pickle", "k", "not safe"),
+    ],
+)
+def test_a_feed_that_cannot_be_compared_gives_no_changes(diff, tmp_path, capsys, name, key, words):
+    write(tmp_path / "a.jl", {"k": 1})
+    (tmp_path / "cut.jl").write_text('{"k": 2}\n{"k": ')
+    with pytest.raises(ConfigurationError, match=words):
+        diff("a.jl", name, "--key", key)
+    assert capsys.readouterr().out == ""
+
+
+def test_the_program(launcher, tmp_path):
+    (tmp_path / "a.csv").write_text("sku,price\nx,1\n")
+    (tmp_path / "b.csv").write_text("\ufeffprice;sku;late\r\n2;x;\r\n")
+    result = launcher.run("diff", "a.csv", "b.csv", "--key", "sku", cwd=tmp_path)
+    assert result.stdout.splitlines()[:-1] == ["changed sku=x", '        price: "1" -> "2"']
+    result = launcher.run("diff", "a.csv", "b.csv", cwd=tmp_path)
+    assert (result.returncode, "--key sku" in result.stderr) == (2, True)
