@@ -79,7 +79,7 @@ def _fill(database: sqlite3.Connection, paths: list[Path], signature: str) -> No
     reader = _Reader()
     for number, path in enumerate(paths):
         logger.info("Indexing the archive %s", path)
-        rows = reader.rows_of(path, number)
+        rows = reader.rows_of(path, number, is_last=number == len(paths) - 1)
         database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
     database.execute("CREATE INDEX by_key ON answers (key)")
     if reader.has_revisits:
@@ -93,12 +93,13 @@ class _Reader:
     def __init__(self) -> None:
         self.faults: list[str] = []
         self.has_revisits = False
+        self._records = 0
         self._crawl = 0  # Each file, and each warcinfo record, begins another.
 
-    def rows_of(self, path: Path, number: int) -> Iterator[tuple[object, ...]]:
+    def rows_of(self, path: Path, number: int, is_last: bool) -> Iterator[tuple[object, ...]]:
         self._crawl += 1
         with path.open("rb") as file:
-            records = self._sound(warc.scan(file, keep=_bytes_needed), path)
+            records = self._sound(warc.scan(file, keep=_bytes_needed), path, is_last)
             for request, answer in _paired(records):
                 if answer.kind == "warcinfo":
                     self._crawl += 1
@@ -133,7 +134,7 @@ class _Reader:
         )
 
     def _sound(
-        self, scanned: Iterable[warc.Record | warc.Break], path: Path
+        self, scanned: Iterable[warc.Record | warc.Break], path: Path, is_last: bool
     ) -> Iterator[warc.Record]:
         """The whole records. What is wrong with the file goes into ``faults``."""
         count = 0
@@ -150,7 +151,9 @@ class _Reader:
                 is_open = False
             yield found
         damaged = [each.offset for each in breaks if not each.is_cut_off]
-        if not count:
+        self._records += count
+        # Of several, one may be that of a machine which was killed at once.
+        if not count and (damaged or (is_last and not self._records)):
             fault = "is no WARC file" if damaged else "is empty, or cut off in its first record"
             raise ConfigurationError(f"{path} {fault}. --replay takes .warc.gz and .warc files.")
         if damaged:
@@ -158,7 +161,7 @@ class _Reader:
             self.faults.append(
                 f"{path} is damaged at byte {damaged[0]:,}{more}. The pages there are missing"
             )
-        if len(breaks) > len(damaged) or is_open:
+        if len(breaks) > len(damaged) or is_open or not count:
             self.faults.append(
                 f"{path} was cut off after {count:,} whole records, or is still being written. "
                 "The pages after those are missing"

@@ -66,7 +66,7 @@ class Output:
         self._has_reported = False
         crawler.checkpoints.built_in[CHECKPOINT] = self
         crawler.signals.connect(self._open, signals.spider_opened)
-        crawler.signals.connect(self._close, signals.engine_stopped)
+        crawler.signals.connect(self._close, signals.spider_closed)
 
     @returns_deferred
     async def _open(self) -> None:

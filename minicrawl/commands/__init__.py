@@ -120,6 +120,8 @@ class BaseRunSpiderCommand(ScrapyCommand):
         given = {"RECORD_FILE": opts.record, "WORKERS": opts.workers, "REPORT_FILE": opts.report}
         given["REPLAY_FILES"] = vars(opts).get("REPLAY_FILES")
         given |= {name: vars(opts).get(name) for _, name, _, _ in _SETTING_FLAGS}
+        if "" in (given["ARCHIVE_FILE"], *(given["REPLAY_FILES"] or ())):
+            raise UsageError("--archive and --replay each need a file's name.", print_help=False)
         self.settings.update({name: v for name, v in given.items() if v is not None}, "cmdline")
         take_since_options(opts, self.settings)
         if opts.anew:

@@ -10,7 +10,7 @@ def option(machine=0):
 
 def replayed_ids(maze):
     """A killed machine's archive stays as the kill left it. Any other must be whole."""
-    paths = sorted(path for path in maze.folder.glob("crawl-*.warc.gz") if path.stat().st_size)
+    paths = sorted(maze.folder.glob("crawl-*.warc.gz"))
     visits = len(maze.site.visits)
     result = maze.finish(*(f"--replay={path}" for path in paths), "-Oreplayed.jsonl")
     assert result.returncode == 0, result.stderr

@@ -11,7 +11,7 @@ from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 
-from tests.benchmarks import changed
+from tests.benchmarks import archived, changed
 from tests.support import cli
 from tests.support.feeds import FORMATS
 from tests.support.redis import RedisServer
@@ -30,6 +30,7 @@ class Killer:
         self.most_kills = most_kills
         self.kills = 0
         self.options = [f"--workers={workers}", f"-sITEM_PIPELINES={json.dumps(PIPELINES)}"]
+        self.options.append(archived.option())
         self.databases = [Database(f"sqlite:///{maze.folder}/items.db"), Database(postgres_url)]
         self.tables = []  # to judge, in each of the databases
 
@@ -168,7 +169,8 @@ class MachineKiller(Killer):
         with self.maze.held():
             for number in itertools.islice(self._numbers, count):
                 log = f"machine-{number}.log"
-                machines[log] = stack.enter_context(self.maze.start(*options, f"-sLOG_FILE={log}"))
+                own = [f"-sLOG_FILE={log}", archived.option(number)]
+                machines[log] = stack.enter_context(self.maze.start(*options, *own))
                 stack.callback(machines[log].kill)
             for log, machine in machines.items():
                 self.wait_for_log(log, "opened", machine)

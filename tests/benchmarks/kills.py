@@ -23,6 +23,7 @@ from contextlib import closing
 from pathlib import Path
 
 import minicrawl
+from tests.benchmarks.archived import replayed_ids
 from tests.benchmarks.killers import MODES
 from tests.support.feeds import read
 from tests.support.maze import Maze
@@ -78,10 +79,11 @@ def run_mode(mode, wanted, seed):
 def crawl_and_judge(killer):
     try:
         feeds = killer.crawl()
+        replayed = replayed_ids(killer.maze)
     except (AssertionError, subprocess.TimeoutExpired) as error:
         return [f"the crawl did not end well: {error}"]
     maze = killer.maze
-    faults = []
+    faults = compare("the replay of the archives", replayed, maze.ids)
     for name in feeds:
         faults += compare(name, [item["id"] for item in read(maze.folder / name)], maze.ids)
     for database, table in itertools.product(killer.databases, killer.tables):

@@ -243,5 +243,11 @@ def test_a_job_keeps_to_its_archive(job, tmp_path):
         refused = job(*words)
         assert (refused.returncode, cause in refused.stderr) == (2, True), refused.stderr
     (tmp_path / "a.warc").write_bytes(whole)
+    assert "each need a file's name" in job("--archive=").stderr
     assert job("--archive=a.warc").returncode == 0
     assert len(records_of(tmp_path / "a.warc", "response")) == 10
+
+
+def test_a_job_that_began_without_an_archive_says_so(job):
+    assert job("-sCLOSESPIDER_PAGECOUNT=2").returncode == 0
+    assert "a.warc gets only the rest" in job("--archive=a.warc").stderr

@@ -223,3 +223,11 @@ async def test_what_is_no_archive_is_refused(site, path, replay, content):
     path.write_bytes(content)
     with pytest.raises(ConfigurationError, match=r"--replay takes \.warc\.gz"):
         await replay(asking(site.url()))
+
+
+async def test_an_empty_file_among_several_is_only_reported(path, replay, five, caplog):
+    empty = path.with_name("empty.warc.gz")
+    empty.touch()
+    run = await replay(asking(five[0][0]), REPLAY_FILES=[empty, write_archive(path, five)])
+    assert run.bodies == [five[0][3]]
+    assert "empty.warc.gz was cut off after 0 whole records" in caplog.text
