@@ -11,9 +11,10 @@ from ada_url import check_url
 
 _INVISIBLE = "\0\x1a\u200b\u200e\u200f\u2060\ufeff"
 _WRAPPERS = ("<>", '""', "''", "“”")
+_BULLET_OR_COMMENT = re.compile(r"\A[-*•] +|(?<=\S) +#(?: .*)?\Z")
 _HOST = r"(?:[\w%-]+\.)*[\w%-]+\.?|\[[0-9a-f:.]+\]"
-# A space may stand in a path, but not before a second address.
-_REST = r"(?::\d{1,5})?(?:[/?#](?![^ ]* .*://)[^\x00-\x1f\ufffd]*)?"
+# A space may stand in a path, but not beside another, nor before a second address.
+_REST = r"(?::\d{1,5})?(?:[/?#](?![^ ]* .*://|.*  )[^\x00-\x1f\ufffd]*)?"
 _with_scheme = re.compile(rf"(?:https?|ftp)://(?:[^/?#\s]*@)?(?:{_HOST}){_REST}", re.I).fullmatch
 _without_scheme = re.compile(rf"((?:[\w-]+\.)+([^\W\d_][\w-]+)){_REST}").fullmatch
 _on_loopback = re.compile(rf"(?:localhost|127(?:\.\d+){{3}}|\[::1\]){_REST}").fullmatch
@@ -62,6 +63,8 @@ def is_surely_address(cell: str) -> bool:
 
 
 def _unwrapped(text: str) -> str:
+    if " " in text:
+        text = _BULLET_OR_COMMENT.sub("", text)
     return text[1:-1].strip() if text[:1] + text[-1:] in _WRAPPERS else text
 
 

@@ -118,7 +118,9 @@ def _header_of(
     is_exact, width, has_word, _ = fitness(best)
     # Alone in its row, it is a title or a bad row unless it sounds like a column's name.
     is_short = len(max(best.cells, key=len).split()) <= 2
-    return best if is_exact or width > 1 or (has_word and is_short and not is_table) else None
+    if width > 1:
+        return best if has_word or is_exact or not best.cells[0].isdecimal() else None
+    return best if is_exact or (has_word and is_short and not is_table) else None
 
 
 def _holds_addresses(

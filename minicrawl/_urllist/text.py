@@ -93,8 +93,11 @@ def _fit(sample: list[Line]) -> tuple[bool, int]:
         is_parted_by_spaces = any(" " in cell for cells in rows for cell in cells[1:])
         return False, len(rows) if is_parted_by_spaces and parted == len(rows) else 0
     if header is not None:
+        # Rows may lack their last cells. But a title may hold a comma, and so may a query.
         is_adjacent = any(line.number == header.number + 1 for line in sample)
-        if 2 * parted >= len(rows) or (is_adjacent and is_named_for_addresses(header)):
+        has_cells = any(len(cells) > 1 and "?" not in cells[column] for cells in rows)
+        is_ragged = is_adjacent and is_named_for_addresses(header) and (has_cells or not parted)
+        if is_ragged or 10 * parted >= 9 * len(rows):
             return True, len(rows)
     ends_bare = all(len(cells) > 1 and not cells[-1] for cells in rows)
     return len(layout.columns) > 1 or ends_bare, len(rows) if 2 * parted > len(rows) else 0

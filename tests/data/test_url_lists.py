@@ -87,6 +87,7 @@ async def test_a_table_as_people_save_it(read, way, caplog):
     [
         f"{A}\n{B}\n{C}",
         f"URL\r\n{A}\r\n{B}\r\n{C}\r\n",
+        f"Links, for March\n- {A}\n- {B}\n- {C}  # last\n",
         f"My links\n\nurl\n{A}\n{B}\n{C}\n",
         f'# tea, mostly\n  <{A}>\n\n"{B}"\n# {A}\n{C}\t\n',
     ],
@@ -102,6 +103,16 @@ async def test_a_table_without_a_header(read, caplog):
     assert await read(f"{A},1\n") == [(A, {"column 2": "1"})]
     assert await read(f"{A},1\n", "list.txt") == [(f"{A},1", {})]
     assert caplog.text.count("has no header, and ',' on each line") == 2
+
+
+async def test_rows_may_lack_their_last_cells(read):
+    rows = [(A, {"note": ""}), (A, {"note": ""}), (C, {"note": "new"})]
+    assert await read(f"url,note\n{A}\n{A}\n{C},new") == rows
+
+
+async def test_a_bad_first_row_is_no_header(read, caplog):
+    assert await read(f"1,oops\n2,{A}\n") == [(A, {"column 1": "2"})]
+    assert "'oops' is no address" in caplog.text
 
 
 async def test_a_cell_may_span_lines(read):
