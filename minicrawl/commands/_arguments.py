@@ -91,7 +91,8 @@ def _split_feed(word: str, settings: BaseSettings) -> tuple[str, dict[str, Any]]
         raise UsageError(
             f"Cannot tell the format of {word!r}. End it in .FORMAT or :FORMAT, "
             f"where FORMAT is one of {', '.join(sorted(formats))}. "
-            "A text format may be followed by .gz or .zst.",
+            "A text format may be followed by .gz or .zst. A table is given as "
+            "'sqlite:///shop.db?table=products', or with postgresql://.",
             print_help=False,
         )
     return "stdout:" if uri in ("-", "stdout") else uri, named

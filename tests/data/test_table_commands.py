@@ -1,5 +1,6 @@
 """Tables from the command line: addresses, refusals at the start, and passwords."""
 
+import json
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from minicrawl.exceptions import ConfigurationError
 from minicrawl.extensions.feedexport import FileFeedStorage
 from tests.support import cli
+from tests.support.feeds import read
 from tests.support.postgresql import PASSWORD
 from tests.support.tables import Database, load
 
@@ -132,3 +134,29 @@ def test_an_export_that_may_lack_items_replaces_nothing(
     result = launcher.run(*words, cwd=tmp_path)
     assert result.returncode == 1, result.stderr
     assert sqlite.rows() == [{"sku": "old"}]
+
+
+@pytest.mark.parametrize("options", [["-o"], ["-sJOBDIR=job", "-o"], ["-sJOBDIR=job", "-O"]])
+def test_a_refused_row_is_among_the_rejects(run, sqlite, tmp_path, options):
+    sqlite.run("CREATE TABLE items (sku text, price integer CHECK (price < 2))")
+    result = run("--rejects=rejects.jsonl", *options, sqlite.feed())
+    assert result.returncode == 1
+    assert sqlite.column("sku") == ["a"]
+    [reject] = read(tmp_path / "rejects.jsonl")
+    assert reject["item"] == {"sku": "b", "price": 2}
+    assert "CHECK constraint failed" in reject["reason"]
+
+
+def test_the_name_of_a_database_alone_gets_an_example(run):
+    assert "'sqlite:///shop.db?table=products'" in run("-o", "teas.db").stderr
+
+
+def test_the_doctor_reads_the_address_and_opens_nothing(launcher, tmp_path):
+    launcher.run("startproject", "shop", ".", cwd=tmp_path)
+    cli.write(tmp_path / "shop" / "spiders" / "teas.py", SPIDER)
+    feeds = {"sqlite:///shop.db?table=teas": {}, "sqlite:///other.db": {}}
+    result = cli.run("doctor", f"-sFEEDS={json.dumps(feeds)}", cwd=tmp_path)
+    report = result.stdout + result.stderr
+    assert "table=teas was not opened" in report
+    assert "other.db names no table" in report
+    assert list(tmp_path.glob("*.db")) == []
