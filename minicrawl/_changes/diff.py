@@ -29,6 +29,7 @@ from minicrawl.extensions.feedexport.naming import split_name
 from minicrawl.extensions.feedexport.reading import read_feed
 
 _JSON = {"json", "jsonlines", "jsonl", "jl", "ndjson"}
+_SHEETS = {"csv", "tsv", "xlsx"}
 _NOT_READ = {"pickle", "marshal"}
 
 
@@ -57,7 +58,11 @@ class FeedDiff:
         self._sources = {"old": old, "new": new}
         self._key = key
         self._is_json = {old.format, new.format} <= _JSON
-        self._comparer = Comparer(ignored, _equality_of({old.format, new.format}))
+        self._comparer = Comparer([*key, *ignored], _equality_of({old.format, new.format}))
+        has_sheet = old.format in _SHEETS or new.format in _SHEETS
+        self._spellings = notations.Spellings([*key, *ignored]) if has_sheet else None
+        self._respelt = Counter[str]()  # by field
+        self._respelt_sample: Difference | None = None
         self.counts = Counter[str]()
         self.warnings: list[str] = []
 
@@ -69,6 +74,7 @@ class FeedDiff:
                 for table, source in self._sources.items():
                     self._load(connection, table, source)
                 yield from self._compare(connection)
+            self._warn_of_spellings()
         except sqlite3.OperationalError as error:
             raise ConfigurationError(
                 f"Cannot keep the items in a temporary file: {error}. Make room, or set TMPDIR."
@@ -88,6 +94,8 @@ class FeedDiff:
         number = 0
         for number, read in enumerate(read_feed(source.path, source.format), 1):
             item = read if self._is_json else notations.with_nested_values(read)
+            if self._spellings is not None:
+                item = self._spellings.applied_to(item)
             key = key_of(item, self._key)
             if key is None:
                 lack = f"no {' or '.join(self._key)}"
@@ -121,7 +129,20 @@ class FeedDiff:
 
     def _entry(self, change: str, key: str, item: dict[str, Any], *found: Difference) -> Entry:
         self.counts[change] += 1
+        for each in found:
+            if notations.looks_respelt(each.old, each.new):
+                self._respelt[each.field] += 1
+                self._respelt_sample = self._respelt_sample or each
         return Entry(change, key, item, list(found))
+
+    def _warn_of_spellings(self) -> None:
+        if sample := self._respelt_sample:
+            self.warnings.append(
+                f"Warning: {counted(self._respelt.total(), 'difference')} may be only in how a "
+                f"value is written, such as {sample.old!a:.60} and {sample.new!a:.60} in "
+                f"{sample.field}. If another program has saved one of the feeds, compare the "
+                f"original, or add --ignore {','.join(list(self._respelt)[:10])}."
+            )
 
 
 def _equality_of(formats: set[str]) -> Equality:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
 from typing import Any, NamedTuple
+from unicodedata import normalize
 
 from minicrawl.exporters.values import ScrapyJSONEncoder, as_mapping
 
@@ -70,7 +71,7 @@ def _quoted_if_unclear(text: str) -> str:
 
 def _as_text(value: Any) -> str:
     if type(value) is str:
-        return value.strip()
+        return normalize("NFC", value.strip())
     if isinstance(value, float | Decimal) and str(value).endswith(".0"):
         return str(value).removesuffix(".0")  # A spreadsheet has no whole numbers.
     if isinstance(value, date | time):

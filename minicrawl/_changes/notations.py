@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import re
+import unicodedata
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -12,6 +14,8 @@ from minicrawl._changes.fields import are_equal
 
 # What XML and CSV write where JSON has null.
 _NULLS = ("None", "nan", "inf", "-inf")
+_DAY_ZERO = date(1899, 12, 30)  # of spreadsheets
+_MAX_RESPELT = 1000  # characters
 
 
 def with_nested_values(item: dict[str, Any]) -> dict[str, Any]:
@@ -50,3 +54,45 @@ def _stands_for(written: Any, value: Any) -> bool:
         if isinstance(value, date) or (isinstance(value, str) and ":" in value):
             return datetime.fromisoformat(str(written)) == datetime.fromisoformat(str(value))
     return False
+
+
+def looks_respelt(old: Any, new: Any) -> bool:
+    """Whether a difference may be a spreadsheet's or an editor's doing, which cannot be known."""
+    texts = [str(old)[: _MAX_RESPELT + 1], str(new)[: _MAX_RESPELT + 1]]
+    if max(map(len, texts)) > _MAX_RESPELT:
+        return False
+    one, other = (" ".join(unicodedata.normalize("NFKC", text).split()) for text in texts)
+    if one == other or _readings(one) & _readings(other):
+        return True
+    return _spells_day(one, other) or _spells_day(other, one)
+
+
+def _readings(text: str) -> set[Decimal]:
+    """As a number, with a point or a comma before the decimals."""
+    digits = text.replace(" ", "")
+    spellings = (digits.replace(",", ""), digits.replace(".", "").replace(",", "."))
+    plain = spellings if "," in digits else spellings[:1]
+    return {Decimal(each) for each in plain if re.fullmatch(r"-?\d+(\.\d+)?", each)}
+
+
+def _spells_day(text: str, iso: str) -> bool:
+    try:
+        day = date.fromisoformat(iso.removesuffix(" 00:00:00"))
+    except ValueError:
+        return False
+    numbers = sorted(map(int, re.findall(r"\d+", text)))
+    month = [] if f"{day:%b}" in text else [day.month]
+    spellings = [sorted([year, *month, day.day]) for year in (day.year, day.year % 100)]
+    is_iso = re.match(r"\d{4}-", text)
+    return not is_iso and numbers in (*spellings, [(day - _DAY_ZERO).days])
+
+
+class Spellings:
+    """Gives a column the name that it had first, since people retype headers in another case."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._first = {name.casefold(): name for name in names}
+
+    def applied_to(self, item: dict[str, Any]) -> dict[str, Any]:
+        renamed = {self._first.setdefault(name.casefold(), name): item[name] for name in item}
+        return renamed if len(renamed) == len(item) else item

@@ -55,7 +55,7 @@ class ChangeTracker:
         self._key = split_names(settings.getlist("SINCE_KEY"))
         ignored = split_names(settings.getlist("SINCE_IGNORE"))
         _refuse_what_cannot_work(settings, self._key)
-        self._comparer = Comparer([CHANGE_FIELD, *ignored])
+        self._comparer = Comparer([CHANGE_FIELD, *self._key, *ignored])
         self._history = History(folder_of(crawler), crawler.spider.name, self._key)
         self._has_job = bool(settings["JOBDIR"])
         folder = Path(settings["JOBDIR"]).absolute() if self._has_job else self._history.folder

@@ -128,6 +128,32 @@ async def test_a_keyed_table_stays_a_copy_of_the_site(shop, tmp_path):
     assert await table_after_a_night(EXPECT_MIN_ITEMS=3) == expected
 
 
+async def test_a_replaced_table_holds_only_this_nights_changes(shop, sqlite):
+    feeds = {sqlite.feed("news", None): {"overwrite": True}}
+    await shop.night(FEEDS=feeds)
+    assert sorted(sqlite.column("sku", "news")) == list("abcd")
+    await shop.night(FEEDS=feeds)
+    assert (shop.status, sqlite.column("sku", "news")) == (0, [])
+
+
+async def test_a_full_disk_stops_the_crawl_and_replaces_nothing(shop, monkeypatch):
+    connect = sqlite3.connect
+
+    def with_little_room(path, **options):
+        connection = connect(path, **options)
+        if str(path).endswith("changes.sqlite"):
+            connection.execute("PRAGMA max_page_count = 20")
+        return connection
+
+    await shop.night()
+    many = giving(*({"sku": number, "text": "x" * 1000} for number in range(2000)))
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite3, "connect", with_little_room)
+        assert await shop.night(many) == ALL_NEW  # The old file.
+    assert shop.status == 1
+    assert await shop.night() == {}
+
+
 class Doubling:
     def process_item(self, item):
         return {**item, "price": 2 * item["price"]}
@@ -182,7 +208,7 @@ async def test_a_gone_item_has_the_last_value_of_an_ignored_field(shop):
 async def test_keys_of_several_nested_fields_and_of_other_types(shop):
     def night(*pairs):
         items = [{"shop": {"id": name}, "sku": sku} for name, sku in pairs]
-        return shop.night(giving(*items), SINCE_KEY="shop.id, sku", SINCE_IGNORE="sku")
+        return shop.night(giving(*items), SINCE_KEY="shop.id, sku")
 
     await night(("x", 0), ("y", 0), ("x", 7))
     assert len(shop.items) == 3

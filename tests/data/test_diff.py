@@ -127,6 +127,29 @@ def test_a_feed_that_cannot_be_compared_gives_no_changes(diff, tmp_path, capsys,
     assert capsys.readouterr().out == ""
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "is_suspect"),
+    [
+        ("2024-02-13", "13/02/2024", True),
+        ("2024-02-13", "2/13/24", True),
+        ("2024-02-13", "13 Feb 2024", True),
+        ("2024-02-13", "45335", True),
+        ("1234.5", "1,234.50", True),
+        ("1234.5", "1.234,5", True),
+        ("007", "7", True),
+        ("a é", " a\xa0e\u0301", True),
+        ("2024-02-03", "2024-03-02", False),
+        ("2024-02-13", "14/02/2024", False),
+        ("1.5", "15", False),
+    ],
+)
+def test_a_value_that_a_spreadsheet_may_have_respelt(diff, tmp_path, old, new, is_suspect):
+    (tmp_path / "a.csv").write_text(f'sku,value\né,"{old}"\n', "utf-8")
+    (tmp_path / "b.csv").write_text(f'SKU,Value\ne\u0301,"{new}"\n', "utf-8")
+    assert diff("a.csv", "b.csv", "--key", "sku").startswith("changed sku=é\n        value: ")
+    assert ("add --ignore value" in diff.err) == is_suspect
+
+
 def test_the_program(launcher, tmp_path):
     (tmp_path / "a.csv").write_text("sku,price\nx,1\n")
     (tmp_path / "b.csv").write_text("\ufeffprice;sku;late\r\n2;x;\r\n")
