@@ -13,12 +13,18 @@ from pathlib import Path
 
 from tests.benchmarks import archived, changed
 from tests.support import cli
-from tests.support.feeds import FORMATS
+from tests.support.feeds import DATA_FORMATS, FORMATS
 from tests.support.redis import RedisServer
 from tests.support.tables import Database
 
-PIPELINES = {"maze_spider.SlowPipeline": 1, "maze_spider.BatchingPipeline": 2}
-FEEDS = [f"items.{kind}" for kind in FORMATS]
+PIPELINES = {
+    "maze_spider.Twins": 0,
+    "maze_spider.SlowPipeline": 1,
+    "maze_spider.BatchingPipeline": 2,
+}
+FEEDS = [f"items.{kind}" for kind in (*FORMATS, *DATA_FORMATS)]
+EXPORTS = ["export.jsonl", "export.parquet", "export.xlsx"]
+REJECTS = "rejects.jsonl"
 MOST_REQUESTS = 250  # between two kills
 PATIENCE_SECONDS = 60
 
@@ -45,6 +51,9 @@ class Killer:
             *self.write_table("-o", "by_key", "id"),
             *self.write_table("-O", "replaced"),
         ]
+
+    def write_rejects(self):
+        return [f"--rejects={REJECTS}", '-sSPIDER_MIDDLEWARES={"maze_spider.Twins": 1}']
 
     def wait_for_requests(self, count, processes):
         """False if the processes end first."""
@@ -77,6 +86,7 @@ class JobKiller(Killer):
         options = [*self.options, "-sJOBDIR=job", "-sLOG_FILE=crawl.log"]
         options += [f"-O{name}" for name in FEEDS]
         options += self.write_tables()
+        options += self.write_rejects()
         while self.kills < self.most_kills:
             if not self.maze.kill(self.dice.random(), MOST_REQUESTS, *options):
                 return FEEDS
@@ -111,6 +121,7 @@ class WorkerKiller(Killer):
     def crawl(self):
         options = [*self.options, "-sLOG_FILE=crawl.log", *(f"-O{name}" for name in FEEDS)]
         options += self.write_tables()
+        options += self.write_rejects()
         with ExitStack() as stack:
             with self.maze.held():
                 process = stack.enter_context(self.maze.start(*options))
@@ -156,10 +167,12 @@ class MachineKiller(Killer):
                 machines += self._join(stack, url, 1)
             for machine in machines:
                 expect_status(cli.finish(machine), 0)
-            expect_status(cli.run("job", url, "--export", "export.jsonl", cwd=self.maze.folder), 0)
-            for word in self.write_table("--export=", "exported"):
+            for word in [
+                *self.write_table("--export=", "exported"),
+                *(f"--export={name}" for name in EXPORTS),
+            ]:
                 expect_status(cli.run("job", url, word, cwd=self.maze.folder), 0)
-        return ["export.jsonl"]
+        return EXPORTS
 
     def _join(self, stack, url, count):
         """Start machines. The site waits for them, or one machine would do most of the crawl."""

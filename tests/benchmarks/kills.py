@@ -24,7 +24,7 @@ from pathlib import Path
 
 import minicrawl
 from tests.benchmarks.archived import replayed_ids
-from tests.benchmarks.killers import MODES
+from tests.benchmarks.killers import MODES, REJECTS
 from tests.support.feeds import read
 from tests.support.maze import Maze
 from tests.support.postgresql import PostgresServer
@@ -86,6 +86,9 @@ def crawl_and_judge(killer):
     faults = compare("the replay of the archives", replayed, maze.ids)
     for name in feeds:
         faults += compare(name, [item["id"] for item in read(maze.folder / name)], maze.ids)
+    if (maze.folder / REJECTS).exists():
+        twins = [reject["item"]["twin"] for reject in read(maze.folder / REJECTS)]
+        faults += compare(REJECTS, [*twins, "from the start"], maze.ids)
     for database, table in itertools.product(killer.databases, killer.tables):
         place = f"the table {table} in {database.url.partition(':')[0]}"
         faults += compare(place, database.column("id", table), maze.ids)

@@ -4,6 +4,7 @@ import asyncio
 import sqlite3
 
 import minicrawl
+from minicrawl.exceptions import DropItem
 
 
 class SlowPipeline:
@@ -41,6 +42,24 @@ class BatchingPipeline:
         with self.database:
             self.database.executemany("INSERT INTO items VALUES (?)", self.batch)
         self.batch = []
+
+
+class Twins:
+    """A spider middleware that follows each item of a page with a twin, and a pipeline that drops
+    the twins. Both are off by default."""
+
+    run_in_workers = True
+
+    async def process_spider_output(self, response, result):
+        async for output in result:
+            yield output
+            if isinstance(output, dict):
+                yield {"twin": output["id"]}
+
+    def process_item(self, item):
+        if "twin" in item:
+            raise DropItem("a twin", log_level="DEBUG")
+        return item
 
 
 class Maze(minicrawl.Spider):
