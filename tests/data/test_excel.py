@@ -115,6 +115,14 @@ async def test_appending_to_a_users_workbook_keeps_its_names_and_number_formats(
     assert sheet["A2"].number_format == "0%"
 
 
+def test_the_table_is_read_from_among_notes_but_not_from_among_tables(path):
+    saved_by_a_user(path, lambda sheet: sheet.parent.create_sheet("Notes", 0).append(["mine"]))
+    assert [row["Name"] for row in read_feed(path)] == ["Sencha", "Oolong"]
+    saved_by_a_user(path, lambda sheet: sheet.parent.create_sheet("Pots").append(["a", "b"]))
+    with pytest.raises(ConfigurationError, match="'Stock' and 'Pots'"):
+        list(read_feed(path))
+
+
 def add_title(sheet):
     sheet.insert_rows(1)
     sheet["A1"] = "Our teas"

@@ -28,21 +28,28 @@ class Book:
         self._long_texts: list[int] = []
         self.saved_by: str | None = workbook.properties.lastModifiedBy
         sheets = {sheet.title: sheet for sheet in workbook.worksheets}
-        self.name: str = next(iter(sheets))
+        # A sheet of notes has one column.
+        widths = {
+            name: max(_widths(_top(sheet_rows(each))), default=0) for name, each in sheets.items()
+        }
+        widths.pop(LONG_TEXTS, None)
+        self.name: str = max(widths, key=lambda name: min(widths[name], 2))
         self.sheets = [sheets.pop(self.name)]
         while sheet := sheets.pop(sheet_name(self.name, len(self.sheets) + 1), None):
             self.sheets.append(sheet)
         if LONG_TEXTS in sheets:
             self._set_aside(sheets.pop(LONG_TEXTS))
-        self.other_sheets = [name for name, each in sheets.items() if any(sheet_rows(each))]
+        self.other_sheets = [name for name in sheets if widths[name]]
+        self.other_tables = [
+            name for name in sheets if widths[name] >= min(widths[self.name], 2) > 0
+        ]
 
     def table(self, sheet: Any) -> tuple[bool, list[str], Iterator[tuple[Any, ...]]]:
         """Whether the sheet has a title, its header, and the rows of cells below that."""
         rows = sheet_rows(sheet)
-        top = list(islice(rows, _SAMPLED_ROWS))
-        widths = [sum(cell.value is not None for cell in row) for row in top]
+        top = _top(rows)
         # A lone cell above wider rows is a title.
-        first = next((place for place, width in enumerate(widths) if width > 1), 0)
+        first = next((place for place, width in enumerate(_widths(top)) if width > 1), 0)
         header = [self.value(cell) for cell in top[first]] if top else []
         while header and header[-1] is None:
             header.pop()
@@ -84,3 +91,11 @@ def sheet_rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
     """The rows that are not empty."""
     sheet.reset_dimensions()  # Some programs state a size that would cut the table short.
     return (row for row in sheet.iter_rows() if any(cell.value is not None for cell in row))
+
+
+def _top(rows: Iterator[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+    return list(islice(rows, _SAMPLED_ROWS))
+
+
+def _widths(rows: list[tuple[Any, ...]]) -> list[int]:
+    return [sum(cell.value is not None for cell in row) for row in rows]

@@ -16,7 +16,8 @@ from minicrawl.exporters._spool import Row, Spool, as_text
 
 logger = logging.getLogger("minicrawl.exporters")
 
-_GROUP_BYTES = 16 << 20
+_POOL = pa.system_memory_pool()  # The default one keeps twice what is in use.
+_GROUP_BYTES = 8 << 20
 _BATCH_CELLS = 200_000
 _BATCH_BYTES = 2 << 20
 
@@ -55,7 +56,7 @@ def write_table(spool: Spool, items: IO[bytes], old_file: IO[bytes] | None, path
         [_array([row.get(name) for row in rows], kind) for name, kind in types.items()]
         for rows in _rows(spool, items, len(types))
     )
-    with ParquetWriter(path, schema) as writer:
+    with ParquetWriter(path, schema, memory_pool=_POOL) as writer:
         group: list[Any] = []
         size = 0
         for columns in chain(old_columns, new_columns):
@@ -122,12 +123,13 @@ def _from_old(batch: Any, types: dict[str, Any]) -> list[Any]:
 
 def _array(values: list[Any], kind: Any) -> Any:
     if kind is None:
-        return pa.array([None if each is None else as_text(each) for each in values], pa.string())
+        values = [None if each is None else as_text(each) for each in values]
+        kind = pa.string()
     if values.count(None) == len(values):
         return pa.nulls(
             len(values), kind
         )  # Not every type of an old file can be built from values.
-    return pa.array(values, kind)
+    return pa.array(values, kind, memory_pool=_POOL)
 
 
 def _or_text(kind: Any) -> Any:

@@ -149,10 +149,10 @@ def _read_excel(file: IO[bytes], encoding: str | None) -> Items:
     from minicrawl.exporters._excel.reading import open_book
 
     with open_book(file) as book:
-        if book.other_sheets:
+        if book.other_tables:
             raise ValueError(
                 f"it has several tables, on the sheets {book.name!r} and "
-                f"{book.other_sheets[0]!r}. Save the one with the items as a file of its own"
+                f"{book.other_tables[0]!r}. Save the one with the items as a file of its own"
             )
         for sheet in book.sheets:
             _, header, rows = book.table(sheet)
