@@ -37,6 +37,7 @@ class Killer:
         self.kills = 0
         self.options = [f"--workers={workers}", f"-sITEM_PIPELINES={json.dumps(PIPELINES)}"]
         self.options.append(archived.option())
+        self.options.append(f"-sFEED_TEMPDIR={maze.folder}")  # A kill leaves a table's spool.
         self.databases = [Database(f"sqlite:///{maze.folder}/items.db"), Database(postgres_url)]
         self.tables = []  # to judge, in each of the databases
 
