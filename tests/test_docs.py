@@ -180,6 +180,11 @@ def test_the_tutorial(shop_url, tmp_path):
                 file.write(addition)
     assert counts == [1, 9, 8]
     assert "Gyokuro is sold out" in result.stderr
+    assert cli.run(*words, "-s", "DOWNLOAD_DELAY=0", cwd=folder).returncode == 0
+    changes = map(json.loads, (folder / "changes.jsonl").read_bytes().splitlines())
+    assert [each["_change"] for each in changes] == ["new"] * 8
+    with closing(sqlite3.connect(folder / "teas.db")) as database:
+        assert database.execute("SELECT count(price) FROM teas").fetchone() == (8,)
 
 
 def test_the_example_command(site, tmp_path):

@@ -1,4 +1,4 @@
-"""What the README and the manual show these commands to print is what they print."""
+"""What the manual shows these commands to print is what they print."""
 
 import re
 import shlex
@@ -13,9 +13,7 @@ def without_times(text):
     return re.sub(r" +\d+\.\d\d ms", " ms", text)
 
 
-@pytest.mark.parametrize(
-    "page", ["../README.md", "explain.md", "downloader-middleware.md", "spider-middleware.md"]
-)
+@pytest.mark.parametrize("page", ["explain.md", "downloader-middleware.md", "spider-middleware.md"])
 def test_the_shown_output_is_real(page, examples, shop_url):  # noqa: F811
     text = (DOCS / page).read_text("utf-8").replace(SHOP[-6:], shop_url[shop_url.rindex(":") :])
     for source in re.findall(r"```python\n(.*?)```", text, re.DOTALL):
