@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
 from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import TYPE_CHECKING, Any
@@ -21,22 +20,6 @@ def expect(args: list[str], *names: str, optional: int = 0) -> None:
         raise UsageError(f"Give {' and '.join(names[len(args) :])}.")
     if extra := args[len(names) + optional :]:
         raise UsageError(f"{extra[0]!r} is one argument too many.")
-
-
-def add_list_options(parser: ArgumentParser) -> None:
-    """Each is kept under its setting's name, since a project's command may have the flag too."""
-    add = parser.add_argument
-    add("--urls", dest="URLS_FILE", metavar="FILE", help="start from a list of URLs; - is stdin")
-    add("--urls-column", dest="URLS_COLUMN", metavar="NAME", help="the list's column of URLs")
-
-
-def apply_list_options(settings: BaseSettings, opts: Namespace) -> None:
-    for name in ("URLS_FILE", "URLS_COLUMN"):
-        value = vars(opts).get(name)
-        if value == "":  # As from a variable that is not set.
-            raise UsageError("--urls and --urls-column each need a name.", print_help=False)
-        if value is not None:
-            settings.set(name, value, "cmdline")
 
 
 def did_you_mean(word: str, known: Iterable[str]) -> str:

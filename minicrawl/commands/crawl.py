@@ -1,14 +1,14 @@
 from __future__ import annotations
 
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from pathlib import Path
 
-from minicrawl.commands import BaseRunSpiderCommand
-from minicrawl.commands._arguments import add_list_options, apply_list_options, did_you_mean, expect
+from minicrawl.commands._arguments import did_you_mean, expect
+from minicrawl.commands._listing import ListTakingCommand
 from minicrawl.exceptions import UsageError
 
 
-class Command(BaseRunSpiderCommand):
+class Command(ListTakingCommand):
     requires_project = True
 
     def syntax(self) -> str:
@@ -16,14 +16,6 @@ class Command(BaseRunSpiderCommand):
 
     def short_desc(self) -> str:
         return "Run one of the project's spiders"
-
-    def add_options(self, parser: ArgumentParser) -> None:
-        super().add_options(parser)
-        add_list_options(parser)
-
-    def process_options(self, args: list[str], opts: Namespace) -> None:
-        super().process_options(args, opts)
-        apply_list_options(self.settings, opts)
 
     def run(self, args: list[str], opts: Namespace) -> None:
         expect(args, "the spider's name")

@@ -3,34 +3,26 @@ from __future__ import annotations
 import logging
 import re
 import sys
-from argparse import ArgumentParser, Namespace
+from argparse import Namespace
 from importlib.machinery import SourceFileLoader
 from importlib.util import find_spec, module_from_spec, spec_from_loader
 from pathlib import Path
 from types import ModuleType
 
-from minicrawl.commands import BaseRunSpiderCommand
-from minicrawl.commands._arguments import add_list_options, apply_list_options, expect
+from minicrawl.commands._arguments import expect
+from minicrawl.commands._listing import ListTakingCommand
 from minicrawl.exceptions import UsageError
 from minicrawl.spiderloader import iter_spider_classes
 
 logger = logging.getLogger(__name__)
 
 
-class Command(BaseRunSpiderCommand):
+class Command(ListTakingCommand):
     def syntax(self) -> str:
         return "[options] <file.py>"
 
     def short_desc(self) -> str:
         return "Run the spider in a file, with or without a project"
-
-    def add_options(self, parser: ArgumentParser) -> None:
-        super().add_options(parser)
-        add_list_options(parser)
-
-    def process_options(self, args: list[str], opts: Namespace) -> None:
-        super().process_options(args, opts)
-        apply_list_options(self.settings, opts)
 
     def run(self, args: list[str], opts: Namespace) -> None:
         expect(args, "the spider's file")

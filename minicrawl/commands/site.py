@@ -4,12 +4,12 @@ import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from pathlib import Path
 
-from minicrawl.commands import BaseRunSpiderCommand
-from minicrawl.commands._arguments import add_list_options, apply_list_options, expect
+from minicrawl.commands._arguments import expect
+from minicrawl.commands._listing import ListTakingCommand
 from minicrawl.exceptions import UsageError
 
 
-class Command(BaseRunSpiderCommand):
+class Command(ListTakingCommand):
     uses_project_settings = False  # A project's pipelines expect items of their own.
 
     def syntax(self) -> str:
@@ -28,12 +28,10 @@ class Command(BaseRunSpiderCommand):
             add(flag, action="append", default=[], type=_pattern, metavar="REGEX", help=text)
         add("--limit", type=_count, metavar="N", help="stop after N items")
         add("--render", action="store_true", help="give pages as a browser leaves them")
-        add_list_options(parser)
         add("--listed-only", action="store_true", help="with --urls, follow no links")
 
     def process_options(self, args: list[str], opts: Namespace) -> None:
         super().process_options(args, opts)
-        apply_list_options(self.settings, opts)
         if opts.listed_only and not self.settings["URLS_FILE"]:
             raise UsageError("--listed-only is for a list. Give --urls too.")
         if opts.spargs:
