@@ -21,9 +21,10 @@ logger = logging.getLogger("minicrawl.records")
 
 Document = Response | str | bytes
 
+DELIMITERS = ",;\t|"
+delimiter_hint = re.compile(r'"?sep=([^\r\n"])"?(?=[\r\n])', re.I).match  # Excel's first line
+
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
-_EXCEL_HINT = re.compile(r'"?sep=([^\r\n"])"?(?=[\r\n])', re.I)
-_DELIMITERS = ",;\t|"
 _SAMPLED_ROWS = 30
 _PREVIEWED_LINES = 3000  # A row may take many.
 _MAX_WARNINGS = 10
@@ -165,7 +166,7 @@ def csv_table(
     ``preview`` gives the same lines again, and only its first few are read.
     """
     top = list(islice(preview, _PREVIEWED_LINES))
-    hint = _EXCEL_HINT.match(top[0]) if top else None
+    hint = delimiter_hint(top[0]) if top else None
     if hint:
         top[0] = top[0][hint.end() :]
         lines = chain(top[:1], islice(lines, 1, None))
@@ -180,7 +181,7 @@ def csv_table(
     delimiter = delimiter or (hint[1] if hint else None)
     layouts = {
         each: _layout(sample(each), headers, is_likely=place == 0)
-        for place, each in enumerate([delimiter] if delimiter else _DELIMITERS)
+        for place, each in enumerate([delimiter] if delimiter else DELIMITERS)
     }
     delimiter = max(layouts, key=lambda each: layouts[each][0])
     reader = csv.reader(lines, strict=strict, **style(delimiter))

@@ -1,7 +1,7 @@
-"""The rows of an .xlsx file, as text.
+"""The cells of an .xlsx file, one row at a time.
 
-openpyxl holds all of a workbook's texts in memory, and when it streams it leaves out hyperlinks,
-which is where people's sheets often have the address. Here the texts wait in a temporary file.
+openpyxl holds all of a workbook's texts in memory, and when it streams it leaves out hyperlinks.
+calamine holds a whole sheet. Here the texts wait in a temporary file.
 """
 
 from __future__ import annotations
@@ -12,119 +12,179 @@ import struct
 import tempfile
 import zlib
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime, time, timedelta
+from contextlib import ExitStack, suppress
+from datetime import date, datetime, time, timedelta
 from threading import Lock
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 from zipfile import BadZipFile, ZipFile
 
 from lxml import etree
 
-from minicrawl._urllist.cells import Line, Linked, tidied
-
 UNREADABLE = (BadZipFile, zlib.error, EOFError, etree.LxmlError, LookupError, ValueError)
 
 MAX_COLUMNS = 16_384
-_DATE_FORMATS = {str(number) for number in [*range(14, 23), *range(27, 37), 45, 47]}
+# The formats that a workbook names by number alone. Those of East Asian dates differ by country.
+_BUILT_IN_FORMATS = {
+    **dict(enumerate(["General", "0", "0.00", "#,##0", "#,##0.00"])),
+    **dict(enumerate(["0%", "0.00%", "0.00E+00", "# ?/?", "# ??/??", "m/d/yy", "d-mmm-yy"], 9)),
+    **dict(enumerate(["d-mmm", "mmm-yy", "h:mm AM/PM", "h:mm:ss AM/PM", "h:mm", "h:mm:ss"], 16)),
+    22: "m/d/yy h:mm",
+    **dict.fromkeys([*range(27, 37), *range(50, 59)], "yyyy-mm-dd"),
+    **dict(enumerate(["#,##0_);(#,##0)", "#,##0_);[Red](#,##0)"], 37)),
+    **dict(enumerate(["#,##0.00_);(#,##0.00)", "#,##0.00_);[Red](#,##0.00)"], 39)),
+    **dict(enumerate(["mm:ss", "[h]:mm:ss", "mm:ss.0", "##0.0E+0", "@"], 45)),
+}
+_LEAP_DAY_OF_1900 = 60  # Excel counts it, though there was none.
 _SPAN = struct.Struct("QQ")
 _OFFSET = struct.Struct("Q")
 _ESCAPE = re.compile(r"_x([0-9A-Fa-f]{4})_")
-_LITERALS = re.compile(r'"[^"]*"|\[[^\]]*\]|\\.')
+_LITERALS = re.compile(r'"[^"]*"|\[(?![hms]+\])[^\]]*\]|[\\_*].', re.I)
 _reference = re.compile(r"\$?([A-Z]{1,3})\$?(\d+)").match
 _hyperlink = re.compile(r'\s*HYPERLINK\(\s*"((?:[^"]|"")*)"\s*[,;)]', re.I).match
+
+
+class Cell(NamedTuple):
+    value: Any = None  # Of a formula, it is the last result.
+    coordinate: str = ""
+    number_format: str = "General"
+    is_coloured: bool = False
+    link: str | None = None
+
+
+class _Style(NamedTuple):
+    number_format: str = "General"
+    shows: type | None = None  # date, datetime or timedelta, where a number stands for one
+    is_coloured: bool = False
+
+
+_EMPTY = Cell()
+_PLAIN = _Style()
+
+
+class Sheet(NamedTuple):
+    book: Workbook
+    title: str
+    part: str
+    is_hidden: bool
+
+    def rows(self, with_links: bool = False) -> Iterator[tuple[int, list[Cell]]]:
+        """Each that is not empty, with its number. To find the links, the sheet is read twice."""
+        return self.book.rows_in(self.part, with_links)
 
 
 class Workbook:
     """Its methods raise one of ``UNREADABLE`` for a file that is damaged, or is no workbook."""
 
     def __init__(self, file: IO[bytes]) -> None:
-        self._zip = ZipFile(file)
-        main = _target_of("officeDocument", self._relations(""))
+        with ExitStack() as self._stack:
+            self._zip = self._stack.enter_context(ZipFile(file))
+            self._texts = _Texts()
+            self._stack.callback(self._texts.close)
+            self._styles: dict[str, _Style] = {}  # by number
+            self._read_parts()
+            self._stack = self._stack.pop_all()
+
+    def close(self) -> None:
+        self._stack.close()
+
+    def _read_parts(self) -> None:
+        package = dict(self._relations("").values())
+        if "officeDocument" not in package:
+            raise LookupError("it holds no workbook")
+        main = package["officeDocument"]
         relations = self._relations(main)
+        self.saved_by: str | None = None
+        if "core-properties" in package:
+            for element in self._elements(package["core-properties"], "lastModifiedBy"):
+                self.saved_by = element.text
         dates = {each.get("date1904") for each in self._elements(main, "workbookPr")}
-        self._epoch = datetime(1904, 1, 1) if dates & {"1", "true"} else datetime(1899, 12, 30)
-        self.sheets = {  # by name, the parts of those that are not hidden
-            sheet.get("name", ""): relations[_relation_id(sheet)][1]
-            for sheet in self._elements(main, "sheet")
-            if sheet.get("state", "visible") == "visible"
-        }
-        self._formats: list[str] = []
-        self._texts = _Texts()
+        self._counts_from_1904 = bool(dates & {"1", "true"})
+        self.sheets: list[Sheet] = []
+        for sheet in self._elements(main, "sheet"):
+            kind, part = relations[_relation_id(sheet)]
+            is_hidden = sheet.get("state", "visible") != "visible"
+            if kind == "worksheet":
+                self.sheets.append(Sheet(self, sheet.get("name", ""), part, is_hidden))
+        if not self.sheets:
+            raise LookupError("it has no sheets")
         for kind, part in relations.values():
             if kind == "styles":
-                self._read_formats(part)
+                self._read_styles(part)
             elif kind == "sharedStrings":
                 for element in self._elements(part, "si"):
                     self._texts.append(_text_in(element))
 
-    def close(self) -> None:
-        self._texts.close()
-        self._zip.close()
+    def _read_styles(self, part: str) -> None:
+        formats = dict(_BUILT_IN_FORMATS)
+        for listed in self._elements(part, "numFmts"):
+            formats |= {int(each.get("numFmtId", 0)): each.get("formatCode", "") for each in listed}
+        coloured = set()
+        for fills in self._elements(part, "fills"):
+            coloured = {str(number) for number, fill in enumerate(fills) if _has_colour(fill)}
+        for styles in self._elements(part, "cellXfs"):
+            for number, style in enumerate(styles):
+                code = formats.get(int(style.get("numFmtId", 0))) or "General"
+                is_coloured = style.get("fillId") in coloured
+                self._styles[str(number)] = _Style(code, _shown_by(code), is_coloured)
 
-    def lines(self, sheet: str) -> Iterator[Line]:
-        part = self.sheets[sheet]
-        links = self._links(part)
+    def rows_in(self, part: str, with_links: bool) -> Iterator[tuple[int, list[Cell]]]:
+        links = self._links(part) if with_links else {}
         number = 0
         for row in self._elements(part, "row"):
             number = int(row.get("r") or number + 1)
-            cells: list[str] = []
+            cells: list[Cell] = []
             place = -1
-            for cell in row:
-                found = _reference(cell.get("r", ""))
+            for element in row:
+                found = _reference(element.get("r", ""))
                 place = _column(found[1]) if found else place + 1
-                text = self._text_of(cell, links.get((number, place)))
-                if (text or isinstance(text, Linked)) and len(cells) <= place < MAX_COLUMNS:
-                    cells += [""] * (place - len(cells))
-                    cells.append(text)
+                cell = self._cell(element, links.get((number, place)))
+                if (cell.value is not None or cell.link) and len(cells) <= place < MAX_COLUMNS:
+                    cells += [_EMPTY] * (place - len(cells))
+                    cells.append(cell)
             if cells:
-                yield Line(number, cells)
+                yield number, cells
 
-    def _text_of(self, cell: Any, target: str | None) -> str:
-        kind = cell.get("t", "n")
-        text = ""
-        for child in cell:
+    def _cell(self, element: Any, link: str | None) -> Cell:
+        style = self._styles.get(element.get("s", "0"), _PLAIN)
+        value = None
+        for child in element:
             name = child.tag.rpartition("}")[2]
-            if name == "v":
-                text = child.text or ""
+            if name == "v" and child.text:
+                value = self._value(child.text, element.get("t", "n"), style)
             elif name == "is":
-                text = _text_in(child)
+                value = _text_in(child)
             elif name == "f" and (found := _hyperlink(child.text or "")):
-                target = found[1].replace('""', '"')
-        if text and kind == "s":
-            text = self._texts[int(text)]
-        elif text and kind == "b":
-            text = "FALSE" if text == "0" else "TRUE"
-        elif text and kind == "n":
-            with suppress(ValueError, OverflowError):
-                text = self._as_shown(text, int(cell.get("s", 0)))
-        if target is None:
-            return tidied(text)
-        linked = Linked(tidied(text) or target)
-        linked.target = tidied(target)
-        return linked
+                link = found[1].replace('""', '"')
+        return Cell(value, element.get("r", ""), style.number_format, style.is_coloured, link)
 
-    def _as_shown(self, text: str, style: int) -> str:
-        """With the zeros that lead an article number, and a date as ISO 8601 writes it."""
-        number = float(text)
-        code = self._formats[style] if style < len(self._formats) else ""
-        if code == "date":
-            moment = self._epoch + timedelta(seconds=round(number * 86_400))
-            if number < 1:
-                return moment.time().isoformat()
-            return (moment.date() if moment.time() == time.min else moment).isoformat()
-        if not text.isdecimal():
-            text = f"{number:.15g}"  # Excel's own precision
-        return text.zfill(len(code)) if text.isdecimal() else text
+    def _value(self, text: str, kind: str, style: _Style) -> Any:
+        if kind == "s":
+            return self._texts[int(text)]
+        if kind == "b":
+            return text not in ("0", "false")
+        with suppress(ValueError):
+            if kind == "d" and text[2:3] == ":":
+                return time.fromisoformat(text)
+            if kind == "d":
+                return _as_shown(datetime.fromisoformat(text), style)
+            if kind == "n":
+                number = int(text) if text.removeprefix("-").isdecimal() else float(text)
+                return number if style.shows is None else self._as_time(number, style)
+        return _unescaped(text)
 
-    def _read_formats(self, part: str) -> None:
-        """Each becomes "date", a run of zeros, or nothing."""
-        codes = dict.fromkeys(_DATE_FORMATS, "date")
-        for element in self._elements(part, "numFmt"):
-            code = _LITERALS.sub("", element.get("formatCode", ""))
-            is_date = re.search("[dyhs]|mm", code, re.I)
-            codes[element.get("numFmtId")] = "date" if is_date else code * (not code.strip("0"))
-        for styles in self._elements(part, "cellXfs"):
-            self._formats = [codes.get(style.get("numFmtId"), "") for style in styles]
+    def _as_time(self, days: float, style: _Style) -> Any:
+        try:
+            span = timedelta(milliseconds=round(days * 86_400_000))
+            if style.shows is timedelta:
+                return span
+            if 0 <= days < 1:
+                return (datetime.min + span).time()
+            if self._counts_from_1904:
+                return _as_shown(datetime(1904, 1, 1) + span, style)
+            start = datetime(1899, 12, 31 if 0 < days < _LEAP_DAY_OF_1900 else 30)
+            return _as_shown(start + span, style)
+        except OverflowError:
+            return days
 
     def _links(self, part: str) -> dict[tuple[int, int], str]:
         """By row and column. Excel allows a sheet 65,530, so they fit in memory."""
@@ -178,7 +238,7 @@ class _Texts:
         self._reading = Lock()
 
     def append(self, text: str) -> None:
-        self._size += self._content.write(text.encode(errors="replace"))
+        self._size += self._content.write(text.encode())
         self._offsets.write(_OFFSET.pack(self._size))
         self._count += 1
 
@@ -196,11 +256,22 @@ class _Texts:
         self._offsets.close()
 
 
-def _target_of(wanted: str, relations: dict[str, tuple[str, str]]) -> str:
-    for kind, target in relations.values():
-        if kind == wanted:
-            return target
-    raise LookupError("it holds no workbook")
+def _shown_by(number_format: str) -> type | None:
+    letters = _LITERALS.sub("", number_format).lower()
+    if "[" in letters:  # as in [h]:mm
+        return timedelta
+    if "h" in letters or "s" in letters:
+        return datetime
+    return date if re.search("[dmy]", letters) else None
+
+
+def _as_shown(moment: datetime, style: _Style) -> date:
+    return moment.date() if style.shows is date and moment.time() == time.min else moment
+
+
+def _has_colour(fill: Any) -> bool:
+    is_gradient = fill.find("{*}gradientFill") is not None
+    return is_gradient or any(each.get("patternType", "none") != "none" for each in fill)
 
 
 def _relation_id(element: Any) -> str:
@@ -210,8 +281,16 @@ def _relation_id(element: Any) -> str:
 def _text_in(element: Any) -> str:
     """Of plain or rich text, without the phonetic guides of Japanese."""
     runs = element.iter("{*}t")
-    text = "".join(run.text or "" for run in runs if not run.getparent().tag.endswith("}rPh"))
-    return _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text) if "_x" in text else text
+    shown = (run.text or "" for run in runs if not run.getparent().tag.endswith("}rPh"))
+    return _unescaped("".join(shown))
+
+
+def _unescaped(text: str) -> str:
+    """Some programs write a character past U+FFFF as the two halves that UTF-16 has."""
+    if "_x" not in text:
+        return text
+    halves = _ESCAPE.sub(lambda code: chr(int(code[1], 16)), text)
+    return halves.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _column(letters: str) -> int:

@@ -1,5 +1,5 @@
 """A file of addresses in place of a spider's start URLs.
 
-``text`` and ``workbook`` give rows of cells. ``layout`` finds the header and the column of
+``text`` and ``sheets`` give rows of cells. ``layout`` finds the header and the column of
 addresses in the first of those, ``listing`` streams the rest, and ``start`` makes the requests.
 """

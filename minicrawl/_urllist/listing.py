@@ -15,10 +15,11 @@ from pathlib import Path
 from threading import Lock
 from typing import IO, Any, NamedTuple
 
+from minicrawl._parsing.workbooks import UNREADABLE, Workbook
 from minicrawl._urllist.cells import Line, address_in
 from minicrawl._urllist.layout import SAMPLED_ROWS, Layout, choose_column, find_layout, place_of
+from minicrawl._urllist.sheets import lines_of
 from minicrawl._urllist.text import TextFile
-from minicrawl._urllist.workbook import UNREADABLE, Workbook
 from minicrawl.exceptions import ConfigurationError
 
 STDIN = "-"
@@ -55,6 +56,7 @@ class UrlList:
         self.notes: list[tuple[int, str]] = []  # for the log, with their levels
         self._column = column
         self._is_parted_text = False
+        self._encoding: str | None = None
         self._reading = Lock()
         with ExitStack() as self._stack:
             self._file = self._open(name)
@@ -90,6 +92,8 @@ class UrlList:
             elif header and self._is_parted_text and any(cells[len(header) :]):
                 fault = "it has more cells than the header. Put a cell that holds the separator "
                 fault += "between quotes"
+            elif self._encoding and "\ufffd" in "".join(cells):
+                fault = f"it is not all {self._encoding} text. Save the list as UTF-8"
             else:
                 others = {
                     layout.name_of(n): str(c) for n, c in enumerate(cells) if c and n != place
@@ -136,7 +140,8 @@ class UrlList:
         if not tables:
             raise ConfigurationError(
                 f"{self.name} has no address in its first {SAMPLED_ROWS:,} rows. A list has one "
-                "such as https://example.com/page on each line, or in one column of a table."
+                "such as https://example.com/page on each line, or in one column of a table. "
+                "Save it as .xlsx, or as text in UTF-8."
             )
         return self._choose_tables(tables)
 
@@ -159,6 +164,7 @@ class UrlList:
     def _text(self) -> dict[str, Callable[[], Iterator[Line]]]:
         text = TextFile(self._reopen, self.name)
         self._is_parted_text = text.separator is not None
+        self._encoding = text.encoding
         if text.doubt:
             self.notes.append((logging.WARNING, text.doubt))
         return {self.name: text.lines}
@@ -166,9 +172,10 @@ class UrlList:
     def _sheets(self) -> dict[str, Callable[[], Iterator[Line]]]:
         book = Workbook(self._stack.enter_context(self._reopen()))
         self._stack.callback(book.close)
+        shown = [sheet for sheet in book.sheets if not sheet.is_hidden]
         return {
-            self.name + f", sheet {sheet!r}" * (len(book.sheets) > 1): partial(book.lines, sheet)
-            for sheet in book.sheets
+            self.name + f", sheet {sheet.title!r}" * (len(shown) > 1): partial(lines_of, sheet)
+            for sheet in shown
         }
 
     @contextmanager

@@ -8,23 +8,20 @@ from __future__ import annotations
 
 import csv
 import io
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import IO
 
 from minicrawl._decoding import decode
+from minicrawl._parsing.records import DELIMITERS, delimiter_hint
 from minicrawl._urllist.cells import Line, address_in, tidied
 from minicrawl._urllist.layout import SAMPLED_ROWS, find_layout, is_named_for_addresses
 from minicrawl.exceptions import ConfigurationError
 
+SAMPLED_BYTES = 1024 * 1024
 MAX_LINE = 1024 * 1024
 MAX_LINES_IN_A_CELL = 200
-
-_SEPARATORS = "\t,;|"
-_PIECE = 64 * 1024
-_hint = re.compile(r'\ufeff?"?sep=(.)"?\s*', re.I).fullmatch
 
 
 class TextFile:
@@ -33,21 +30,16 @@ class TextFile:
         self._name = name
         self.doubt: str | None = None
         with reopen() as file:
-            self._encoding = decode(_telling_piece(file))[0]
+            self.encoding = decode(file.read(SAMPLED_BYTES) + file.readline(MAX_LINE))[0]
         top = list(islice(filter(_has_text, self._numbered_lines()), SAMPLED_ROWS))
-        if any(text.count("\0") > len(text) // 4 + 1 for _, text in top[:3]):
-            raise ConfigurationError(
-                f"{name} is no text, or is UTF-16 without a byte-order mark. "
-                "Save the list as .xlsx, or as CSV in UTF-8."
-            )
-        hint = _hint(top[0][1]) if top else None
+        hint = delimiter_hint(top[0][1]) if top else None
         self.separator = hint[1] if hint else self._choose_separator(top)
 
     def lines(self) -> Iterator[Line]:
         return _split(self._numbered_lines(), self.separator)
 
     def _numbered_lines(self) -> Iterator[tuple[int, str]]:
-        with io.TextIOWrapper(self._reopen(), self._encoding, errors="replace") as file:
+        with io.TextIOWrapper(self._reopen(), self.encoding, errors="replace") as file:
             for number, text in enumerate(iter(lambda: file.readline(MAX_LINE), ""), 1):
                 if len(text) == MAX_LINE:
                     raise ConfigurationError(
@@ -61,7 +53,7 @@ class TextFile:
         whole = [text.strip() for _, text in top if address_in(tidied(text))]
         plain = sum(" " not in text for text in whole)
         best: tuple[bool, int, str | None] = (False, 0, None)
-        for separator in _SEPARATORS:
+        for separator in DELIMITERS:
             if any(separator in text for _, text in top):
                 fit = (*_fit(list(_split(top, separator))), separator)
                 best = max(best, fit, key=lambda each: each[:2])
@@ -103,14 +95,6 @@ def _fit(sample: list[Line]) -> tuple[bool, int]:
     return len(layout.columns) > 1 or ends_bare, len(rows) if 2 * parted > len(rows) else 0
 
 
-def _telling_piece(file: IO[bytes]) -> bytes:
-    """The first lines that are not ASCII, since only such can show the encoding."""
-    while piece := file.read(_PIECE) + file.readline(_PIECE):
-        if not piece.isascii():
-            return piece
-    return b""
-
-
 def _has_text(line: tuple[int, str]) -> bool:
     return bool(line[1].strip())
 
@@ -127,7 +111,7 @@ def _split(numbered: Iterable[tuple[int, str]], separator: str | None) -> Iterat
         else:
             cells = _quoted_cells(text, separator, ahead, source)
         cells = list(map(tidied, cells))
-        if any(cells) and not (number == 1 and _hint(text)):
+        if any(cells) and not (number == 1 and delimiter_hint(text)):
             yield Line(number, cells)
 
 

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from minicrawl.exceptions import ConfigurationError
 
-_LIBRARIES = {"parquet": ("pyarrow.parquet",), "excel": ("xlsxwriter", "openpyxl")}
+_LIBRARIES = {"parquet": ("pyarrow.parquet",), "excel": ("xlsxwriter",)}
 
 
 def require(extra: str) -> None:

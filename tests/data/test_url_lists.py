@@ -119,10 +119,11 @@ async def test_a_cell_may_span_lines(read):
     assert await read(f'url,note\n{A},"one\n{C}"\n') == [(A, {"note": f"one\n{C}"})]
 
 
-async def test_an_encoding_that_shows_only_late(read):
-    text = f"url,name\n{A},Pot\n" + " \n" * 70_000 + f"{C},Café\n"
-    for encoding in ("utf-8", "cp1252"):
-        assert (await read(text.encode(encoding)))[1] == (C, {"name": "Café"})
+async def test_a_row_that_is_not_in_the_files_encoding_is_named(read, caplog):
+    text = f"url,name\n{A},Pot\n" + f"{' ' * 1000}\n" * 1100 + f"{C},Café\n"
+    assert (await read(text))[1] == (C, {"name": "Café"})
+    assert await read(text.encode("cp1252")) == [(A, {"name": "Pot"})]
+    assert "it is not all utf-8 text" in caplog.text
 
 
 async def test_addresses_without_a_scheme(read):
@@ -163,7 +164,7 @@ async def test_a_column_cannot_steer_the_crawl(read, caplog):
         (None, "No such file"),
         (b"", "has no address"),
         (b"sku,url\n", "has no address"),
-        (A.encode("utf-16-le"), "without a byte-order mark"),
+        (A.encode("utf-16-le"), "as text in UTF-8"),
         (b"\xd0\xcf\x11\xe0", "is an .xls file"),
         (gzip.compress(A.encode(), mtime=0), "is compressed"),
         (b"PK\x03\x04 and no more", "cannot be read as an .xlsx"),

@@ -1,4 +1,4 @@
-"""Workbooks, read with openpyxl and written with XlsxWriter, one row at a time.
+"""Workbooks, written with XlsxWriter one row at a time.
 
 The items are on one sheet, under a header. When it is full, they go on in a sheet of the same
 name and a number. A text that is too long for its cell ends in ``CONTINUED``, and the rest of it is

@@ -6,9 +6,10 @@ import logging
 import re
 from collections import deque
 from collections.abc import Iterator
-from typing import IO, Any
+from typing import IO
 from zipfile import BadZipFile, ZipFile
 
+from minicrawl._parsing.workbooks import Cell, Sheet
 from minicrawl.exporters._excel import AUTHOR
 from minicrawl.exporters._excel.reading import Book, open_book
 
@@ -73,7 +74,7 @@ def header_of(book: Book) -> list[str]:
     return header
 
 
-def checked_rows(book: Book, sheet: Any) -> Iterator[tuple[Any, ...]]:
+def checked_rows(book: Book, sheet: Sheet) -> Iterator[list[Cell]]:
     header = header_of(book)
     has_title, names, rows = book.table(sheet)
     if has_title or names != header:
@@ -84,7 +85,7 @@ def checked_rows(book: Book, sheet: Any) -> Iterator[tuple[Any, ...]]:
                 continue
             if place >= len(header):
                 raise ValueError(f"its cell {cell.coordinate} is in a column without a name")
-            if cell.has_style and cell.fill.tagname == "patternFill" and cell.fill.patternType:
+            if cell.is_coloured:
                 raise _would_lose(f"a colour in the cell {cell.coordinate}")
         yield row
 

@@ -5,17 +5,12 @@ from __future__ import annotations
 import json
 import re
 import tempfile
-import warnings
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from datetime import datetime
 from itertools import chain, islice
 from typing import IO, Any
 
-from openpyxl import load_workbook
-from openpyxl.styles.numbers import is_datetime
-from openpyxl.utils.escape import unescape
-
+from minicrawl._parsing.workbooks import Cell, Sheet, Workbook
 from minicrawl.exporters._excel import CONTINUED, LONG_TEXTS, sheet_name
 
 _ROW_NUMBER = re.compile(r"(\d{1,7})\]")
@@ -23,11 +18,11 @@ _SAMPLED_ROWS = 30
 
 
 class Book:
-    def __init__(self, workbook: Any, spare: IO[bytes]) -> None:
+    def __init__(self, workbook: Workbook, spare: IO[bytes]) -> None:
         self._spare = spare  # for the long texts, which may be most of the file
-        self._long_texts: list[int] = []
-        self.saved_by: str | None = workbook.properties.lastModifiedBy
-        sheets = {sheet.title: sheet for sheet in workbook.worksheets}
+        self._long_texts: dict[int, int] = {}  # by row, where each is in that file
+        self.saved_by = workbook.saved_by
+        sheets = {sheet.title: sheet for sheet in workbook.sheets}
         # A sheet of notes has one column.
         widths = {
             name: max(_widths(_top(sheet_rows(each))), default=0) for name, each in sheets.items()
@@ -44,7 +39,7 @@ class Book:
             name for name in sheets if widths[name] >= min(widths[self.name], 2) > 0
         ]
 
-    def table(self, sheet: Any) -> tuple[bool, list[str], Iterator[tuple[Any, ...]]]:
+    def table(self, sheet: Sheet) -> tuple[bool, list[str], Iterator[list[Cell]]]:
         """Whether the sheet has a title, its header, and the rows of cells below that."""
         rows = sheet_rows(sheet)
         top = _top(rows)
@@ -56,46 +51,38 @@ class Book:
         names = ["" if name is None else str(name) for name in header]
         return first > 0, names, chain(top[first + 1 :], rows)
 
-    def value(self, cell: Any) -> Any:
-        value = cell.value
-        if isinstance(value, datetime) and is_datetime(cell.number_format) == "date":
-            return value.date() if value.time() == datetime.min.time() else value
-        if not isinstance(value, str):
-            return value
-        text: str = unescape(value)
+    def value(self, cell: Cell) -> Any:
+        text = cell.value
+        if not isinstance(text, str):
+            return text
         start, is_cut, end = text.rpartition(CONTINUED)
         row = _ROW_NUMBER.fullmatch(end) if is_cut else None
-        if row is None or not 0 < int(row[1]) <= len(self._long_texts):
+        if row is None or int(row[1]) not in self._long_texts:
             return text
-        self._spare.seek(self._long_texts[int(row[1]) - 1])
+        self._spare.seek(self._long_texts[int(row[1])])
         return start + json.loads(self._spare.readline())
 
-    def _set_aside(self, sheet: Any) -> None:
-        sheet.reset_dimensions()
-        for parts in sheet.iter_rows(values_only=True):
-            self._long_texts.append(self._spare.tell())
-            rest = "".join(unescape(str(part)) for part in parts if part is not None)
+    def _set_aside(self, sheet: Sheet) -> None:
+        for number, parts in sheet.rows():
+            self._long_texts[number] = self._spare.tell()
+            rest = "".join(str(part.value) for part in parts if part.value is not None)
             self._spare.write(f"{json.dumps(rest)}\n".encode())
 
 
 @contextmanager
 def open_book(file: IO[bytes]) -> Iterator[Book]:
     """A formula gives the value that the spreadsheet last worked out."""
-    with warnings.catch_warnings(action="ignore"):  # They are about what it would not save.
-        workbook = load_workbook(file, read_only=True, data_only=True)
-    with closing(workbook), tempfile.TemporaryFile() as spare:
+    with closing(Workbook(file)) as workbook, tempfile.TemporaryFile() as spare:
         yield Book(workbook, spare)
 
 
-def sheet_rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
-    """The rows that are not empty."""
-    sheet.reset_dimensions()  # Some programs state a size that would cut the table short.
-    return (row for row in sheet.iter_rows() if any(cell.value is not None for cell in row))
+def sheet_rows(sheet: Sheet) -> Iterator[list[Cell]]:
+    return (cells for _, cells in sheet.rows())
 
 
-def _top(rows: Iterator[tuple[Any, ...]]) -> list[tuple[Any, ...]]:
+def _top(rows: Iterator[list[Cell]]) -> list[list[Cell]]:
     return list(islice(rows, _SAMPLED_ROWS))
 
 
-def _widths(rows: list[tuple[Any, ...]]) -> list[int]:
+def _widths(rows: list[list[Cell]]) -> list[int]:
     return [sum(cell.value is not None for cell in row) for row in rows]
