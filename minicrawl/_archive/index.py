@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 from minicrawl._archive import matching, warc
 from minicrawl._archive.indexing import MAX_HEAD_BYTES, open_index
-from minicrawl._archive.messages import Answer, Question, read_answer, value_of
+from minicrawl._archive.messages import CONDITIONS, Answer, Question, read_answer, value_of
 from minicrawl.exceptions import ConfigurationError, DownloadCancelledError, NotArchivedError
 
 MAX_REMEMBERED = 100_000
 _PASSING_ERRORS = (408, 429)  # besides 5xx
-_CONDITIONS = (b"if-none-match", b"if-modified-since")
 
 
 class Wanted(NamedTuple):
@@ -32,7 +31,17 @@ class _Candidate(NamedTuple):
     crawl: int
     status: int
     is_truncated: int
+    is_retry: int
     traits: bytes
+
+
+class _Rank(NamedTuple):
+    """The lowest wins."""
+
+    conflicts: int
+    flaw: int
+    age: int
+    distance: int
 
 
 class Index:
@@ -52,7 +61,7 @@ class Index:
             stack.callback(self._database.close)
             self._open = stack.pop_all()
         self.faults = [text for [text] in self._database.execute("SELECT text FROM faults")]
-        self._given: set[int] = set()  # rows, of the requests that have several
+        self._given: dict[int, int] = {}  # of requests that have several: row, and its URL's hash
 
     def close(self) -> None:
         self._open.close()
@@ -69,33 +78,35 @@ class Index:
             answer = self._follow_revisit(record, wanted)
         else:
             answer = read_answer(record, question.method)
-        if answer.status == 304 and not any(value_of(question.headers, n) for n in _CONDITIONS):
+        if answer.status == 304 and not any(value_of(question.headers, n) for n in CONDITIONS):
             raise NotArchivedError("The archive has only a 304 for it, and not the page.")
         _check_size(len(answer.body), wanted.max_size)
         return answer, record.fields
 
     def _choose(self, wanted: Wanted, question: Question) -> int | None:
-        """A sound answer, of the latest crawl, to the request most like this; then in turn."""
         rows = self._database.execute(
-            "SELECT rowid, crawl, status, is_truncated, traits FROM answers WHERE key = ?"
-            " ORDER BY rowid",
+            "SELECT rowid, crawl, status, is_truncated, is_retry, traits FROM answers"
+            " WHERE key = ? ORDER BY rowid",
             (matching.key_of(wanted.url, question),),
         )
         candidates = list(map(_Candidate._make, rows))
         if len(candidates) < 2:
             return candidates[0].row if candidates else None
-        traits = matching.traits_of(wanted.url, question)
-        distances = {
-            each: matching.distance(traits, each) for each in {c.traits for c in candidates}
-        }
-        ranks = [(_flaw(each, wanted), -each.crawl, distances[each.traits]) for each in candidates]
-        best = min(ranks)
-        equals = [each.row for each, rank in zip(candidates, ranks, strict=True) if rank == best]
-        due = equals[int(min(wanted.turns_passed, len(equals))) :]
-        row = next((each for each in due if each not in self._given), equals[-1])
+        ranks = _ranks_of(candidates, wanted, matching.traits_of(wanted.url, question))
+        best = min(ranks.values())
+        address = hash(matching.address_of(wanted.url))
+        rivals = (row for row, rank in ranks.items() if rank.conflicts == best.conflicts)
+        if any(self._given.get(row, address) != address for row in rivals):
+            raise NotArchivedError(
+                "The archive cannot tell it from another URL, since the value that differs was "
+                "left out as a secret. Such pages need an archive with ARCHIVE_KEEP_SECRETS."
+            )
+        rows = [row for row, rank in ranks.items() if rank == best]
+        due = rows[int(min(wanted.turns_passed, len(rows))) :]
+        row = next((each for each in due if each not in self._given), rows[-1])
         if len(self._given) >= MAX_REMEMBERED:
             self._given.clear()
-        self._given.add(row)
+        self._given[row] = address
         return row
 
     def _read(self, row: int, max_size: int) -> warc.Record:
@@ -126,7 +137,33 @@ class Index:
         if not revisit.length:
             return original
         own = read_answer(revisit, wanted.question.method)
-        return original if own.status == 304 else own._replace(body=original.body, flag=None)
+        if own.status == 304:
+            return original
+        return own._replace(body=original.body, flag=original.flag)
+
+
+def _ranks_of(candidates: list[_Candidate], wanted: Wanted, traits: bytes) -> dict[int, _Rank]:
+    differences = {
+        each: matching.differences(traits, each) for each in {c.traits for c in candidates}
+    }
+    retried = _retried(candidates)
+    ranks = {}  # by row
+    for candidate in candidates:
+        conflicts, distance = differences[candidate.traits]
+        flaw = _flaw(candidate, wanted) or candidate.row in retried
+        ranks[candidate.row] = _Rank(conflicts, flaw, -candidate.crawl, distance)
+    return ranks
+
+
+def _retried(candidates: list[_Candidate]) -> set[int]:
+    """The rows that the crawl did not accept, such as a proxy's ban."""
+    retried = set()
+    latest: dict[bytes, int] = {}  # by traits
+    for candidate in candidates:
+        if candidate.is_retry and candidate.traits in latest:
+            retried.add(latest[candidate.traits])
+        latest[candidate.traits] = candidate.row
+    return retried
 
 
 def _flaw(candidate: _Candidate, wanted: Wanted) -> int:

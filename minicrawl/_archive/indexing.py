@@ -15,12 +15,12 @@ from filelock import FileLock
 
 from minicrawl._archive import matching, warc
 from minicrawl._archive.file import CLOSED, SOFTWARE
-from minicrawl._archive.messages import Question, read_head, read_question
+from minicrawl._archive.messages import RETRY, Question, read_head, read_question
 from minicrawl.exceptions import ConfigurationError, DownloadError
 
 logger = logging.getLogger("minicrawl.archive")
 
-VERSION = 1  # An index of any other is built again.
+VERSION = 2  # An index of any other is built again.
 MAX_HEAD_BYTES = 1024 * 1024
 MAX_HELD_BYTES = 256 * 1024 * 1024  # of a request, or of a response that must be copied
 MAX_UNPAIRED = 32
@@ -29,8 +29,9 @@ _ANSWERS = ("response", "revisit", "resource")
 _TABLES = """
     PRAGMA journal_mode = OFF;
     CREATE TABLE answers (
-        key BLOB, crawl INTEGER, status INTEGER, is_truncated INTEGER, traits BLOB,
-        file INTEGER, offset INTEGER, length INTEGER, payload TEXT, fields TEXT, copy BLOB
+        key BLOB, crawl INTEGER, status INTEGER, is_truncated INTEGER, is_retry INTEGER,
+        traits BLOB, file INTEGER, offset INTEGER, length INTEGER, payload TEXT, fields TEXT,
+        copy BLOB
     );
     CREATE TABLE faults (text TEXT);
     CREATE TABLE source (signature TEXT);
@@ -80,7 +81,7 @@ def _fill(database: sqlite3.Connection, paths: list[Path], signature: str) -> No
     for number, path in enumerate(paths):
         logger.info("Indexing the archive %s", path)
         rows = reader.rows_of(path, number, is_last=number == len(paths) - 1)
-        database.executemany("INSERT INTO answers VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows)
+        database.executemany("INSERT INTO answers VALUES (?,?,?,?,?,?,?,?,?,?,?,?)", rows)
     database.execute("CREATE INDEX by_key ON answers (key)")
     if reader.has_revisits:
         database.execute("CREATE INDEX by_payload ON answers (payload)")
@@ -112,7 +113,7 @@ class _Reader:
     def _row(
         self, request: warc.Record | None, answer: warc.Record, number: int
     ) -> tuple[object, ...]:
-        question = read_question(request.block) if request else Question("GET", [], b"")
+        question = read_question(request) if request else Question("GET", [], b"")
         is_bare = answer.kind == "resource" or (answer.kind == "revisit" and not answer.length)
         status = 200 if is_bare else read_head(answer.block)[0].status
         self.has_revisits |= answer.kind == "revisit"
@@ -123,7 +124,8 @@ class _Reader:
             matching.key_of(answer.uri, question),
             self._crawl,
             status,
-            "warc-truncated" in answer.fields,
+            answer.truncation is not None,
+            request is not None and RETRY in request.fields,
             matching.traits_of(answer.uri, question),
             number,
             answer.offset,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from hashlib import sha256
 from http.client import responses as reasons
 from typing import NamedTuple
 
@@ -11,12 +12,17 @@ from minicrawl._archive import redaction, warc
 from minicrawl._transport.parser import Pairs, ReplyParser
 from minicrawl._transport.routes import locate
 from minicrawl._transport.wire import encode_request
+from minicrawl.core.events import RETRY_COUNTERS
 from minicrawl.exceptions import DownloadError
 from minicrawl.http import Request, Response
 from minicrawl.http.spelling import url_to_send
 
 WEB = ("http://", "https://")
 LOCAL = ("data:", "file:", "about:")
+CONDITIONS = (b"if-none-match", b"if-modified-since")
+# Fields of our own, in a request's record.
+VISITOR = "minicrawl-visitor"
+RETRY = "minicrawl-retry"
 
 # The body is stored without its chunks, so the header that announces them gets another name.
 _CHUNKED = b"Transfer-Encoding"
@@ -37,7 +43,8 @@ class Exchange(NamedTuple):
     headers: Pairs
     body: bytes
     time: float
-    fields: Mapping[str, str]  # further ones for the response's record
+    request_fields: Mapping[str, str]  # further ones for its record
+    fields: Mapping[str, str]  # and for the response's
 
     @classmethod
     def of(cls, request: Request, response: Response, time: float) -> Exchange:
@@ -48,6 +55,11 @@ class Exchange(NamedTuple):
             fields["WARC-Protocol"] = "h2"
         for flag in _CAUSES_OF_TRUNCATION.keys() & response.flags:
             fields["WARC-Truncated"] = _CAUSES_OF_TRUNCATION[flag]
+        request_fields = {}
+        if visitor := visitor_of(request):
+            request_fields[VISITOR.title()] = visitor
+        if any(map(request.meta.get, RETRY_COUNTERS)):
+            request_fields[RETRY.title()] = "true"
         return cls(
             url=url_to_send(request).partition("#")[0],
             method=request.method,
@@ -58,6 +70,7 @@ class Exchange(NamedTuple):
             headers=response.headers.to_pairs(),
             body=response.body,
             time=time,
+            request_fields=request_fields,
             fields=fields,
         )
 
@@ -89,6 +102,7 @@ class Exchange(NamedTuple):
             "WARC-Type": "request",
             "WARC-Record-ID": warc.new_id(),
             **common,
+            **self.request_fields,
             "Content-Type": "application/http; msgtype=request",
         }
         answer["WARC-Type"] = "response"
@@ -113,6 +127,7 @@ class Question(NamedTuple):
     method: str
     headers: Pairs
     body: bytes
+    visitor: str = ""
 
 
 class Answer(NamedTuple):
@@ -123,18 +138,29 @@ class Answer(NamedTuple):
     flag: str | None = None  # if the body is not whole
 
 
+def visitor_of(request: Request) -> str:
+    """Stands for the cookies that an archive leaves out: a digest of those the spider chose."""
+    meta = request.meta
+    header = request.headers.get(b"Cookie") if meta.get("dont_merge_cookies") else None
+    chosen = (meta.get("cookiejar"), request.cookies or None, header)
+    if chosen == (None, None, None):
+        return ""
+    return sha256(ascii(chosen).encode()).hexdigest()[:12]
+
+
 def value_of(headers: Pairs, lower_name: bytes) -> bytes:
     return next((value for name, value in headers if name.lower() == lower_name), b"")
 
 
-def read_question(block: bytes) -> Question:
-    head, body = _split(block)
+def read_question(record: warc.Record) -> Question:
+    head, body = _split(record.block)
     first, *lines = head.splitlines() or [b""]
     parts = (line.partition(b":") for line in lines)
     headers = [(name.strip(), value.strip()) for name, colon, value in parts if colon]
     if _is_chunked(headers):
         body = _without_chunks(body)[0]
-    return Question(first.partition(b" ")[0].decode("latin-1") or "GET", headers, body)
+    method = first.partition(b" ")[0].decode("latin-1") or "GET"
+    return Question(method, headers, body, record.fields.get(VISITOR, ""))
 
 
 def read_head(block: bytes) -> tuple[ReplyParser, bytes]:
@@ -149,7 +175,7 @@ def read_head(block: bytes) -> tuple[ReplyParser, bytes]:
 
 
 def read_answer(record: warc.Record, method: str) -> Answer:
-    cause = record.fields.get("warc-truncated")
+    cause = record.truncation
     flag = cause and ("dataloss" if cause == "disconnect" else "download_stopped")
     if record.kind == "resource":
         content_type = record.fields.get("content-type", "").encode()

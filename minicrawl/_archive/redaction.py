@@ -17,12 +17,13 @@ from minicrawl._transport.parser import Pairs
 _MASK = b"redacted"
 _is_masked = re.compile(rb"redacted(?:-[0-9a-f]{12})?").fullmatch
 _is_secret = re.compile(
-    rb"passw|passphrase|passcode|credential|authorization|sess(?:ion)?[-_]?id"
+    rb"passw|passphrase|passcode|userpass|credential|authorization|kennwort|contrase|mot.?de.?passe"
     rb"|(?:api|access|private|subscription)[-_]?key|(?:access|auth|refresh|api)[-_]?token"
-    rb"|(?<![a-z])(?:pass|pwd|pw|otp|secret|id[-_]token)(?![a-z])"
+    rb"|(?<![a-z])(?:pass|pwd|pw|otp|secret|senha|id[-_]token)(?![a-z])"
 ).search
 _may_be_secret = re.compile(
-    rb"token|signature|authentic|(?<![a-z])(?:auth|key|sig|sid|session|jwt)(?![a-z])"
+    rb"token|signature|authentic|sess(?:ion)?[-_]?id"
+    rb"|(?<![a-z])(?:auth|key|sig|sid|session|jwt|bearer|appid)(?![a-z])"
 ).search
 _is_about_paging = re.compile(rb"pag(?:e|in)|next|prev|cursor|continu|sort").search
 _WORD_BREAK = re.compile(rb"(?<=[a-z])(?=[A-Z])")
@@ -31,6 +32,7 @@ _WORD_BREAK = re.compile(rb"(?<=[a-z])(?=[A-Z])")
 _IN_URL = re.compile(rb"""([?&;#]([^?&;#=\s]{1,200})=)([^?&;#\s"<>]+)""")
 _IN_FORM = re.compile(rb"((?:\A|&)([^&=\s]{1,200})=)([^&]+)")
 _IN_JSON = re.compile(rb'("([^"\\]{1,200})"\s{0,20}:\s{0,20}")((?:[^"\\]|\\.)++)', re.S)
+_NUMBER_IN_JSON = re.compile(rb'("([^"\\]{1,200})"\s{0,20}:\s{0,20})(\d[\d.]*)')
 _IN_XML = re.compile(rb"(<([\w:.-]{1,200})(?:\s[^<>]{0,500})?(?<!/)>)([^<\s][^<]*)")
 _IN_PART = re.compile(
     rb'(\A\r\ncontent-disposition:[^\r\n]*?[ ;]name="([^"]{1,200})".*?\r\n\r\n)(.+)(?=\r\n\Z)',
@@ -39,7 +41,8 @@ _IN_PART = re.compile(
 _LOGIN = re.compile(rb"(?<=://)[^/?#\s]*@")
 _BOUNDARY = re.compile(rb'boundary="?([^";\s]+)', re.I)
 _COOKIES = (b"cookie", b"set-cookie", b"set-cookie2")
-_CHALLENGES = (b"www-authenticate", b"proxy-authenticate")  # They ask for a secret, and hold none.
+# They ask for a secret or allow one, and hold none.
+_ABOUT_SECRETS = (b"www-authenticate", b"proxy-authenticate", b"access-control-allow-credentials")
 
 
 def redacted_url(url: str) -> str:
@@ -59,7 +62,7 @@ def redacted_request_headers(headers: Pairs) -> Pairs:
 def redacted_response_headers(headers: Pairs) -> Pairs:
     """A header that a spider may read stays, with a mask for its value."""
     return [
-        (name, _in_addresses(value if name.lower() in _CHALLENGES else _masked(name, value)))
+        (name, _in_addresses(value if name.lower() in _ABOUT_SECRETS else _masked(name, value)))
         for name, value in headers
         if name.lower() not in _COOKIES
     ]
@@ -72,8 +75,9 @@ def redacted_body(body: bytes, content_type: bytes) -> bytes:
         mark = b"--" + boundary
         return mark.join(_IN_PART.sub(_mask_match, part) for part in body.split(mark))
     first = body[:100].lstrip()[:1]
-    pattern = {b"{": _IN_JSON, b"[": _IN_JSON, b"<": _IN_XML}.get(first, _IN_FORM)
-    return pattern.sub(_mask_match, body)
+    if first in (b"{", b"["):
+        return _NUMBER_IN_JSON.sub(_mask_number, _IN_JSON.sub(_mask_match, body))
+    return (_IN_XML if first == b"<" else _IN_FORM).sub(_mask_match, body)
 
 
 def boundary_of(content_type: bytes) -> bytes | None:
@@ -89,6 +93,10 @@ def _in_addresses(text: bytes) -> bytes:
 
 def _mask_match(found: re.Match[bytes]) -> bytes:
     return found[1] + _masked(found[2], found[3])
+
+
+def _mask_number(found: re.Match[bytes]) -> bytes:
+    return b'%b"%b"' % (found[1], _MASK) if _secrecy(found[2]) else found[0]
 
 
 def _masked(name: bytes, value: bytes) -> bytes:

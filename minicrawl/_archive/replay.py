@@ -16,7 +16,7 @@ from twisted.internet.defer import Deferred
 from minicrawl import signals
 from minicrawl._archive import replayed_paths, warc
 from minicrawl._archive.index import Index, Wanted
-from minicrawl._archive.messages import LOCAL, Answer, Question
+from minicrawl._archive.messages import LOCAL, Answer, Question, visitor_of
 from minicrawl._async.blocking import in_thread
 from minicrawl._async.coroutines import returns_deferred
 from minicrawl._transport.transfer import is_redirect
@@ -83,7 +83,7 @@ class Replay:
         meta = request.meta
         wanted = Wanted(
             url_to_send(request),
-            Question(request.method, request.headers.to_pairs(), request.body),
+            Question(request.method, request.headers.to_pairs(), request.body, visitor_of(request)),
             signs_in=SIGNS_IN in meta,
             has_come_back=request.url in meta.get("redirect_urls", ()),
             # Under a session, the earlier answers are those that found it expired.

@@ -46,6 +46,11 @@ class Record(NamedTuple):
         """wget puts it between angle brackets, as the examples of WARC 1.0 did."""
         return self.fields.get("warc-target-uri", "").strip("<>")
 
+    @property
+    def truncation(self) -> str | None:
+        """Why its body is not whole. wget also says that of a revisit, which needs none."""
+        return None if self.kind == "revisit" else self.fields.get("warc-truncated")
+
 
 class Break(NamedTuple):
     """Bytes that are no whole record."""

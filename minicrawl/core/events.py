@@ -16,6 +16,7 @@ TAKES_NO_TURN = "_takes_no_turn"  # In meta: a part of a page, which has had its
 IS_A_GUESS = "_is_a_guess"  # In meta: a file that is looked for, and may well not exist.
 SIGNS_IN = "_signs_in"  # In meta: a request of open_session().
 SENT_UNDER = "_session_id"  # In meta: the session that a request went out under.
+RETRY_COUNTERS = ("retry_times", "proxy_retry_times", "_proxies_tried")  # in meta
 
 # Signals between built-in components.
 replacement_dropped = object()  # request: a retry or redirect that the scheduler has refused

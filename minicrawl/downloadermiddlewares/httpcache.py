@@ -15,6 +15,7 @@ from minicrawl import signals
 from minicrawl._async.blocking import wait_for
 from minicrawl._async.coroutines import is_pending, to_deferred
 from minicrawl._components.loading import load_component
+from minicrawl.core.events import RETRY_COUNTERS
 from minicrawl.downloadermiddlewares import _variants
 from minicrawl.downloadermiddlewares._caveats import Caveat
 from minicrawl.exceptions import (
@@ -42,7 +43,6 @@ _CONDITIONS = (b"If-None-Match", b"If-Modified-Since")
 _ADDED = "_cache_conditions"
 _OF_THE_BODY = (b"Content-Length", b"Content-Encoding", b"Content-Type", b"Transfer-Encoding")
 _CUT_SHORT = frozenset(["dataloss", "download_stopped", "incomplete"])
-_RETRY_COUNTERS = ("retry_times", "proxy_retry_times", "_proxies_tried")
 _LOCAL = ("data:", "file:")
 _STALE = "Stale copies from the cache that stood in for errors: %s, such as %s"
 
@@ -104,7 +104,7 @@ class HttpCacheMiddleware(WaitsInHooks):
             meta["_dont_cache"] = True
             return None
         # The stored answer may be the very one that is being retried.
-        is_retry = self._refresh_retries and any(map(meta.get, _RETRY_COUNTERS))
+        is_retry = self._refresh_retries and any(map(meta.get, RETRY_COUNTERS))
         # Or the very redirect that has led back here, as to another spelling or after a login.
         is_retry = is_retry or request.url in meta.get("redirect_urls", ())
         stored = None if is_retry and not self.ignore_missing else self._retrieve(request, spider)

@@ -146,6 +146,26 @@ async def test_the_cache_keeps_each_kind_of_copy(site, render, tmp_path):
 
 
 @ensureDeferred
+async def test_a_replay_renders_from_the_archive_and_opens_no_socket(
+    site, render, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    allowed = {"Access-Control-Allow-Origin": site.origin}
+    allowed["Access-Control-Allow-Credentials"] = "true"
+    with Site() as api:
+        api["/name"] = Reply("Kettle", headers=allowed)
+        site["/"] = showing(
+            "new Promise((give) => new WebSocket(`ws://${location.host}/talk`).onerror = give)"
+            f".then(() => fetch('{api.url('/name')}', {{credentials: 'include'}}))"
+            ".then((reply) => reply.text())"
+        )
+        for setting in ("ARCHIVE_FILE", "REPLAY_FILES"):
+            run = await render({"/": {"wait_for": "h1", "timeout": 20}}, {setting: "a.warc"})
+            assert heading(run.results["/"]) == "Kettle"
+            assert (site.targets, api.targets) == (["/", "/talk"], ["/name"])
+
+
+@ensureDeferred
 async def test_a_session_that_only_a_script_finds_expired(site, render):
     site["/login"] = lambda visit: Reply(
         headers={"Set-Cookie": f"n={site.targets.count('/login')}"}

@@ -85,11 +85,28 @@ async def test_secrets_are_kept_when_asked_for(site, path):
 
 async def test_values_that_may_choose_the_page_stay_apart(site, path):
     site["/"] = lambda visit: visit.target
-    urls = [site.url(f"/?{query}") for query in ("key=a", "key=b", "page_token=c", "author=d")]
+    queries = ["key=a", "key=b", "session_id=1", "session_id=2", "page_token=c", "author=d"]
+    urls = [site.url(f"/?{query}") for query in queries]
     live = await crawl(asking(*urls), {"ARCHIVE_FILE": path})
-    assert [each.url for each in records_of(path, "response")][2:] == urls[2:]
+    assert [each.url for each in records_of(path, "response")][4:] == urls[4:]
     replayed = await crawl(asking(*urls[::-1], site.url("/?key=c")), {"REPLAY_FILES": path})
     assert replayed.items == live.items[::-1]
+
+
+async def test_pages_that_differ_only_in_a_secret_are_not_mixed_up(site, path):
+    site["/"] = lambda visit: visit.target
+    both = asking(site.url("/?pass=furka"), site.url("/?pass=gotthard"))
+    await crawl(both, {"ARCHIVE_FILE": path})
+    replayed = await crawl(both, {"REPLAY_FILES": path})
+    assert (len(replayed.items), replayed.stats["replay/missing"]) == (1, 1)
+
+
+async def test_a_password_that_is_a_number_is_left_out(site, path):
+    site["/"] = "in"
+    request = JsonRequest(site.url(), data={"passcode": 471147, "key": 5})
+    await crawl(asking(request), {"ARCHIVE_FILE": path})
+    [question] = records_of(path, "request")
+    assert json.loads(question.body) == {"passcode": "redacted", "key": 5}
 
 
 async def test_a_sign_in_is_replayed_without_its_body(site, path):
@@ -97,7 +114,7 @@ async def test_a_sign_in_is_replayed_without_its_body(site, path):
     site["/"] = lambda visit: visit.headers["Cookie"]
 
     def open_session(self):
-        yield FormRequest(site.url("/in"), formdata={"kennwort": "hunter2"})
+        yield FormRequest(site.url("/in"), formdata={"parola": "hunter2"})
 
     signing_in = asking(site.url(), open_session=open_session)
     await crawl(signing_in, {"ARCHIVE_FILE": path})

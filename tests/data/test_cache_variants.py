@@ -82,8 +82,9 @@ async def test_each_variant_is_revalidated_with_its_own_tag(site, get):
     assert [visit.headers["If-None-Match"] for visit in site.visits] == [None, None, *"baab"]
 
 
-async def test_vary_on_everything_always_asks(site, get):
-    site["/"] = by_language({**FRESH, "Vary": "*"})
+@pytest.mark.parametrize("names", ["*", "Cookie, *"])
+async def test_vary_on_everything_always_asks(site, get, names):
+    site["/"] = by_language({**FRESH, "Vary": names})
     assert await get(*speaking(site, "aab")) == list("aab")
     assert len(site.visits) == 3
 

@@ -1,18 +1,19 @@
 import gzip
 import json
 import random
-import socketserver
 import subprocess
-import threading
 import time
 
 import pytest
+import trustme
 
 from minicrawl import Request
 from minicrawl.exceptions import ConfigurationError, NotArchivedError
 from tests.support.archives import asking, records_of, write_archive
 from tests.support.crawling import crawl, spider
-from tests.support.site import Reply, redirect
+from tests.support.http2 import TranslatingServer
+from tests.support.site import Reply, Site, redirect
+from tests.support.wire import CLOSE, RawServer, server_context
 
 
 @pytest.fixture
@@ -38,18 +39,9 @@ def replay(site, path):
 @pytest.fixture
 def chunking():
     """The URL of a page that comes in chunks."""
-
-    class Handler(socketserver.StreamRequestHandler):
-        def handle(self):
-            while self.rfile.readline().strip():
-                pass
-            head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
-            self.wfile.write(head + b"3\r\n1\r\n\r\n3\r\ntea\r\n0\r\n\r\n")
-
-    with socketserver.TCPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-        yield f"http://127.0.0.1:{server.server_address[1]}/"
-        server.shutdown()
+    head = b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n"
+    with RawServer([head + b"3\r\n1\r\n\r\n3\r\ntea\r\n0\r\n\r\n", CLOSE]) as server:
+        yield server.url()
 
 
 def each_of(*urls, **members):
@@ -113,6 +105,54 @@ async def test_one_url_with_several_answers(site, path, replay):
     assert run.bodies == [b"b", b"a", b"mended", b"visit 3", b"visit 4", b"in", b"visit 4"]
 
 
+async def test_each_visitor_and_language_gets_its_own_page_from_any_run(site, path, replay):
+    site["/"] = lambda visit: visit.headers["Cookie"] or visit.headers["Accept-Language"]
+    requests = [
+        *(Request(site.url(), headers={"Accept-Language": each}) for each in ("de", "fr")),
+        *(Request(site.url(), cookies={"c": each}, meta={"cookiejar": each}) for each in "ab"),
+        *(Request(site.url(), meta={"cookiejar": each}) for each in "ab"),
+    ]
+    await crawl(asking(requests[0]), {"ARCHIVE_FILE": path})
+    await crawl(asking(*requests[1:]), {"ARCHIVE_FILE": path})
+    run = await replay(asking(*requests[::-1]))
+    assert run.bodies == [b"c=b", b"c=a", b"c=b", b"c=a", b"fr", b"de"]
+
+
+async def test_a_page_that_came_through_the_second_proxy(site, path, replay):
+    answers = iter([Reply("banned", 403), "tea"])
+    site["/"] = lambda visit: next(answers)
+    with Site() as other:
+        other.pages = site.pages
+        proxies = [f"http://ann:hunter2@127.0.0.1:{each.port}" for each in (site, other)]
+        await crawl(asking("http://shop.test/"), {"ARCHIVE_FILE": path, "PROXY_LIST": proxies})
+    assert [each.body for each in records_of(path, "response")] == [b"banned", b"tea"]
+    assert b"Proxy-Auth" not in gzip.decompress(path.read_bytes())
+    assert (await replay(asking("http://shop.test/"), PROXY_LIST=proxies)).bodies == [b"tea"]
+
+
+async def test_a_page_that_came_in_http2(path, replay):
+    tls = server_context(trustme.CA().issue_cert("127.0.0.1"))
+    tls.set_alpn_protocols(["h2"])
+    settings = {"ARCHIVE_FILE": path, "DOWNLOAD_HTTP2": True, "DOWNLOAD_VERIFY_CERTIFICATES": False}
+    with TranslatingServer(b"HTTP/1.1 200 OK\r\nContent-Length: 3\r\n\r\ntea", tls=tls) as server:
+        seen = spider(start_urls=[server.url()], parse=lambda _, r: [{r.protocol: r.body}])
+        live = await crawl(seen, settings)
+    assert [each.body for each in records_of(path, "response")] == [b"tea"]
+    assert (await replay(seen)).items == live.items == [{"h2": b"tea"}]
+
+
+@pytest.mark.parametrize(
+    "rest", [b"Content-Length: 9\r\n\r\ntea", b"Transfer-Encoding: chunked\r\n\r\n9\r\ntea"]
+)
+async def test_a_body_that_was_cut_short_and_kept(path, replay, rest):
+    with RawServer([b"HTTP/1.1 200 OK\r\n" + rest, CLOSE]) as server:
+        page = each_of(server.url())
+        await crawl(page, {"ARCHIVE_FILE": path, "DOWNLOAD_FAIL_ON_DATALOSS": False})
+    assert records_of(path, "response")[0].fields["WARC-Truncated"] == "disconnect"
+    assert (await replay(page)).stats["failures/download"] == 1
+    assert (await replay(page, DOWNLOAD_FAIL_ON_DATALOSS=False)).bodies == [b"tea"]
+
+
 async def test_a_body_in_chunks(path, replay, chunking):
     await crawl(asking(chunking), {"ARCHIVE_FILE": path})
     assert [each.body for each in records_of(path, "response")] == [b"1\r\ntea"]
@@ -152,8 +192,11 @@ async def test_a_revisit_finds_its_body_in_an_earlier_archive(site, path, replay
     wget("--warc-file=night", "--warc-dedup=first.cdx", site.url())
     assert b"WARC-Type: revisit" in gzip.decompress(path.read_bytes())
     assert (await replay(asking(site.url()))).stats["replay/missing"] == 1
-    both = ["first.warc.gz", path]
-    assert (await replay(asking(site.url()), REPLAY_FILES=both)).bodies == [b"tea"]
+    nights = [
+        "first.warc.gz",
+        write_archive(path.with_name("b.warc"), [(site.url(), 200, {}, "b")]),
+    ]
+    assert (await replay(asking(site.url()), REPLAY_FILES=[*nights, path])).bodies == [b"tea"]
 
 
 def test_site_reads_an_archive_of_wget(site, launcher, path):

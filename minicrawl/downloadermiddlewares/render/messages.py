@@ -50,7 +50,7 @@ class Profile(NamedTuple):
     """A tab serves one, so that what a site stores there stays with one visitor."""
 
     cookiejar: Hashable
-    is_direct: bool  # A WebSocket cannot be paused, so behind a proxy there are none.
+    is_direct: bool  # A WebSocket cannot be paused, so a proxy or a replay allows none.
     verifies: bool
     is_local: bool  # Only a page from a private address may open WebSockets to such addresses.
 

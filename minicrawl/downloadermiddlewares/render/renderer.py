@@ -158,13 +158,14 @@ class Renderer:
         _check_size(len(page.body), network.max_bytes)
         cookies = CookieExchange(self._crawler, request)
         verifies = self._settings.getbool("DOWNLOAD_VERIFY_CERTIFICATES")
+        is_replayed = "replayed" in page.flags
         visit = Visit(
             url=url_to_send(request) if page.url == request.url else page.url,
             page=as_given(page),
             options=options,
             profile=Profile(
                 meta.get("cookiejar"),
-                is_direct=not (meta.get("proxy") or meta.get("bindaddress")),
+                is_direct=not (meta.get("proxy") or meta.get("bindaddress") or is_replayed),
                 verifies=bool(meta.get("download_verify_certificates", verifies)),
                 is_local=page.ip_address is not None and not page.ip_address.is_global,
             ),

@@ -93,7 +93,8 @@ class RFC2616Policy(_Policy):
         """If it is not, the request is made to ask whether the page has changed."""
         given, asked = self._parse_cachecontrol(cachedresponse), self._parse_cachecontrol(request)
         must_ask = b"no-cache" in given or b"no-cache" in (asked or _pragmas_of(request))
-        must_ask = must_ask or b"*" in map(bytes.strip, cachedresponse.headers.getlist(b"Vary"))
+        varying = b",".join(cachedresponse.headers.getlist(b"Vary")).split(b",")
+        must_ask = must_ask or b"*" in map(bytes.strip, varying)
         now = time.time()
         lifetime = self._compute_freshness_lifetime(cachedresponse, request, now)
         if (oldest := _seconds(asked.get(b"max-age"))) is not None:
