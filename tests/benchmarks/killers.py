@@ -25,11 +25,15 @@ PIPELINES = {
 FEEDS = [f"items.{kind}" for kind in (*FORMATS, *DATA_FORMATS)]
 EXPORTS = ["export.jsonl", "export.parquet", "export.xlsx"]
 REJECTS = "rejects.jsonl"
+OLD_ID = "from yesterday"
 MOST_REQUESTS = 250  # between two kills
 PATIENCE_SECONDS = 60
+FIRST_CLOSING_SECONDS = 0.03
 
 
 class Killer:
+    rooms = 1000
+
     def __init__(self, maze, dice, most_kills, postgres_url, *, workers):
         self.maze = maze
         self.dice = dice
@@ -40,6 +44,7 @@ class Killer:
         self.options.append(f"-sFEED_TEMPDIR={maze.folder}")  # A kill leaves a table's spool.
         self.databases = [Database(f"sqlite:///{maze.folder}/items.db"), Database(postgres_url)]
         self.tables = []  # to judge, in each of the databases
+        self.appended = []  # feeds to judge that had an item before the crawl
 
     def write_table(self, flag, name, key=None):
         """The words for one more table in each database."""
@@ -84,33 +89,58 @@ class JobKiller(Killer):
     """Kills the process that has the job, and runs the same command again."""
 
     def crawl(self):
-        options = [*self.options, "-sJOBDIR=job", "-sLOG_FILE=crawl.log"]
-        options += [f"-O{name}" for name in FEEDS]
-        options += self.write_tables()
-        options += self.write_rejects()
-        while self.kills < self.most_kills:
-            if not self.maze.kill(self.dice.random(), MOST_REQUESTS, *options):
-                return FEEDS
-            self.kills += 1
-        expect_status(self.maze.finish(*options), 0)
+        options = [f"-O{name}" for name in FEEDS]
+        self.run_job(*options, *self.append_to_files(), *self.write_tables(), *self.write_rejects())
         return FEEDS
 
+    def append_to_files(self):
+        self.appended = [f"old-{name}" for name in FEEDS]
+        words = [f"-o{name}" for name in self.appended]
+        changed.crawl_yesterday(self.maze, [{"id": OLD_ID}], *words)
+        return words
 
-class ChangesKiller(Killer):
-    """As JobKiller, for a job that has a history. It judges its own feeds and table."""
+    def run_job(self, *options):
+        options = [*self.options, "-sJOBDIR=job", "-sLOG_FILE=crawl.log", *options]
+        while self.kills < self.most_kills and self.kill(options):
+            self.kills += 1
+        expect_status(self.maze.finish(*options), 0)
+
+    def kill(self, options):
+        """False if the crawl ended first."""
+        return self.maze.kill(self.dice.random(), MOST_REQUESTS, *options)
+
+
+class ChangesKiller(JobKiller):
+    """For a job that has a history. It judges its own feeds and table."""
 
     def crawl(self):
         expected = changed.make_history(self.maze)
-        options = [*self.options, "-sJOBDIR=job", "-sLOG_FILE=crawl.log", *changed.SINCE]
-        options += [f"-o{name}" for name in changed.FEEDS]
+        options = [f"-o{name}" for name in changed.FEEDS]
         options += [f"-o{database.feed('changes', None)}" for database in self.databases]
-        while self.kills < self.most_kills:
-            if not self.maze.kill(self.dice.random(), MOST_REQUESTS, *options):
-                break
-            self.kills += 1
-        expect_status(self.maze.finish(*options), 0)
+        self.run_job(*changed.SINCE, *options)
         changed.expect_changes(self.maze, self.databases, expected)
+        changed.expect_moved_history(self.maze, self.options)
         return []
+
+
+class ClosingKiller(JobKiller):
+    """Kills a job as it builds its files and replaces its tables, a little later each time."""
+
+    rooms = 100
+
+    def kill(self, options):
+        (self.maze.folder / "crawl.log").unlink(missing_ok=True)
+        with self.maze.start(*options) as process:
+            if self.wait_for_log("crawl.log", "Closing spider", process):
+                time.sleep(self.dice.uniform(0, FIRST_CLOSING_SECONDS * 1.3**self.kills))
+            process.kill()
+            result = cli.finish(process)
+        expect_status(result, 0, -signal.SIGKILL)
+        return result.returncode == -signal.SIGKILL
+
+
+class ClosingChangesKiller(ChangesKiller, ClosingKiller):
+    """Kills a job as it writes its changes and moves the history."""
 
 
 class WorkerKiller(Killer):
@@ -195,6 +225,8 @@ class MachineKiller(Killer):
 MODES = {
     "redis-workers": partial(MachineKiller, workers=2),
     "redis": partial(MachineKiller, workers=1),
+    "closing": partial(ClosingKiller, workers=1),
+    "changes-closing": partial(ClosingChangesKiller, workers=1),
     "job-workers": partial(JobKiller, workers=2),
     "changes-workers": partial(ChangesKiller, workers=2),
     "changes": partial(ChangesKiller, workers=1),

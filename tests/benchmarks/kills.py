@@ -1,8 +1,8 @@
 """Kill crawls at seeded points, and look for each item exactly once in each feed or export.
 
 A pipeline that writes in batches must have each item at least once. The seed fixes after how many
-requests each kill comes; what is under way at that moment varies. It needs Linux, redis-server
-and PostgreSQL.
+requests each kill comes, or how long after the crawl began to close; what is under way at that
+moment varies. It needs Linux, redis-server and PostgreSQL.
 
 python -m tests.benchmarks.kills [--kills 1000] [--seed 0] [--mode MODE]...
 """
@@ -24,13 +24,12 @@ from pathlib import Path
 
 import minicrawl
 from tests.benchmarks.archived import replayed_ids
-from tests.benchmarks.killers import MODES, REJECTS
+from tests.benchmarks.killers import MODES, OLD_ID, REJECTS
 from tests.support.feeds import read
 from tests.support.maze import Maze
 from tests.support.postgresql import PostgresServer
 from tests.support.site import Site
 
-ROOMS = 1000
 IDS_SHOWN = 20
 MODES_AT_ONCE = 2  # Each keeps about one core busy.
 
@@ -63,7 +62,7 @@ def run_mode(mode, wanted, seed):
         folder = Path(tempfile.mkdtemp(prefix=f"kills-{mode}-"))
         dice = random.Random(f"{seed} {mode} {crawls}")
         with Site() as site, PostgresServer() as postgres:
-            maze = Maze(site, ROOMS, folder)
+            maze = Maze(site, MODES[mode].func.rooms, folder)
             killer = MODES[mode](maze, dice, wanted - kills, postgres.url)
             faults = crawl_and_judge(killer)
         kills += killer.kills
@@ -86,6 +85,9 @@ def crawl_and_judge(killer):
     faults = compare("the replay of the archives", replayed, maze.ids)
     for name in feeds:
         faults += compare(name, [item["id"] for item in read(maze.folder / name)], maze.ids)
+    for name in killer.appended:
+        ids = [item["id"] for item in read(maze.folder / name)]
+        faults += compare(name, ids, [OLD_ID, *maze.ids])
     if (maze.folder / REJECTS).exists():
         twins = [reject["item"]["twin"] for reject in read(maze.folder / REJECTS)]
         faults += compare(REJECTS, [*twins, "from the start"], maze.ids)
