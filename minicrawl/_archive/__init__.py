@@ -49,6 +49,7 @@ def attach_archives(crawler: ICrawler) -> None:
         crawler.checkpoints.built_in[CHECKPOINT] = _NoArchive()
     if settings["REPLAY_FILES"]:
         middlewares |= _REPLAYING
+        crawler.checkpoints.inputs["--replay"] = ascii(list(map(str, replayed_paths(settings))))
         for name, value in _OFF_IN_A_REPLAY.items():
             priority = max(SETTINGS_PRIORITIES["cmdline"], settings.getpriority(name) or 0)
             settings.set(name, value, priority)

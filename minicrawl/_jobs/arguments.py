@@ -1,4 +1,4 @@
-"""Notices a resume with other spider arguments, from digests, since a value may be a password."""
+"""Notices a resume with other arguments or inputs, from digests, as a value may be a password."""
 
 from __future__ import annotations
 
@@ -7,11 +7,21 @@ import logging
 from collections.abc import Mapping
 from hashlib import pbkdf2_hmac
 from secrets import token_hex
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from minicrawl.exceptions import ConfigurationError
+
+if TYPE_CHECKING:
+    from minicrawl.interfaces import ICrawler
 
 logger = logging.getLogger("minicrawl.jobs")
 
 ROUNDS = 5000  # A few milliseconds for each argument.
+
+
+def arguments_of(crawler: ICrawler) -> dict[str, Any]:
+    """The spider's, and the inputs under the names of their options."""
+    return crawler.arguments | crawler.checkpoints.inputs
 
 
 def describe_arguments(arguments: Mapping[str, Any]) -> str:
@@ -19,13 +29,19 @@ def describe_arguments(arguments: Mapping[str, Any]) -> str:
     return json.dumps({"salt": salt, "digests": _digests(arguments, salt)})
 
 
-def warn_of_other_arguments(arguments: Mapping[str, Any], description: str | None) -> None:
+def check_arguments(arguments: Mapping[str, Any], description: str | None) -> None:
     """A job of format 1 has no description."""
     if description is None:
         return
     stored = json.loads(description)
     before = stored["digests"]
     now = _digests(arguments, stored["salt"])
+    for option in ("--urls", "--replay"):  # Rows would be lost, or requests sent.
+        if option in before and option not in now:
+            raise ConfigurationError(
+                f"The job began with {option}, and this run has none. Give it as before, or keep "
+                "a job for each, in a JOBDIR or under a JOB_NAME of its own."
+            )
     changes = [
         f"{name} {'is new' if name not in before else 'differs' if name in now else 'is missing'}"
         for name in sorted({*before, *now})
@@ -33,7 +49,7 @@ def warn_of_other_arguments(arguments: Mapping[str, Any], description: str | Non
     ]
     if changes:
         logger.warning(
-            "The job began with other -a values: %s. Its output will mix the two. Give the first "
+            "The job began with other values: %s. Its output will mix the two. Give the first "
             "run's values, or keep a job for each, in a JOBDIR or under a JOB_NAME of its own.",
             ", ".join(changes),
         )

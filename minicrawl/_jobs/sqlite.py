@@ -41,7 +41,7 @@ from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._async.reactor import run_on
 from minicrawl._jobs import progress, suspects
 from minicrawl._jobs.accounts import START, Account, number_of
-from minicrawl._jobs.arguments import describe_arguments, warn_of_other_arguments
+from minicrawl._jobs.arguments import arguments_of, check_arguments, describe_arguments
 from minicrawl._jobs.base import JobStore
 from minicrawl._jobs.batch import Batch, Row, unquote_slot
 from minicrawl._jobs.database import JobDatabase
@@ -152,9 +152,9 @@ class SqliteStore(JobStore):
             component.restore_checkpoint(self._saved_state(name))
         if "done" in self._notes:
             logger.info("Resuming the job: %d requests done, %d queued", self._done, len(self))
-            warn_of_other_arguments(self.crawler.arguments, self._notes.get("arguments"))
+            check_arguments(arguments_of(self.crawler), self._notes.get("arguments"))
         else:
-            self.batch.notes["arguments"] = describe_arguments(self.crawler.arguments)
+            self.batch.notes["arguments"] = describe_arguments(arguments_of(self.crawler))
 
     def _saved_state(self, name: str) -> Any:
         try:

@@ -110,8 +110,11 @@ def _header_of(
     if best is None or not (fitness(best)[0] or fitness(best)[2]):
         # Details of an export, above the header, may name the address that it came from.
         for above, line in pairwise(sample[first : first + MAX_TITLE_ROWS]):
-            is_apart = line.number > above.number + 1 or _width(line) > _width(above)
-            if is_apart and _width(line) > 1 and not places[line.number] and fitness(line)[2]:
+            is_exact, width, has_word, _ = fitness(line)
+            # A row that only says "no link" is no wider than the others.
+            is_wider = width > max(_width(above), _width(best) if best else 0)
+            is_apart = is_wider or (is_exact and line.number > above.number + 1)
+            if is_apart and width > 1 and has_word and not places[line.number]:
                 return line
     if best is None:
         return None

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import errno
 import io
 import logging
+import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext
 from functools import partial
+from hashlib import file_digest
 from itertools import islice
 from pathlib import Path
 from threading import Lock
@@ -30,6 +33,7 @@ _OTHER_FORMATS = {
     b"%PDF": "is a PDF file",
     b"{\\rtf": "is rich text",
 }
+_is_comment = re.compile(r"#\Z|#+[\sa-z]").match  # but not #N/A, nor #1001
 
 
 class Row(NamedTuple):
@@ -71,6 +75,10 @@ class UrlList:
     def close(self) -> None:
         self._stack.close()
 
+    def digest(self) -> str:
+        with self._reopen() as file:
+            return file_digest(file, "sha256").hexdigest()
+
     def rows(self) -> Iterator[Row | BadRow]:
         with self._explaining_damage():
             for table in self._tables:
@@ -86,7 +94,7 @@ class UrlList:
             cell = cells[place] if place < len(cells) else ""
             url = address_in(cell)
             if url is None:
-                if cells == header or cells[0].startswith("#"):
+                if cells == header or _is_comment(cells[0]):
                     continue  # Two files were joined, or it is a comment.
                 fault = f"{cell[:100]!r} is no address" if cell else "it has no address"
             elif header and self._is_parted_text and any(cells[len(header) :]):
@@ -105,23 +113,23 @@ class UrlList:
     # Opening
 
     def _open(self, name: str) -> IO[bytes]:
-        """A pipe is copied to a temporary file, since the list is read more than once."""
-        enter = self._stack.enter_context
+        """A copy, since it is read more than once, and for as long as the crawl lasts."""
         try:
-            file = sys.stdin.buffer if name == STDIN else enter(Path(name).expanduser().open("rb"))
-            if name != STDIN and file.seekable():
-                return file
-            if file.isatty():
-                print("Type the addresses, and end with Ctrl-D.", file=sys.stderr)
-            copy = enter(tempfile.TemporaryFile())  # noqa: SIM115
-            shutil.copyfileobj(file, copy)
+            copy = self._stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+            path = Path(name).expanduser()
+            with nullcontext(sys.stdin.buffer) if name == STDIN else path.open("rb") as file:
+                if file.isatty():
+                    print("Type the addresses, and end with Ctrl-D.", file=sys.stderr)
+                shutil.copyfileobj(file, copy)
+            copy.flush()
         except OSError as error:
             raise ConfigurationError(
                 f"Cannot read the list of URLs, {self.name}: {error.strerror}."
+                + " A copy of it needs room in TMPDIR." * (error.errno == errno.ENOSPC)
             ) from None
         return copy
 
-    def _reopen(self) -> IO[bytes]:
+    def _reopen(self) -> io.BufferedReader:
         return io.BufferedReader(_View(self._file, self._reading))
 
     def _find_tables(self) -> list[_Table]:

@@ -90,6 +90,7 @@ class StartUrls(Sequence[str]):
 
     def announce(self) -> None:
         listing = self._opened()
+        self._crawler.checkpoints.inputs["--urls"] = listing.digest()
         for level, text in listing.notes:
             logger.log(level, "%s", text)
         if not isinstance(self._crawler.spider, TakesRows):

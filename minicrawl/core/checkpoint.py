@@ -84,6 +84,7 @@ class Checkpoints:
         self.built_in: dict[str, Checkpointed] = {}  # by the name that the state is stored under
         self.users: dict[str, UserHooks] = {}
         self.concluding: list[Concluding] = []
+        self.inputs: dict[str, str] = {}  # by option, what each run of a job must be given alike
         self.has_work_left = False  # A component sets it, to keep a job from counting as finished.
         self._actions: list[Callable[[], None]] = []
         self._timer: LoopingCall | None = None  # Making one would install a reactor.

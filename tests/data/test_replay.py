@@ -8,7 +8,7 @@ import pytest
 import trustme
 
 from minicrawl import Request
-from minicrawl.exceptions import ConfigurationError, NotArchivedError
+from minicrawl.exceptions import CloseSpider, ConfigurationError, NotArchivedError
 from tests.support.archives import asking, records_of, write_archive
 from tests.support.crawling import crawl, spider
 from tests.support.http2 import TranslatingServer
@@ -81,6 +81,18 @@ async def test_a_page_that_it_lacks_is_a_counted_failure(site, path, replay):
     assert run.crawler.failures.exit_status == 3
     posting = Request(site.url("/a"), method="POST", errback=lambda f: [{"body": f.type}])
     assert (await replay(asking(posting))).bodies == [NotArchivedError]
+
+
+async def test_a_replayed_job_does_not_go_on_against_the_site(site, path, replay):
+    def stop(self, response):
+        raise CloseSpider("shutdown")
+
+    urls = [site.url(f"/{n}") for n in range(5)]
+    write_archive(path, [(url, 200, {}, "tea") for url in urls])
+    await replay(spider(start_urls=urls, parse=stop), JOBDIR="job", CONCURRENT_REQUESTS=1)
+    with pytest.raises(ConfigurationError, match="began with --replay"):
+        await crawl(each_of(*urls), {"JOBDIR": "job"})
+    assert site.visits == []
 
 
 async def test_the_archived_robots_txt_is_obeyed(site, path, replay):

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from minicrawl import Request, Spider
+from minicrawl.exceptions import CloseSpider, ConfigurationError
 from minicrawl.linkextractors import LinkExtractor
 from minicrawl.spiders import CrawlSpider, Rule, SitemapSpider
 from tests.support import cli
@@ -118,6 +119,49 @@ async def test_a_sitemap_spider_takes_sitemaps_and_pages(listed, site):
     site["/b"] = "b"
     site["/map.xml"] = f"<urlset><url><loc>{site.url('/b')}</loc></url></urlset>"
     assert await listed(Mapped, ["/a", "/map.xml"]) == [("own", "/a", "0"), ("own", "/b", None)]
+
+
+async def test_a_list_that_is_saved_anew_during_the_crawl_loses_no_row(tmp_path):
+    class Overwriting(Base):
+        def start_requests(self):
+            (tmp_path / "list.csv").write_text("")
+            return [Request("data:,", meta={"sku": len(self.start_urls)})]
+
+    (tmp_path / "list.csv").write_text("http://shop.test/a\nhttp://shop.test/b\n")
+    done = await crawl(Overwriting, {"URLS_FILE": tmp_path / "list.csv"}, origin="")
+    assert done.items == [{"seen": ("parse", "data:,", 2)}]
+
+
+@pytest.mark.parametrize("is_on_redis", [False, True])
+async def test_a_job_needs_its_list_again(site, tmp_path, caplog, request, is_on_redis):
+    class Stopping(Base):
+        def parse(self, response):
+            yield from super().parse(response)
+            raise CloseSpider("shutdown")
+
+    job = {"JOBDIR": tmp_path / "job"}
+    if is_on_redis:
+        job = {"JOB_STORE_URL": request.getfixturevalue("redis_server").url}
+    site["/"] = "tea"
+    path = tmp_path / "list.txt"
+    path.write_text("".join(f"{site.url(f'/?{n}')}\n" for n in range(6)))
+    listed = {**job, "URLS_FILE": path, "CONCURRENT_REQUESTS": 1}
+    await crawl(Stopping, listed, origin=site.origin)
+    with pytest.raises(ConfigurationError, match="began with --urls, and this run has none"):
+        await crawl(Base, job, origin=site.origin)
+    path.write_text(f"{site.url('/?6')}\n{path.read_text()}")
+    await crawl(Base, listed, origin=site.origin)
+    assert "other values: --urls differs" in caplog.text
+    assert set(site.targets) >= {f"/?{n}" for n in range(6 if is_on_redis else 7)}
+
+
+async def test_each_list_has_a_last_good_run_of_its_own(site, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    site["/"] = "tea"
+    for name, rows, is_bad in [("long", 4, False), ("short", 1, False), ("long", 1, True)]:
+        (tmp_path / name).write_text(f"{site.url()}\n" * rows)
+        done = await crawl(Base, {"URLS_FILE": name, "EXPECT_MAX_SHRINK": 0.1}, origin="")
+        assert bool(done.crawler.failures.exit_status) == is_bad
 
 
 def test_standard_input_in_a_project_with_workers(site, launcher, tmp_path):

@@ -115,6 +115,18 @@ async def test_a_bad_first_row_is_no_header(read, caplog):
     assert "'oops' is no address" in caplog.text
 
 
+async def test_a_bad_row_after_a_gap_is_no_header(read, caplog):
+    rows = [(A, {"shop": "a"}), (C, {"shop": "c"})]
+    assert await read(f"shop,www\na,{A}\n\nb,no link\nc,{C}\n") == rows
+    assert "'no link' is no address" in caplog.text
+
+
+@pytest.mark.parametrize("cell", ["#N/A", "#REF!", "#1001"])
+async def test_a_spreadsheets_error_is_no_comment(read, caplog, cell):
+    assert await read(f"url\n{A}\n{cell}\n#{C}\n") == [(A, {})]
+    assert caplog.text.count("Skipped") == caplog.text.count(f"{cell!r} is no address") == 1
+
+
 async def test_a_cell_may_span_lines(read):
     assert await read(f'url,note\n{A},"one\n{C}"\n') == [(A, {"note": f"one\n{C}"})]
 

@@ -58,7 +58,7 @@ def test_a_directory_resumes_or_starts_anew(crawl, site, tmp_path):
     assert "extra is new, region is missing, token differs" in log
     assert site.targets == ["/0", "/1"]
     site["/1"] = "<p>changed</p>"
-    assert "other -a values" not in crawl(*night, "--workers=2")
+    assert "other values" not in crawl(*night, "--workers=2")
     assert read(tmp_path / "items.json") == [{"text": "first"}, {"text": "changed"}]
     assert len(read(tmp_path / "all.jsonl")) == 4
     assert other.read_text() == "{}"

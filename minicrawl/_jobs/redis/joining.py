@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from uuid import uuid4
 
 from minicrawl._async.reactor import is_asyncio_reactor_installed
-from minicrawl._jobs.arguments import describe_arguments, warn_of_other_arguments
+from minicrawl._jobs.arguments import arguments_of, check_arguments, describe_arguments
 from minicrawl._jobs.redis.connection import RETRY_SECONDS, Connection, Refusal, read_script
 from minicrawl._jobs.redis.stored import BATCH, FORMAT_VERSION, StoredJob
 from minicrawl.exceptions import ConfigurationError, JobFinished
@@ -38,7 +38,7 @@ class Intent(NamedTuple):
     def of(cls, crawler: ICrawler) -> Intent:
         settings = crawler.settings
         after = settings.getfloat("JOB_ANEW_AFTER") if settings.getbool("JOB_ANEW") else None
-        return cls(crawler.arguments, after)
+        return cls(arguments_of(crawler), after)
 
 
 def check_settings(settings: BaseSettings, lease_seconds: float) -> None:
@@ -82,7 +82,7 @@ async def join(
         )
     if "finished" in job:
         raise _finished(stored.name, intent.anew_after)
-    warn_of_other_arguments(intent.arguments, job.get("arguments"))
+    check_arguments(intent.arguments, job.get("arguments"))
     if job["keeps_items"] != keeps:
         raise ConfigurationError(
             f"The job {stored.name!r} began with JOB_KEEP_ITEMS={job['keeps_items']}. Give "

@@ -60,9 +60,13 @@ class LastGoodRun:
 
 
 def _default_path(crawler: ICrawler) -> str:
-    """A spider with other arguments is another crawl, of another size."""
+    """A spider with other arguments, a list or an archive is another crawl, of another size."""
     name = quote(crawler.spider.name, safe="")
     plain = {k: str(v) for k, v in crawler.arguments.items() if isinstance(v, str | int | float)}
+    if list_name := crawler.settings["URLS_FILE"]:
+        plain["--urls"] = str(list_name)
+    if crawler.settings["REPLAY_FILES"]:
+        plain["--replay"] = ""
     if plain:
         name += "-" + sha256(json.dumps(plain, sort_keys=True).encode()).hexdigest()[:12]
     return data_path(f"last-good/{name}.json")
