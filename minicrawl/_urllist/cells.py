@@ -11,7 +11,7 @@ from ada_url import check_url
 
 _INVISIBLE = "\0\x1a\u200b\u200e\u200f\u2060\ufeff"
 _WRAPPERS = ("<>", '""', "''", "“”")
-_BULLET_OR_COMMENT = re.compile(r"\A[-*•] +|(?<=\S) +#(?: .*)?\Z")
+_BULLET_OR_COMMENT = re.compile(r"\A(?:[-*•]|\d+[.)]) +|(?<=\S) +#(?: .*)?\Z")
 _HOST = r"(?:[\w%-]+\.)*[\w%-]+\.?|\[[0-9a-f:.]+\]"
 # A space may stand in a path, but not beside another, nor before a second address.
 _REST = r"(?::\d{1,5})?(?:[/?#](?![^ ]* .*://|.*  )[^\x00-\x1f\ufffd]*)?"

@@ -21,7 +21,7 @@ from minicrawl.exceptions import ConfigurationError
 
 SAMPLED_BYTES = 1024 * 1024
 MAX_LINE = 1024 * 1024
-MAX_LINES_IN_A_CELL = 200
+MAX_LINES_IN_A_CELL = 2000
 
 
 class TextFile:
@@ -32,8 +32,15 @@ class TextFile:
         with reopen() as file:
             self.encoding = decode(file.read(SAMPLED_BYTES) + file.readline(MAX_LINE))[0]
         top = list(islice(filter(_has_text, self._numbered_lines()), SAMPLED_ROWS))
+        csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE))
         hint = delimiter_hint(top[0][1]) if top else None
         self.separator = hint[1] if hint else self._choose_separator(top)
+        addresses = [address_in(tidied(text)) or "" for _, text in top]
+        if self.separator is None and 2 * sum(" " in each for each in addresses) > len(top):
+            self.doubt = (
+                f"Most lines of {name} have a space, which is read as a part of the address. "
+                "If a name follows the address, put a tab between them"
+            )
 
     def lines(self) -> Iterator[Line]:
         return _split(self._numbered_lines(), self.separator)
@@ -52,12 +59,17 @@ class TextFile:
         """None for a plain list."""
         whole = [text.strip() for _, text in top if address_in(tidied(text))]
         plain = sum(" " not in text for text in whole)
-        best: tuple[bool, int, str | None] = (False, 0, None)
-        for separator in DELIMITERS:
-            if any(separator in text for _, text in top):
-                fit = (*_fit(list(_split(top, separator))), separator)
-                best = max(best, fit, key=lambda each: each[:2])
-        is_sure, count, chosen = best
+        samples = {
+            separator: list(_split(top, separator))
+            for separator in DELIMITERS
+            if any(separator in text for _, text in top)
+        }
+        if not samples:
+            return None
+        fits = {separator: _fit(sample) for separator, sample in samples.items()}
+        # Of two that fit alike, as under `url;price, EUR`, one leaves cells in the address.
+        chosen = max(fits, key=lambda each: (fits[each], -_length_of_addresses(samples[each])))
+        is_sure, count = fits[chosen]
         if is_sure or count > plain:
             return chosen
         if not count or count < plain:
@@ -93,6 +105,10 @@ def _fit(sample: list[Line]) -> tuple[bool, int]:
             return True, len(rows)
     ends_bare = all(len(cells) > 1 and not cells[-1] for cells in rows)
     return len(layout.columns) > 1 or ends_bare, len(rows) if 2 * parted > len(rows) else 0
+
+
+def _length_of_addresses(sample: list[Line]) -> int:
+    return sum(len(address_in(cell) or "") for line in sample for cell in line.cells)
 
 
 def _has_text(line: tuple[int, str]) -> bool:
@@ -132,7 +148,7 @@ def _quoted_cells(
     try:
         cells = next(reader)
     except csv.Error:
-        if text.count('"') % 2 or len(text) > csv.field_size_limit():
+        if text.count('"') % 2:
             return [cell.strip().strip('"') for cell in text.split(separator)]
         return next(csv.reader([text], delimiter=separator, skipinitialspace=True))
     for _ in range(reader.line_num - 1):

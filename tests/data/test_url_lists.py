@@ -88,6 +88,7 @@ async def test_a_table_as_people_save_it(read, way, caplog):
         f"{A}\n{B}\n{C}",
         f"URL\r\n{A}\r\n{B}\r\n{C}\r\n",
         f"Links, for March\n- {A}\n- {B}\n- {C}  # last\n",
+        f"1. {A}\n2. {B}\n3) {C}\n",
         f"My links\n\nurl\n{A}\n{B}\n{C}\n",
         f'# tea, mostly\n  <{A}>\n\n"{B}"\n# {A}\n{C}\t\n',
     ],
@@ -103,6 +104,21 @@ async def test_a_table_without_a_header(read, caplog):
     assert await read(f"{A},1\n") == [(A, {"column 2": "1"})]
     assert await read(f"{A},1\n", "list.txt") == [(f"{A},1", {})]
     assert caplog.text.count("has no header, and ',' on each line") == 2
+
+
+async def test_a_header_may_hold_another_separator(read):
+    assert await read(f"url;net, eur\n{A};1,5\n") == [(A, {"net, eur": "1,5"})]
+    assert await read(f"url,tags;all\n{A},a;b\n") == [(A, {"tags;all": "a;b"})]
+
+
+async def test_a_name_after_a_space_gets_a_warning(read, caplog):
+    assert await read(f"{A} Sencha\n", "list.txt") == [(f"{A}%20Sencha", {})]
+    assert "put a tab between them" in caplog.text
+
+
+async def test_a_cell_may_hold_a_whole_page(read):
+    page = f"{'tea, ' * 100}\n" * 300 + "end"
+    assert await read(f'url,page\n{A},"{page}"\n') == [(A, {"page": page})]
 
 
 async def test_rows_may_lack_their_last_cells(read):
