@@ -84,12 +84,12 @@ class Index:
         return answer, record.fields
 
     def _choose(self, wanted: Wanted, question: Question) -> int | None:
-        rows = self._database.execute(
+        found = self._database.execute(
             "SELECT rowid, crawl, status, is_truncated, is_retry, traits FROM answers"
             " WHERE key = ? ORDER BY rowid",
             (matching.key_of(wanted.url, question),),
         )
-        candidates = list(map(_Candidate._make, rows))
+        candidates = list(map(_Candidate._make, found))
         if len(candidates) < 2:
             return candidates[0].row if candidates else None
         ranks = _ranks_of(candidates, wanted, matching.traits_of(wanted.url, question))

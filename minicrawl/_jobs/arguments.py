@@ -21,7 +21,7 @@ ROUNDS = 5000  # A few milliseconds for each argument.
 
 def arguments_of(crawler: ICrawler) -> dict[str, Any]:
     """The spider's, and the inputs under the names of their options."""
-    return crawler.arguments | crawler.checkpoints.inputs
+    return {**crawler.arguments, **crawler.checkpoints.inputs}
 
 
 def describe_arguments(arguments: Mapping[str, Any]) -> str:
