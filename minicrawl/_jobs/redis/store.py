@@ -39,7 +39,7 @@ from minicrawl.core.lease import Lease, Unfinished
 from minicrawl.core.scheduler.frontier import Frontier
 from minicrawl.core.scheduler.timetable import not_before
 from minicrawl.core.slots import Slot
-from minicrawl.exporters._lines import LineEncoder
+from minicrawl.exporters._tagged import TaggingEncoder
 from minicrawl.squeues import FifoMemoryQueue
 
 if TYPE_CHECKING:
@@ -63,7 +63,7 @@ class RedisStore(JobStore):
         self._server = Server(str(settings["JOB_STORE_URL"]), job_name)
         self._server.patience = self._patience
         # Plain JSON, so that an export needs none of the project's classes.
-        self._item_lines = LineEncoder() if settings.getbool("JOB_KEEP_ITEMS") else None
+        self._item_lines = TaggingEncoder() if settings.getbool("JOB_KEEP_ITEMS") else None
         setting = "SCHEDULER_MEMORY_QUEUE"
         self._is_fifo = load_component(settings[setting], setting) is FifoMemoryQueue
         self._rate_limiter = RedisRateLimiter(crawler, self._step_soon)
@@ -201,7 +201,7 @@ class RedisStore(JobStore):
         if self._item_lines is None:
             return
         try:
-            hold_back(self._add_line, self._item_lines.encode(item).decode().rstrip(), lease)
+            hold_back(self._add_line, self._item_lines.encode(item), lease)
         except Exception as error:
             self.crawler.failures.record("export", error, lease.url, "an item for the job")
             if rejects := self.crawler.engine.scraper.items.rejects:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import AsyncIterator
 from time import monotonic
@@ -12,6 +11,7 @@ from urllib.parse import unquote
 from minicrawl._jobs.redis.connection import Connection, Refusal
 from minicrawl._jobs.redis.refusals import explain_loss
 from minicrawl.exceptions import ConfigurationError
+from minicrawl.exporters._tagged import decode_item
 
 FORMAT_VERSION = 2
 BATCH = 1000
@@ -106,7 +106,7 @@ class StoredJob:
             *lines, unfinished = (unfinished + part).split(b"\n")
             index += len(lines)
             for line in lines:
-                yield json.loads(line)
+                yield decode_item(line)
 
     async def _read_items(self, index: int, offset: int) -> bytes:
         connection = self.connection
