@@ -25,7 +25,9 @@ from minicrawl.settings import BaseSettings, Settings
 
 _PASSWORD = re.compile(r"(://[^/?#\s:]*):[^/?#\s]*@")
 # A table's address may have "/" or a space in its password, or have that as a parameter.
-_TABLE_LOGIN = re.compile(r"(postgres[\w+]*://[^/?\s:@]*):(?:(?!\?\w+=|://).)*@", re.IGNORECASE)
+_TABLE_LOGIN = re.compile(
+    r"(postgres[\w+]*:/+[^/?\s:]*):(?:(?!\?\w+=(?![^\s@]*@[^\s?&]*\?)|://).)*@", re.IGNORECASE
+)
 _TABLE_PARAMETER = re.compile(r"([?&](?:ssl)?password)=(?!\*\*\*)(?:[^&\n]|&(?!\w+=))*")
 # The last two ranges change the direction of the text that follows them.
 _CONTROL_CODE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

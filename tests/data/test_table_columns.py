@@ -164,11 +164,67 @@ async def test_an_existing_table_keeps_its_types_and_defaults(database):
     assert list(database.types().items())[:-1] == list(before.items())
 
 
-async def test_the_table_of_an_earlier_run_keeps_its_types(postgres, caplog):
-    await load(postgres.feed(), [{"price": 1, "count": 1}])
-    await load(postgres.feed(), [{"price": 1.5, "count": 2}, {"price": 2}])
-    assert postgres.column("price") == [1, 2]
-    assert "for type bigint: \"1.5\", in the column 'price'" in caplog.text
+@pytest.mark.parametrize("overwrite", [False, True])
+async def test_a_later_night_loses_no_number_and_alters_no_text(database, overwrite, caplog):
+    await load(database.feed(), [{"n": 0, "price": 1, "sku": 7, "cut": None}])
+    items = [{"n": 1, "price": 1.5, "sku": 8, "cut": 0.5}, {"n": 2, "sku": "007"}]
+    run = await load(database.feed(), items, overwrite=overwrite)
+    assert database.rows(order="n")[-1] == items[0]
+    assert database.types()["sku"] in ("INTEGER", "bigint")
+    assert run.stats["feedexport/unwritten_count"] == 1
+    assert "cannot keep the text '007'" in caplog.text
+
+
+async def test_which_columns_a_later_night_widens(postgres, caplog):
+    first = {"exact": 1, "long": 0.5, "settled": 1, "viewed": 1, "word": None}
+    await load(postgres.feed(), [first])
+    await load(postgres.feed(), [{"word": "a"}], overwrite=True)
+    postgres.run(
+        "COMMENT ON COLUMN items.settled IS NULL",
+        "ALTER TABLE items ADD own bigint",
+        "CREATE VIEW shown AS SELECT viewed FROM items",
+    )
+    good = {"exact": Decimal("19.90"), "long": 2**53 + 1, "word": 5}
+    bad = [{"settled": 1.5}, {"viewed": 1.5}, {"own": 1.5}]
+    await load(postgres.feed(), [good] * 3 + bad, overwrite=True)
+    assert postgres.run("SELECT exact, long, word FROM items") == [good | {"word": "5"}] * 3
+    assert list(postgres.types().values()) == [*["numeric"] * 2, *["bigint"] * 2, "text", "bigint"]
+    assert "for type bigint: \"1.5\", in the column 'own'" in caplog.text
+    assert "'viewed' should be double precision, but keeps its type: cannot alter" in caplog.text
+
+
+async def test_a_column_of_numbers_alters_no_value(database):
+    database.run("CREATE TABLE items (n integer, whole bigint, part double precision)")
+    codes = ["007", "+4930123", "12E3", "-01.5", str(10**30 + 1), 10**30 + 1]
+    bad = [{name: code} for code in codes for name in ("whole", "part")]
+    bad += [{"part": each} for each in (2**53 + 1, "9007199254740993", Decimal(1) / 3)]
+    good = [
+        (" 12 ", "12.50"),
+        (str(2**53 + 1), Decimal("0.1")),
+        (Decimal("2.00"), "0.30000000000000004"),
+    ]
+    items = [{"n": n, "whole": whole, "part": part} for n, (whole, part) in enumerate(good)]
+    run = await load(database.feed(), bad + items)
+    assert [list(row.values()) for row in database.rows(order="n")] == [
+        [0, 12, 12.5],
+        [1, 2**53 + 1, 0.1],
+        [2, 2, 0.1 + 0.2],
+    ]
+    assert run.stats["feedexport/unwritten_count"] == len(bad)
+
+
+async def test_postgresql_guesses_at_no_value_and_tells_of_rounding(postgres, caplog):
+    postgres.run("CREATE TABLE items (day date, seen timestamp, price numeric(9, 2), part real)")
+    bad = [{"day": each} for each in ("01/02/2024", "today", NOON)]
+    bad += [{"seen": "now"}, {"price": "NaN"}, {"price": Decimal("1E+9999999")}]
+    good = {"day": "2024-05-01", "seen": ZONED.isoformat(), "price": 1.239, "part": 0.5}
+    await load(postgres.feed(), [*bad, good])
+    assert [list(row.values()) for row in postgres.rows()] == [
+        [NOON.date(), NOON.replace(hour=10), Decimal("1.24"), 0.5]
+    ]
+    assert "'day' is date, which cannot keep 'today'" in caplog.text
+    assert caplog.text.count("which rounds") == 1
+    assert "'price' is numeric(9,2), which rounds numbers such as 1.239" in caplog.text
 
 
 async def test_other_types_of_postgresql(postgres):
@@ -219,9 +275,9 @@ async def test_a_name_that_no_column_can_have_gets_the_same_other_in_each_run(da
 
 
 async def test_an_item_with_too_many_fields_costs_no_other(database, caplog):
-    await load(database.feed(), [{"a": 1}, dict.fromkeys(map(str, range(3000)), 1), {"b": 2}])
+    await load(database.feed(), [{"a": 1}, dict.fromkeys(map(str, range(1500)), 1), {"b": 2}])
     assert database.rows() == [{"a": 1, "b": None}, {"a": None, "b": 2}]
-    assert "over 1,500 fields" in caplog.text
+    assert "over 1,500 columns" in caplog.text
 
 
 async def test_fields_and_classes_are_chosen_as_for_a_file(database):

@@ -23,6 +23,32 @@ SPIDER = """
             yield {"sku": "a", "price": 1}
             yield {"sku": "b", "price": 2}
 """
+TYPED = """
+    from datetime import UTC, date, datetime, time
+    from decimal import Decimal
+
+    import minicrawl
+
+    class Typed(minicrawl.Spider):
+        name = "typed"
+
+        async def start(self):
+            times = {"day": date(2024, 5, 1), "seen": datetime.now(UTC), "opens": time(9)}
+            yield {"sku": "a", "price": Decimal("1.10"), **times, "label": "2024-05-01"}
+"""
+KILLED = """
+    import os
+    import signal
+
+    import minicrawl
+
+    class Killed(minicrawl.Spider):
+        name = "killed"
+
+        async def start(self):
+            yield {"sku": "a"}
+            os.kill(os.getpid(), signal.SIGKILL)
+"""
 
 
 @pytest.fixture
@@ -53,6 +79,8 @@ def test_a_path_is_taken_from_the_current_folder(run, tmp_path):
         ("sqlite:///notes.txt/shop.db?table=a", "not a file that can be written to"),
         ("sqlite:///.?table=a", "not a file that can be written to"),
         ("postgresql://127.0.0.1/shop?table=a&keys=sku", 'invalid connection option "keys"'),
+        (f"postgresql://127.0.0.1/shop?table={'é' * 32}", "has 1 to 63 bytes"),
+        ("postgresql:/ann:secret@127.0.0.1/shop?table=a", "ann:***@127.0.0.1/shop?table=a needs"),
     ],
 )
 async def test_an_address_that_cannot_work(address, advice, tmp_path, monkeypatch):
@@ -106,7 +134,8 @@ def test_the_password_is_in_no_log_and_no_file(run, postgres, tmp_path, is_param
 
 
 @pytest.mark.parametrize(
-    "login", ["ann:secret@", "ann:secret/secret@", "ann:secret secret#secret?secret@secret@"]
+    "login",
+    ["ann:secret@", "ann:secret/secret?a=secret@", "ann:secret secret#secret?secret@secret@"],
 )
 def test_a_wrong_password_is_refused_and_not_shown(run, postgres, login):
     result = run("-o", postgres.feed().replace(f"ann:{PASSWORD}@", login))
@@ -145,6 +174,28 @@ def test_a_refused_row_is_among_the_rejects(run, sqlite, tmp_path, options):
     [reject] = read(tmp_path / "rejects.jsonl")
     assert reject["item"] == {"sku": "b", "price": 2}
     assert "CHECK constraint failed" in reject["reason"]
+
+
+def test_an_export_has_the_types_that_the_spider_gave(launcher, postgres, redis_server, tmp_path):
+    cli.write(tmp_path / "typed.py", TYPED)
+    job = [f"-sJOB_STORE_URL={redis_server.url}", "-sJOB_KEEP_ITEMS=1"]
+    launcher.run("runspider", "typed.py", *job, "-o", postgres.feed(key="sku"), cwd=tmp_path)
+    launcher.run("job", redis_server.url, "--export", postgres.feed("exported"), cwd=tmp_path)
+    assert postgres.rows("exported") == postgres.rows()
+    assert list(postgres.types("exported").values()) == [
+        *("text", "numeric", "date", "timestamp with time zone", "text", "text")
+    ]
+
+
+def test_the_next_crawl_clears_away_the_rows_of_a_killed_one(run, launcher, sqlite, tmp_path):
+    cli.write(tmp_path / "killed.py", KILLED)
+    options = ["-O", sqlite.feed(), f"-sFEED_TEMPDIR={tmp_path}"]
+    run(*options, "-sEXPECT_MIN_ITEMS=3")
+    launcher.run("runspider", "killed.py", *options, cwd=tmp_path)
+    assert len(list(tmp_path.glob("table-*"))) == 2
+    run(*options)
+    [folder] = tmp_path.glob("table-*")
+    assert [path.name for path in folder.iterdir()] == ["rows.rejected.jsonl"]
 
 
 def test_the_name_of_a_database_alone_gets_an_example(run):

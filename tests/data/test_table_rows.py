@@ -46,6 +46,18 @@ async def test_the_spool_stays_short(sqlite, temporary):
     assert sqlite.column("n") == list(range(20))
 
 
+async def test_two_crawls_share_a_table_and_a_temporary_folder(database, temporary):
+    first = await TableFeed(database.feed(), temporary).open()
+    await first.send({"n": 1})
+    second = await TableFeed(database.feed(), temporary).open()
+    await second.send({"n": 1.5, "b": "x"})
+    await first.send({"n": 2, "b": "y"})
+    for feed in (first, second):
+        await feed.close()
+    assert [row["b"] for row in database.rows(order="n")] == [None, "x", "y"]
+    assert database.column("n") == [1, 1.5, 2]
+
+
 async def test_a_key_updates_only_the_fields_that_an_item_has(database):
     await load(database.feed(key="sku"), [each | {"note": "old"} for each in OLD])
     later = [{"sku": "b", "price": 9}, {"sku": "a", "note": None}, *NEW, {"sku": "c"}]
@@ -134,6 +146,54 @@ async def test_a_user_who_may_only_write_rows(postgres, caplog):
     assert postgres.rows(order="sku") == OLD
     assert "a column for 'late' cannot be added: must be owner" in caplog.text
     assert "s@w" not in caplog.text
+
+
+async def test_a_row_that_a_function_cannot_read_costs_no_other(sqlite, caplog):
+    sqlite.run("CREATE TABLE items (doc text)", "CREATE INDEX ids ON items (json_type(doc))")
+    await load(sqlite.feed(), [{"doc": [1]}, {"doc": "{"}, {"doc": [2]}])
+    assert sqlite.column("doc") == ["[1]", "[2]"]
+    assert "malformed JSON" in caplog.text
+
+
+async def test_a_row_that_a_policy_forbids_costs_no_other(postgres, caplog):
+    postgres.run(
+        "CREATE TABLE items (sku text PRIMARY KEY, price integer)",
+        "CREATE ROLE cat LOGIN PASSWORD 'cat'",
+        "GRANT ALL ON items TO cat",
+        "ALTER TABLE items ENABLE ROW LEVEL SECURITY",
+        "CREATE POLICY cheap ON items USING (price < 3)",
+    )
+    cats = Database(re.sub("ann:.*@", "cat:cat@", postgres.url))
+    await load(cats.feed(key="sku"), [NEW[1], *OLD])
+    assert postgres.rows(order="sku") == OLD
+    assert "row-level security" in caplog.text
+
+
+async def test_a_view_takes_rows_or_is_refused_at_the_start(postgres):
+    postgres.run(
+        "CREATE TABLE items (sku text, price integer)",
+        "CREATE VIEW plain AS SELECT * FROM items",
+        "CREATE VIEW grouped AS SELECT DISTINCT * FROM items",
+        "CREATE MATERIALIZED VIEW stored AS SELECT * FROM items",
+    )
+    await load(postgres.feed("plain"), OLD)
+    assert postgres.rows() == OLD
+    for name in ("grouped", "stored"):
+        with pytest.raises(ConfigurationError, match=f'cannot .* view "{name}"'):
+            await load(postgres.feed(name), OLD)
+
+
+async def test_replacing_rows_never_changes_another_table(postgres):
+    await load(postgres.feed(key="sku"), OLD)
+    postgres.run(
+        "CREATE TABLE notes (sku text REFERENCES items (sku) INITIALLY DEFERRED)",
+        "INSERT INTO notes VALUES ('b')",
+    )
+    await load(postgres.feed(), NEW, overwrite=True)
+    assert postgres.rows() == NEW
+    postgres.run("CREATE TABLE reviews (sku text REFERENCES items (sku) ON DELETE CASCADE)")
+    with pytest.raises(ConfigurationError, match="would pass that on to reviews"):
+        await load(postgres.feed(), OLD, overwrite=True)
 
 
 async def test_old_rows_stay_until_the_end(database):

@@ -9,8 +9,9 @@ from urllib.parse import unquote
 
 from minicrawl.extensions.tables.database import RECEIPTS, Database
 
-# People leave "/", "#" and "@" in a password as they are. An "@" in a parameter is not its end.
-_LOGIN = re.compile(r"([^:/@?]*)(?::((?:(?!\?\w+=).)*))?@")
+# People leave "/", "#" and "@" in a password as they are. An "@" in a parameter is not its end,
+# unless the parameters only begin after it.
+_LOGIN = re.compile(r"([^:/@?]*)(?::((?:(?!\?\w+=(?![^\s@]*@[^\s?&]*\?)).)*))?@")
 
 
 class BadAddress(ValueError):

@@ -38,6 +38,7 @@ class Column(NamedTuple):
     type: str
     has_default: bool = False
     is_required: bool = False  # It takes no NULL, and has no default.
+    comment: str | None = None
 
 
 def quoted(name: str) -> str:
@@ -58,6 +59,7 @@ class Database(ABC):
 
     table: str  # These two are quoted.
     receipts: str
+    _connection: Any = None  # the driver's, made when it is needed
 
     @abstractmethod
     def execute(self, sql: str, *parameters: Any) -> list[Any]:
@@ -66,9 +68,6 @@ class Database(ABC):
     @abstractmethod
     def begin(self) -> None:
         """Connect if need be, and begin a transaction that keeps other crawls off the table."""
-
-    @abstractmethod
-    def close(self) -> None: ...
 
     @abstractmethod
     def columns(self, table: str) -> list[Column]:
@@ -98,11 +97,23 @@ class Database(ABC):
     def update(self, columns: Sequence[Column], values: list[list[Any]], key: list[Column]) -> bool:
         """Of one row. Whether the table had it."""
 
+    def tables_changed_by_delete(self) -> list[str]:
+        """The others that a foreign key would change, if the table were emptied."""
+        return []
+
     def check_each_statement(self) -> None:  # noqa: B027
         """Have constraints checked now that would wait for the commit."""
 
     def lock_receipts(self) -> None:  # noqa: B027
         """Keep the crawls of other tables from making them at the same time."""
+
+    def comment_on(self, column: Column) -> None:  # noqa: B027
+        """Store its comment. SQLite has none, and needs none: each of its types keeps a float."""
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
+            self._connection = None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:

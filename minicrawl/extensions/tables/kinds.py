@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import date, datetime
-from decimal import Decimal
+from collections.abc import Callable
 from enum import Flag, auto
 from typing import Any
 
@@ -27,6 +26,7 @@ class Kinds(Flag):
 
 
 ALL_KINDS = ~Kinds.NONE
+NUMBERS = Kinds.INTEGER | Kinds.LONG | Kinds.HUGE | Kinds.FLOAT | Kinds.DECIMAL
 
 # JSON has these as text. The spool notes what they were, and they are read back as these classes.
 
@@ -47,7 +47,13 @@ class ZonedTimeText(str):
     __slots__ = ()
 
 
-BY_TAG = {"decimal": DecimalText, "date": DateText, "local": LocalTimeText, "zoned": ZonedTimeText}
+BY_TAG: dict[str, Callable[[str], str]] = {
+    "decimal": DecimalText,
+    "date": DateText,
+    "time": str,
+    "local": LocalTimeText,
+    "zoned": ZonedTimeText,
+}
 
 _BY_TYPE = {
     type(None): Kinds.NONE,
@@ -61,14 +67,6 @@ _BY_TYPE = {
     LocalTimeText: Kinds.LOCAL_TIME,
     ZonedTimeText: Kinds.ZONED_TIME,
 }
-
-
-def tag_of(value: Any) -> str | None:
-    if isinstance(value, datetime):
-        return "local" if value.utcoffset() is None else "zoned"
-    if isinstance(value, date):
-        return "date"
-    return "decimal" if isinstance(value, Decimal) else None
 
 
 def kinds_of(values: list[Any]) -> Kinds:

@@ -51,7 +51,9 @@ class Loader:
             if self._schema.columns:
                 rights = ["INSERT", *["SELECT", "UPDATE"] * bool(self._key)]
                 database.check_rights(database.table, rights + ["DELETE"] * overwrite)
-                if self._key and not overwrite:
+                if overwrite:
+                    self._refuse_to_cascade()
+                elif self._key:
                     self._prepare_key()
             else:
                 database.execute("SAVEPOINT trial")
@@ -60,6 +62,13 @@ class Loader:
             if self._writer is not None:
                 self._prepare_receipts()
         return fixed
+
+    def _refuse_to_cascade(self) -> None:
+        if others := self._database.tables_changed_by_delete():
+            raise TableError(
+                f"-O deletes all its rows, and a foreign key would pass that on to {others[0]}. "
+                "Use -o with a key, which updates them in place"
+            )
 
     def _prepare_key(self) -> None:
         names = self._schema.find(self._key)

@@ -5,11 +5,12 @@ from __future__ import annotations
 import os
 import zlib
 from collections.abc import Sequence
-from datetime import UTC, datetime
+from itertools import repeat
 from typing import Any, ClassVar
 
 import psycopg
 from psycopg.conninfo import make_conninfo
+from psycopg.sql import Literal
 
 from minicrawl.extensions.tables.database import (
     LOCK_SECONDS,
@@ -24,8 +25,9 @@ from minicrawl.extensions.tables.database import (
     listed,
     quoted,
 )
-from minicrawl.extensions.tables.kinds import ALL_KINDS, Kinds, ZonedTimeText, kinds_of
-from minicrawl.extensions.tables.spool import as_bytes, as_json
+from minicrawl.extensions.tables.kinds import ALL_KINDS, NUMBERS, Kinds
+from minicrawl.extensions.tables.postgresql_values import Converter
+from minicrawl.extensions.tables.spool import as_json
 
 MAX_NAME_BYTES = 63  # The server would cut a longer name in silence.
 
@@ -49,9 +51,16 @@ _ERRORS: dict[tuple[str, ...], type[Exception]] = {
 }
 _COLUMNS = """
     SELECT attname, format_type(atttypid, atttypmod),
-        atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, attnotnull
+        atthasdef OR attidentity <> '' OR typdefault IS NOT NULL, attnotnull,
+        col_description(attrelid, attnum)
     FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
     WHERE attrelid = to_regclass($1) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
+"""
+# Their foreign keys say ON DELETE CASCADE, SET NULL or SET DEFAULT.
+_DEPENDANTS = """
+    SELECT conrelid::regclass::text FROM pg_constraint
+    WHERE confrelid = to_regclass($1) AND conrelid <> confrelid AND confdeltype IN ('c', 'n', 'd')
+    ORDER BY 1
 """
 
 
@@ -60,7 +69,7 @@ class Postgresql(Database):
         "boolean": Kinds.BOOLEAN,
         "bigint": Kinds.INTEGER | Kinds.LONG,
         "double precision": Kinds.INTEGER | Kinds.FLOAT,
-        "numeric": Kinds.INTEGER | Kinds.LONG | Kinds.HUGE | Kinds.FLOAT | Kinds.DECIMAL,
+        "numeric": NUMBERS,
         "date": Kinds.DATE,
         "timestamp without time zone": Kinds.LOCAL_TIME,
         "timestamp with time zone": Kinds.ZONED_TIME,
@@ -70,12 +79,16 @@ class Postgresql(Database):
     PARAMETER = "$"
     may_lose_replies = True
 
+    _connection: psycopg.Connection[Any] | None
+
     def __init__(self, server: str, parameters: dict[str, str], table: str) -> None:
         *schema, name = table.split(".", 1)
+        if not all(0 < len(part.encode()) <= MAX_NAME_BYTES for part in [*schema, name]):
+            raise ValueError(f"the name of a table or a schema has 1 to {MAX_NAME_BYTES} bytes")
         self.table = ".".join(map(quoted, [*schema, name]))
         self.receipts = ".".join(map(quoted, [*schema, RECEIPTS]))
         self._lock = zlib.crc32(name.encode()) >> 1
-        self._connection: psycopg.Connection[Any] | None = None
+        self._converter = Converter()
         try:
             self._conninfo = make_conninfo(
                 f"postgresql://{server}", **{**_DEFAULTS, **parameters, "client_encoding": "UTF8"}
@@ -114,15 +127,14 @@ class Postgresql(Database):
     def check_each_statement(self) -> None:
         self.execute("SET CONSTRAINTS ALL IMMEDIATE")
 
-    def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
+    def comment_on(self, column: Column) -> None:
+        comment = Literal(column.comment).as_string()
+        self.execute(f"COMMENT ON COLUMN {self.table}.{quoted(column.name)} IS {comment}")
 
     def columns(self, table: str) -> list[Column]:
         return [
-            Column(name, declared, has_default, is_not_null and not has_default)
-            for name, declared, has_default, is_not_null in self.execute(_COLUMNS, table)
+            Column(name, declared, has_default, is_not_null and not has_default, comment)
+            for name, declared, has_default, is_not_null, comment in self.execute(_COLUMNS, table)
         ]
 
     def check_rights(self, table: str, rights: list[str]) -> None:
@@ -130,6 +142,11 @@ class Postgresql(Database):
             function = "has_table_privilege" if right == "DELETE" else "has_any_column_privilege"
             if not self.execute(f"SELECT {function}($1::text, $2)", table, right)[0][0]:
                 raise Denied(f"this user needs GRANT {', '.join(rights)} ON {table}")
+        # Some views take no rows from anybody.
+        self.execute(f"EXPLAIN INSERT INTO {table} DEFAULT VALUES")
+
+    def tables_changed_by_delete(self) -> list[str]:
+        return [name for [name] in self.execute(_DEPENDANTS, self.table)]
 
     def can_name(self, name: str, others: Sequence[str]) -> bool:
         return len(name.encode()) <= MAX_NAME_BYTES and name not in _SYSTEM_COLUMNS
@@ -165,8 +182,8 @@ class Postgresql(Database):
         self, start: str, columns: Sequence[Column], values: list[list[Any]], end: str
     ) -> list[Any]:
         labels = [str(number) for number in range(len(columns))]
-        rows = zip(*map(_converted, columns, values), strict=True)
-        records = as_json([dict(zip(labels, row, strict=True)) for row in rows])
+        rows = zip(*map(self._converter.convert, columns, values), strict=True)
+        records = as_json(list(map(dict, map(zip, repeat(labels), rows))))
         types = ", ".join(f'"{number}" {each.type}' for number, each in enumerate(columns))
         try:
             return self.execute(f"{start} json_to_recordset($1) AS new({types}) {end}", records)
@@ -175,24 +192,6 @@ class Postgresql(Database):
                 raise
             row = {column: value for column, [value] in zip(columns, values, strict=True)}
             raise RowRefused(_with_its_column(str(refusal), row)) from None
-
-
-def _converted(column: Column, values: list[Any]) -> list[Any]:
-    if column.type == "bytea":
-        return [None if each is None else f"\\x{as_bytes(each).hex()}" for each in values]
-    if column.type in ("smallint", "integer", "bigint") and Kinds.FLOAT in kinds_of(values):
-        return [int(each) if type(each) is float and each.is_integer() else each for each in values]
-    if column.type.startswith("timestamp") and column.type.endswith("without time zone"):
-        return [_in_utc(each) if type(each) is ZonedTimeText else each for each in values]
-    return values
-
-
-def _in_utc(text: str) -> str:
-    """The server would drop the offset, and keep the hour."""
-    try:
-        return datetime.fromisoformat(text).astimezone(UTC).isoformat()
-    except OverflowError as error:
-        raise RowRefused(f"{text} has no time in UTC") from error
 
 
 def _with_its_column(reason: str, row: dict[Column, Any]) -> str:

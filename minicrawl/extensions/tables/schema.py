@@ -1,4 +1,4 @@
-"""Gives each field a column, by making the table, adding to it, or widening what this run made."""
+"""Gives each field a column, by making the table, adding to it, or widening what we made."""
 
 from __future__ import annotations
 
@@ -7,12 +7,18 @@ import zlib
 from collections.abc import Collection
 
 from minicrawl.extensions.tables.database import Column, Database, Denied, TableError, quoted
-from minicrawl.extensions.tables.kinds import ALL_KINDS, Kinds, kind_of_integer
+from minicrawl.extensions.tables.kinds import ALL_KINDS, NUMBERS, Kinds, kind_of_integer
 
 logger = logging.getLogger("minicrawl.extensions.tables")
 
-MAX_COLUMNS = 1500  # PostgreSQL allows 1,600, and SQLite 2,000.
 MAX_STEM_BYTES = 54
+
+# By its comment, a later run knows a column whose type came from too few values. They are stored.
+_AWAITS_A_VALUE = "minicrawl gives this column a type when it gets a value"
+_MAY_WIDEN = {
+    name: f"minicrawl widens this {name} when a number does not fit"
+    for name in ("bigint", "double precision")
+}
 
 
 class Schema:
@@ -21,8 +27,8 @@ class Schema:
     def __init__(self, database: Database, key: tuple[str, ...], fixed: Collection[str]) -> None:
         self._database = database
         self._key = key
-        self._fixed = set(fixed)  # the columns that keep their types
-        self._filled: set[str] = set()
+        self._fixed = set(fixed)  # the columns that were there before this run
+        self._pinned: set[str] = set()  # those whose types cannot be changed
         self._users: dict[str, str] = {}  # the field of each column
         self._has_index = False
         self.columns: dict[str, Column] = {}
@@ -33,14 +39,13 @@ class Schema:
     def forget(self) -> None:
         """A transaction has failed, and taken back what it did."""
         self._has_index = False
-        self._filled.clear()
 
     def fit(self, fields: dict[str, Kinds]) -> tuple[dict[str, Column], dict[str, str]]:
         """The column of each field that has one, and for each of the others, why it has none."""
         names = self.find(fields)
         reasons = {}
         for field, name in names.items():
-            if name not in self._fixed and fields[field]:
+            if name not in self._pinned and fields[field]:
                 self._widen(self.columns[name], fields[field])
         for field in fields:
             if field not in names:
@@ -84,11 +89,10 @@ class Schema:
 
     def _add(self, field: str, kinds: Kinds) -> str:
         database = self._database
-        if len(self.columns) >= MAX_COLUMNS:
-            raise Denied(f"the table has {MAX_COLUMNS:,}. Put such fields into one nested field")
         is_usable = field and field.isprintable() and database.can_name(field, list(self.columns))
         name = field if is_usable else _alias_of(field)
         column = Column(name, self._type_for(kinds))
+        column = column._replace(comment=_MAY_WIDEN.get(column.type) if kinds else _AWAITS_A_VALUE)
         definition = f"{quoted(name)} {column.type}"
         with database.savepoint():
             if self.columns:
@@ -97,6 +101,8 @@ class Schema:
                 database.execute(f"CREATE TABLE {database.table} ({definition})")
                 self._fixed.clear()
                 self.forget()
+            if column.comment:
+                database.comment_on(column)
         if name != field:
             logger.warning("No column can be called %r here, so it is %r", field[:100], name)
         self.columns[name] = column
@@ -108,26 +114,42 @@ class Schema:
         return next(name for name, held in self._database.TYPES.items() if wanted in held)
 
     def _widen(self, column: Column, kinds: Kinds) -> None:
-        holds = self._database.TYPES.get(column.type)
-        if holds is None:
+        wider = self._type_to_hold(column, kinds)
+        if wider is None:
             return
-        # A column that has had only NULL is of the widest type. That must not make text of numbers.
-        is_open = holds == ALL_KINDS and column.type and column.name not in self._filled
-        if kinds in holds and not is_open:
-            return
-        wider = self._type_for(kinds | self._kinds_in(column, holds))
-        self._filled.add(column.name)
-        if wider == column.type:
-            return
+        widened = column._replace(type=wider, comment=_MAY_WIDEN.get(wider))
         try:
             with self._database.savepoint():
-                self._database.retype(column, wider)
+                if wider != column.type:
+                    self._database.retype(column, wider)
+                self._database.comment_on(widened)
         except Denied as denial:
-            logger.warning("The column %r keeps its type: %s", column.name, denial)
-            self._fixed.add(column.name)
+            logger.warning(
+                "The column %r should be %s, but keeps its type: %s",
+                column.name,
+                wider or "without a type",
+                denial,
+            )
+            self._pinned.add(column.name)
             return
         self._has_index = False
-        self.columns[column.name] = column._replace(type=wider)
+        self.columns[column.name] = widened
+
+    def _type_to_hold(self, column: Column, kinds: Kinds) -> str | None:
+        """None if the column stays as it is."""
+        holds = self._database.TYPES.get(column.type)
+        if holds is None:
+            return None
+        if column.type == "text" and column.comment == _AWAITS_A_VALUE:
+            return self._type_for(kinds | self._kinds_in(column, holds))
+        if column.name in self._fixed:
+            if column.comment != _MAY_WIDEN.get(column.type, ""):
+                return None
+            # Queries rely on it by now, so it stays a column of numbers, even if -O has emptied it.
+            kinds = kinds & NUMBERS | holds & ~Kinds.LONG
+        if kinds in holds:
+            return None
+        return self._type_for(kinds | self._kinds_in(column, holds))
 
     def _kinds_in(self, column: Column, holds: Kinds) -> Kinds:
         name = quoted(column.name)

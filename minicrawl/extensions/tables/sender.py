@@ -28,7 +28,7 @@ logger = logging.getLogger("minicrawl.extensions.tables")
 T = TypeVar("T")
 
 GATHER_SECONDS = 0.5  # The longest that rows wait for a batch to fill.
-MAX_BACKLOG_BYTES = 8 * BATCH_BYTES
+MAX_BACKLOG_BYTES = 4 * BATCH_BYTES
 FIRST_RETRY_SECONDS = 0.1
 MAX_RETRY_SECONDS = 5.0
 

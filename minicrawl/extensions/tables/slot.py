@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import tempfile
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,6 +16,7 @@ from minicrawl.extensions.feedexport.storages import RowStorage
 from minicrawl.extensions.feedexport.working import CannotResume
 from minicrawl.extensions.tables.address import Address, BadAddress, parse_address
 from minicrawl.extensions.tables.database import Busy, TableError, Unavailable
+from minicrawl.extensions.tables.folders import SpoolFolder
 from minicrawl.extensions.tables.loader import Loader, Progress
 from minicrawl.extensions.tables.sender import Sender, block_until
 from minicrawl.extensions.tables.spool import FORMAT_VERSION, RowExporter, copy_as_json_lines
@@ -94,8 +93,8 @@ class TableSlot(RowSlot):
 
     def _create(self) -> Path:
         if self.job_file is None:
-            folder = self._settings["FEED_TEMPDIR"]
-            self.path = Path(tempfile.mkdtemp(prefix="table-", dir=folder), "rows.items")
+            self._folder = SpoolFolder(self._settings["FEED_TEMPDIR"])
+            self.path = self._folder.spool
         elif self.state is None:
             self._note(".refused").unlink(missing_ok=True)
         return self.path
@@ -190,7 +189,7 @@ class TableSlot(RowSlot):
             await sender.drain()
         if self.job_file is None:
             await sender.in_thread(self._loader.discard_receipt)
-            await sender.in_thread(self._remove_spool)
+            await sender.in_thread(self._folder.remove)
         await sender.in_thread(self._loader.close)
         sender.close()
 
@@ -214,20 +213,24 @@ class TableSlot(RowSlot):
         if self.job_file is not None:
             if loaded < self.length:
                 self.location = f"the job, {'some of them ' * bool(loaded)}waiting for {self._name}"
-        elif loaded >= self.length:
-            self._remove_spool()
-        elif self.replaces and self.path.exists():
-            self.location = str(self.path)  # The disk is full, and has no room for a copy.
+            return
+        if loaded >= self.length:
+            self._folder.remove()
         elif not self.replaces:
             self._keep_the_rest()  # No more than the backlog.
+        elif self.path.exists():  # The disk is full, and has no room for a copy.
+            self.location = str(self._folder.keep())
 
     def _keep_the_rest(self) -> None:
         assert self._sender is not None
-        kept = self.path
-        with suppress(OSError):
-            self._copy_the_rest(self.path.with_suffix(".jsonl"))
-            kept = self.path.with_suffix(".jsonl")
-            self._remove_spool()
+        kept = self.path.with_suffix(".jsonl")
+        try:
+            self._copy_the_rest(kept)
+        except OSError:
+            kept.unlink(missing_ok=True)
+            kept = self._folder.keep()
+        else:
+            self._folder.remove()
         self.location = f"{self._name} and {kept}" if self._sender.progress.loaded else str(kept)
 
     def _copy_the_rest(self, target: Path) -> None:
@@ -235,12 +238,6 @@ class TableSlot(RowSlot):
         dropped = self._loader.dropped
         start = self._sender.progress.loaded - dropped
         copy_as_json_lines(self.path, start, self.length - dropped, target)
-
-    def _remove_spool(self) -> None:
-        self.path.unlink(missing_ok=True)
-        self.path.with_suffix(".refused").unlink(missing_ok=True)
-        with suppress(OSError):  # It holds a copy for the user.
-            self.path.parent.rmdir()
 
 
 class TableStorage(RowStorage):

@@ -14,16 +14,15 @@ from pathlib import Path
 from typing import IO, Any
 
 from minicrawl.exporters import BaseItemExporter, JsonLinesItemExporter
+from minicrawl.exporters._tagged import apply_tags, tags_of
 from minicrawl.exporters.values import ScrapyJSONEncoder
-from minicrawl.extensions.tables.kinds import BY_TAG, tag_of
+from minicrawl.extensions.tables.kinds import BY_TAG
 
 FORMAT_VERSION = 1  # of the spool, the receipts, and what a job keeps of both
-BATCH_BYTES = 256 * 1024
+BATCH_BYTES = 512 * 1024
 
 Row = list[Any]
 URL, FIELDS = range(2)
-
-_UNTAGGED = frozenset({str, int, float, bool, type(None), list, dict})
 
 as_json = json.JSONEncoder(ensure_ascii=False, check_circular=False).encode
 
@@ -33,22 +32,19 @@ class RowExporter(BaseItemExporter):
         super().__init__(**kwargs)
         self.url: str | None = None
         self._file = file
-        self._encode = ScrapyJSONEncoder(ensure_ascii=False, allow_nan=False).encode
+        self._encode = ScrapyJSONEncoder(
+            ensure_ascii=False, allow_nan=False, separators=(",", ":")
+        ).encode
 
     def export_item(self, item: Any) -> None:
         fields = self._as_dict(item)
-        row: Row = [self.url, fields]
-        if not _UNTAGGED.issuperset(map(type, fields.values())):
-            row.append({name: tag for name, value in fields.items() if (tag := tag_of(value))})
-        self._file.write(_as_line(self._encode(row)))
-
-
-def _as_line(text: str) -> bytes:
-    return (text + "\n").encode("utf-8", "surrogatepass")
+        tags = tags_of(fields)
+        line = self._encode((self.url, fields, tags) if tags else (self.url, fields))
+        self._file.write(f"{line}\n".encode("utf-8", "surrogatepass"))
 
 
 def write_lines(file: IO[bytes], lines: Iterable[Row]) -> None:
-    file.writelines(_as_line(as_json(line)) for line in lines)
+    file.writelines(f"{as_json(line)}\n".encode("utf-8", "surrogatepass") for line in lines)
 
 
 def read_lines(path: Path, start: int, end: int) -> tuple[list[Row], int]:
@@ -67,10 +63,7 @@ def read_rows(path: Path, start: int, end: int) -> tuple[list[Row], int]:
     rows, position = read_lines(path, start, end)
     for row in rows:
         if len(row) > 2:
-            fields = row[FIELDS]
-            for name, tag in row.pop().items():
-                if type(fields[name]) is str:
-                    fields[name] = BY_TAG[tag](fields[name])
+            apply_tags(row[FIELDS], row.pop(), BY_TAG)
     return rows, position
 
 

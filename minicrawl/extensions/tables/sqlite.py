@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sqlite3
 from collections.abc import Sequence
 from itertools import chain
@@ -22,11 +23,14 @@ from minicrawl.extensions.tables.database import (
     quoted,
 )
 from minicrawl.extensions.tables.kinds import ALL_KINDS, Kinds, kind_of_integer, kinds_of
+from minicrawl.extensions.tables.numbers import as_number, check_fits_a_float
 from minicrawl.extensions.tables.spool import as_bytes, as_json
 
-MAX_PARAMETERS = 10_000
+MAX_PARAMETERS = 999  # for each statement, unless one row has more
+CACHED_STATEMENTS = 20
 
 _NUMBERS = Kinds.INTEGER | Kinds.LONG | Kinds.FLOAT
+_READ_AS_NUMBER = re.compile(r"\s*[+-]?(\d+(\.\d*)?|\.\d+)([eE][+-]?\d+)?\s*", re.ASCII)
 _ERRORS = {
     sqlite3.SQLITE_BUSY: Busy,
     sqlite3.SQLITE_LOCKED: Busy,
@@ -50,12 +54,13 @@ class Sqlite(Database):
     PARAMETER = "?"
     may_lose_replies = False
 
+    _connection: sqlite3.Connection | None
+
     def __init__(self, path: Path, table: str) -> None:
         self.table = quoted(table)
         self.receipts = quoted(RECEIPTS)
         self._path = path
         self._names = {self.table: table, self.receipts: RECEIPTS}
-        self._connection: sqlite3.Connection | None = None
 
     def execute(self, sql: str, *parameters: Any) -> list[Any]:
         try:
@@ -68,19 +73,13 @@ class Sqlite(Database):
             if self._path.is_dir() or not can_write(self._path):
                 raise TableError(f"{self._path} is not a file that can be written to")
             self._path.parent.mkdir(parents=True, exist_ok=True)
-            # Each batch is a statement of another length, and a cache would fill with them.
             self._connection = sqlite3.connect(
-                self._path, LOCK_SECONDS, isolation_level=None, cached_statements=0
+                self._path, LOCK_SECONDS, isolation_level=None, cached_statements=CACHED_STATEMENTS
             )
         return self._connection
 
     def begin(self) -> None:
         self.execute("BEGIN IMMEDIATE")
-
-    def close(self) -> None:
-        if self._connection is not None:
-            self._connection.close()
-            self._connection = None
 
     def columns(self, table: str) -> list[Column]:
         rows = self.execute(
@@ -105,7 +104,7 @@ class Sqlite(Database):
         name = quoted(column.name)
         copy = quoted("\tcopy")  # No field gets a name that cannot be printed.
         self.execute(f"ALTER TABLE {self.table} ADD COLUMN {copy} {wider}")
-        self.execute(f"UPDATE {self.table} SET {copy} = {name}")
+        self.execute(f"UPDATE {self.table} SET {copy} = {name} WHERE {name} IS NOT NULL")
         for [index] in self.execute(
             "SELECT list.name FROM pragma_index_list(?) list, pragma_index_info(list.name) info "
             "WHERE info.name = ? AND list.name GLOB 'minicrawl_key_*'",
@@ -129,16 +128,17 @@ class Sqlite(Database):
         self.execute(f"CREATE UNIQUE INDEX minicrawl_key_{version} ON {self.table} ({listed(key)})")
 
     def insert(self, columns: Sequence[Column], values: list[list[Any]], clause: str) -> None:
-        rows = list(zip(*map(_converted, columns, values), strict=True))
-        most = min(MAX_PARAMETERS, self._connect().getlimit(sqlite3.SQLITE_LIMIT_VARIABLE_NUMBER))
-        step = max(1, most // len(columns))
-        marks = f"({','.join('?' * len(columns))})"
-        for start in range(0, len(rows), step):
-            part = rows[start : start + step]
+        """In statements of one length, which is compiled once. Compiling costs more than a row."""
+        width = len(columns)
+        cells = list(chain.from_iterable(zip(*map(_converted, columns, values), strict=True)))
+        step = max(1, MAX_PARAMETERS // width) * width
+        marks = f"({','.join('?' * width)})"
+        for start in range(0, len(cells), step):
+            part = cells[start : start + step]
             self.execute(
                 f"INSERT INTO {self.table} ({listed(columns)}) "
-                f"VALUES {','.join([marks] * len(part))} {clause}",
-                *chain.from_iterable(part),
+                f"VALUES {','.join([marks] * (len(part) // width))} {clause}",
+                *part,
             )
 
     def update(self, columns: Sequence[Column], values: list[list[Any]], key: list[Column]) -> bool:
@@ -156,16 +156,39 @@ def _converted(column: Column, values: list[Any]) -> list[Any]:
     if declared == "BLOB":
         return [None if each is None else as_bytes(each) for each in values]
     kinds = kinds_of(values)
-    # SQLite's own rule, by which a name gives the type.
-    is_text = "INT" not in declared and any(each in declared for each in ("CHAR", "CLOB", "TEXT"))
-    if is_text and kinds & (_NUMBERS | Kinds.BOOLEAN | Kinds.HUGE | Kinds.NESTED):
+    affinity = _affinity_of(declared)
+    if affinity == "TEXT" and kinds & (_NUMBERS | Kinds.BOOLEAN | Kinds.HUGE | Kinds.NESTED):
         # SQLite would write a float with 15 digits, and true as 1.
         return [each if each is None or isinstance(each, str) else as_json(each) for each in values]
-    if kinds & Kinds.HUGE and declared not in ("", "ANY"):
-        raise RowRefused(f"the column {column.name!r} would round a number that is so long")
+    may_change = kinds & (Kinds.TEXT | Kinds.DECIMAL | Kinds.LONG | Kinds.HUGE)
+    if affinity in ("REAL", "NUMERIC") and may_change:
+        values = [_for_numbers(column, each, affinity) for each in values]
     if kinds & (Kinds.HUGE | Kinds.NESTED):
         return [as_json(each) if _is_beyond_sql(each) else each for each in values]
     return values
+
+
+def _affinity_of(declared: str) -> str:
+    """SQLite's own rule, by which the name of a type says what it converts."""
+    if "INT" in declared:
+        return "NUMERIC"
+    if re.search("CHAR|CLOB|TEXT", declared):
+        return "TEXT"
+    if declared in ("", "ANY") or "BLOB" in declared:
+        return "NONE"
+    return "REAL" if re.search("REAL|FLOA|DOUB", declared) else "NUMERIC"
+
+
+def _for_numbers(column: Column, value: Any, affinity: str) -> Any:
+    if isinstance(value, str) and not _READ_AS_NUMBER.fullmatch(value):
+        return value  # It stays text.
+    number = as_number(column, value)
+    if number is None or type(value) is float:
+        return value
+    if affinity == "NUMERIC" and -(2**63) <= number < 2**63 and number == int(number):
+        return int(number)
+    check_fits_a_float(column, number)
+    return float(number)
 
 
 def _is_beyond_sql(value: Any) -> bool:

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable
-from itertools import chain, groupby
+from itertools import chain, groupby, repeat
+from operator import itemgetter
 from typing import Any
 
-from minicrawl.extensions.tables.database import Column, Database, RowRefused, listed, quoted
+from minicrawl.extensions.tables.database import (
+    Column,
+    Database,
+    Denied,
+    RowRefused,
+    listed,
+    quoted,
+)
 from minicrawl.extensions.tables.kinds import kinds_of
-from minicrawl.extensions.tables.schema import MAX_COLUMNS, Schema
+from minicrawl.extensions.tables.schema import Schema
 from minicrawl.extensions.tables.spool import FIELDS, URL, Row
 
+MAX_COLUMNS = 1500  # PostgreSQL allows 1,600, and SQLite 2,000.
 MAX_REASON_LENGTH = 300  # A database may quote the whole value.
+
+_fields_of = itemgetter(FIELDS)
 
 
 class BatchWriter:
@@ -24,8 +35,13 @@ class BatchWriter:
         self.refused: list[Row] = []
 
     def write(self, rows: list[Row]) -> None:
-        rows = self._without(rows, self._fault_of)
-        fields = dict.fromkeys(chain.from_iterable(row[FIELDS] for row in rows))
+        keys = [_values_of(field, rows) for field in self._key]
+        if any(None in each or "" in each for each in keys):
+            rows = self._without(rows, self._lack_of_key)
+        fields = _names_in(rows)
+        if len(fields) + len(self._schema.columns) > MAX_COLUMNS:
+            rows = self._within_the_columns(rows, fields)
+            fields = _names_in(rows)
         kinds = {field: kinds_of(_values_of(field, rows)) for field in fields}
         self._columns, reasons = self._schema.fit(kinds)
         if reasons:
@@ -40,13 +56,27 @@ class BatchWriter:
         else:
             self._append(rows)
 
-    def _fault_of(self, fields: dict[str, Any]) -> str | None:
+    def _lack_of_key(self, fields: dict[str, Any]) -> str | None:
         for name in self._key:
             if fields.get(name) in (None, ""):
                 return f"it has no value for the key {name!r}"
-        if len(fields) > MAX_COLUMNS:
-            return f"it has over {MAX_COLUMNS:,} fields. Put them into one nested field"
         return None
+
+    def _within_the_columns(self, rows: list[Row], names: list[str]) -> list[Row]:
+        """A row that asks for too many gets none, which leaves them for the others."""
+        known = set(self._schema.find(names))
+        most = len(known) + max(0, MAX_COLUMNS - len(self._schema.columns))
+
+        def excess_of(fields: dict[str, Any]) -> str | None:
+            if len(known) + len(fields.keys() - known) > most:
+                return (
+                    f"the table would have over {MAX_COLUMNS:,} columns. "
+                    "Put fields whose names vary into one nested field"
+                )
+            known.update(fields)
+            return None
+
+        return self._without(rows, excess_of)
 
     def _without(self, rows: list[Row], fault_of: Callable[[Any], str | None]) -> list[Row]:
         sound = []
@@ -73,10 +103,7 @@ class BatchWriter:
         """A row sets only the fields that it has, and the last row of a key has the last word."""
         required = {name for name, column in self._schema.columns.items() if column.is_required}
         for round_ in self._rounds_of(rows):
-            shapes: dict[tuple[str, ...], list[Row]] = {}
-            for row in round_:
-                shapes.setdefault(tuple(row[FIELDS]), []).append(row)
-            for shape, alike in shapes.items():
+            for shape, alike in _by_shape(round_).items():
                 fields = [field for field in shape if field in self._columns]
                 if lacking := required - {self._columns[field].name for field in fields}:
                     for row in alike:
@@ -108,7 +135,9 @@ class BatchWriter:
                 else:
                     for _ in rows:
                         database.execute(f"INSERT INTO {database.table} DEFAULT VALUES")
-        except RowRefused as refusal:
+        except Denied as refusal:
+            if not self._is_for_a_row(refusal, fields):
+                raise
             if len(rows) == 1:
                 self._refuse(rows[0], str(refusal))
                 return
@@ -116,6 +145,17 @@ class BatchWriter:
             return
         self._insert(fields, rows[: len(rows) // 2])
         self._insert(fields, rows[len(rows) // 2 :])
+
+    def _is_for_a_row(self, denial: Denied, fields: list[str]) -> bool:
+        """A policy or a function may deny one row in the words that deny the whole statement."""
+        if isinstance(denial, RowRefused):
+            return True
+        columns = [self._columns[field] for field in fields]
+        return bool(columns) and self._database.allows(
+            f"INSERT INTO {self._database.table} ({listed(columns)}) "
+            f"SELECT {', '.join(['NULL'] * len(columns))} WHERE 1 = 0 "
+            f"{self._conflict_clause(columns)}"
+        )
 
     def _conflict_clause(self, columns: list[Column]) -> str:
         if not self._key:
@@ -132,7 +172,9 @@ class BatchWriter:
             with self._database.savepoint():
                 if not self._send(self._database.update, fields, [row], key):
                     raise RowRefused(f"it is new, and has no value for the column {lacking!r}")
-        except RowRefused as refusal:
+        except Denied as refusal:
+            if not self._is_for_a_row(refusal, fields):
+                raise
             self._refuse(row, str(refusal))
 
     def _send(
@@ -146,7 +188,18 @@ class BatchWriter:
 
 
 def _values_of(field: str, rows: list[Row]) -> list[Any]:
-    return [row[FIELDS].get(field) for row in rows]
+    return list(map(dict.get, map(_fields_of, rows), repeat(field)))
+
+
+def _names_in(rows: list[Row]) -> list[str]:
+    return list(dict.fromkeys(chain.from_iterable(map(_fields_of, rows))))
+
+
+def _by_shape(rows: list[Row]) -> dict[tuple[str, ...], list[Row]]:
+    shapes: dict[tuple[str, ...], list[Row]] = {}
+    for shape, run in groupby(rows, lambda row: tuple(row[FIELDS])):
+        shapes.setdefault(shape, []).extend(run)
+    return shapes
 
 
 def _reason_among(reasons: dict[str, str], fields: dict[str, Any]) -> str | None:
