@@ -280,6 +280,15 @@ async def test_an_item_with_too_many_fields_costs_no_other(database, caplog):
     assert "over 1,500 columns" in caplog.text
 
 
+async def test_rows_that_share_few_fields_keep_their_order(sqlite):
+    items = [{"n": n, f"f{n % 150}": n} for n in range(1500)]
+    feed = await TableFeed(sqlite.feed()).open()
+    await feed.send(*items)
+    await feed.close()
+    filled = [{k: v for k, v in row.items() if v is not None} for row in sqlite.rows()]
+    assert filled == items
+
+
 async def test_fields_and_classes_are_chosen_as_for_a_file(database):
     items = [{"a": 1, "b": 2}, minicrawl.Item()]
     await load(database.feed(), items, fields={"b": "Bee"}, item_classes=[dict])

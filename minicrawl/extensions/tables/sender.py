@@ -27,8 +27,11 @@ logger = logging.getLogger("minicrawl.extensions.tables")
 
 T = TypeVar("T")
 
-GATHER_SECONDS = 0.5  # The longest that rows wait for a batch to fill.
-MAX_BACKLOG_BYTES = 4 * BATCH_BYTES
+# Each batch takes the interpreter's lock from the reactor some fifty times, so few are best. These
+# two leave no small one to follow: a batch has room for all, and falls between two flushes.
+GATHER_BYTES = BATCH_BYTES * 7 // 8
+GATHER_SECONDS = 0.55
+MAX_BACKLOG_BYTES = 2 * BATCH_BYTES
 FIRST_RETRY_SECONDS = 0.1
 MAX_RETRY_SECONDS = 5.0
 
@@ -62,7 +65,7 @@ class Sender:
         self._end = end
         self._take_stock()
         backlog = end - self.progress.loaded
-        if backlog >= BATCH_BYTES:
+        if backlog >= GATHER_BYTES:
             self._send()
         elif backlog > 0 and self._timer is None and not self._is_closed:
             self._timer = self._crawler.clock.callLater(GATHER_SECONDS, self._send)

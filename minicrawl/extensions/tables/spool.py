@@ -19,7 +19,7 @@ from minicrawl.exporters.values import ScrapyJSONEncoder
 from minicrawl.extensions.tables.kinds import BY_TAG
 
 FORMAT_VERSION = 1  # of the spool, the receipts, and what a job keeps of both
-BATCH_BYTES = 512 * 1024
+BATCH_BYTES = 1024 * 1024
 
 Row = list[Any]
 URL, FIELDS = range(2)

@@ -21,6 +21,7 @@ from minicrawl.extensions.tables.schema import Schema
 from minicrawl.extensions.tables.spool import FIELDS, URL, Row
 
 MAX_COLUMNS = 1500  # PostgreSQL allows 1,600, and SQLite 2,000.
+MAX_CELLS = 200_000  # Rows with different fields make a batch wide, and most of it NULL.
 MAX_REASON_LENGTH = 300  # A database may quote the whole value.
 
 _fields_of = itemgetter(FIELDS)
@@ -39,6 +40,10 @@ class BatchWriter:
         if any(None in each or "" in each for each in keys):
             rows = self._without(rows, self._lack_of_key)
         fields = _names_in(rows)
+        if len(rows) > 1 and len(rows) * len(fields) > MAX_CELLS:
+            self.write(rows[: len(rows) // 2])
+            self.write(rows[len(rows) // 2 :])
+            return
         if len(fields) + len(self._schema.columns) > MAX_COLUMNS:
             rows = self._within_the_columns(rows, fields)
             fields = _names_in(rows)
