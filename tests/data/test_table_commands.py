@@ -92,6 +92,15 @@ async def test_an_address_that_cannot_work(address, advice, tmp_path, monkeypatc
     assert Path("notes.txt").read_text() == "Buy tea.\n" * 100
 
 
+async def test_a_folder_that_takes_no_journal_is_refused_at_the_start(sqlite, tmp_path):
+    sqlite.run("CREATE TABLE items (n integer)", "PRAGMA user_version = 7")
+    await load(sqlite.feed(), [{"n": 1}])
+    assert sqlite.run("PRAGMA user_version") == [{"user_version": 7}]
+    (tmp_path / "shop.db-journal").symlink_to("missing/journal")  # That stops root too.
+    with pytest.raises(ConfigurationError, match="to the file and to its folder"):
+        await load(sqlite.feed(), [{"n": 2}], overwrite=True)
+
+
 @pytest.mark.parametrize("options", [{"format": "csv"}, {"batch_item_count": 5}, {"indent": 2}])
 async def test_an_option_for_files_is_refused(sqlite, options):
     with pytest.raises(ConfigurationError, match="Leave that option out"):

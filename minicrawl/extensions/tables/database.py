@@ -140,6 +140,13 @@ class Database(ABC):
             raise
         self.execute("RELEASE attempt")
 
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """What is done inside is undone."""
+        with self.savepoint():
+            yield
+            self.execute("ROLLBACK TO attempt")
+
     def allows(self, sql: str) -> bool:
         with suppress(Denied), self.savepoint():
             self.execute(sql)

@@ -56,9 +56,8 @@ class Loader:
                 elif self._key:
                     self._prepare_key()
             else:
-                database.execute("SAVEPOINT trial")
-                database.execute(f"CREATE TABLE {database.table} (trial text)")
-                database.execute("ROLLBACK TO trial")
+                with database.trial():
+                    database.execute(f"CREATE TABLE {database.table} (trial text)")
             if self._writer is not None:
                 self._prepare_receipts()
         return fixed

@@ -66,7 +66,10 @@ class Sqlite(Database):
         try:
             return self._connect().execute(sql, parameters).fetchall()
         except sqlite3.Error as error:
-            raise _ERRORS.get(error.sqlite_errorcode & 0xFF, TableError)(str(error)) from None
+            code = error.sqlite_errorcode & 0xFF
+            if code in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+                raise TableError(f"{error}. SQLite writes to the file and to its folder") from None
+            raise _ERRORS.get(code, TableError)(str(error)) from None
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -94,6 +97,8 @@ class Sqlite(Database):
 
     def check_rights(self, table: str, rights: list[str]) -> None:
         self.execute(f"DELETE FROM {table} WHERE 0")
+        with self.trial():  # Only a change opens the journal.
+            self.execute("PRAGMA user_version = 0")
 
     def can_name(self, name: str, others: Sequence[str]) -> bool:
         folded = name.encode().lower()  # SQLite ignores the case of ASCII letters only.
