@@ -1,3 +1,4 @@
+from contextlib import closing
 from inspect import iscoroutinefunction
 
 import pytest
@@ -10,6 +11,8 @@ from minicrawl._async.reactor import install_reactor
 # Before anything imports a reactor: tests run on the one that users get.
 install_reactor("twisted.internet.asyncioreactor.AsyncioSelectorReactor")
 
+from tests.support import cli  # noqa: E402
+from tests.support.forks import ForkServer  # noqa: E402
 from tests.support.redis import RedisServer  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
@@ -35,6 +38,21 @@ def no_proxy_from_the_environment(monkeypatch):
     for name in ("http_proxy", "https_proxy", "all_proxy", "no_proxy"):
         monkeypatch.delenv(name, raising=False)
         monkeypatch.delenv(name.upper(), raising=False)
+
+
+@pytest.fixture(scope="session")
+def fork_server():
+    with closing(ForkServer()) as server:
+        yield server
+
+
+@pytest.fixture(autouse=True)
+def forked_commands(request, fork_server):
+    """Starting Python and importing the package would take longer than most tests' crawls."""
+    if not request.node.get_closest_marker("fresh_python"):
+        cli.fork_server = fork_server
+    yield
+    cli.fork_server = None
 
 
 @pytest.fixture

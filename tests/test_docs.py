@@ -46,6 +46,7 @@ def names(items):
     return sorted(item["name"] for item in items)
 
 
+@pytest.mark.fresh_python
 def test_the_spider_in_the_readme(shop_url, tmp_path):
     readme = (DOCS.parent / "README.md").read_text("utf-8")
     [source] = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
@@ -154,6 +155,7 @@ def test_the_extension(examples):
     assert re.findall(r"origin/(\w+)\W+(\d)", log) == [("India", "2"), ("Japan", "1")]
 
 
+@pytest.mark.fresh_python
 def test_the_tutorial(shop_url, tmp_path):
     text = (DOCS / "tutorial.md").read_text("utf-8").replace(SHOP, shop_url)
     serve, *blocks = re.findall(r"^```(\S+) ?(\S*)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)

@@ -7,6 +7,8 @@ import pytest
 
 from tests.support import cli
 
+pytestmark = pytest.mark.fresh_python
+
 SPIDER = """
     import minicrawl
 

@@ -280,6 +280,7 @@ def test_jobs_are_kept_apart_and_can_be_deleted(machine, site, job, redis_server
     assert redis.Redis(port=redis_server.port).keys() == []
 
 
+@pytest.mark.fresh_python
 def test_a_running_job_shows_its_workers_and_is_not_deleted(machine, site, job):
     arrived, may_answer = threading.Event(), threading.Event()
     site["/"] = lambda visit: arrived.set() or (may_answer.wait() and "page")

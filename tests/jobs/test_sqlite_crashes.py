@@ -21,6 +21,7 @@ def maze(site, tmp_path):
     return Maze(site, 400, tmp_path)
 
 
+@pytest.mark.fresh_python
 def test_each_item_is_in_each_feed_once_after_kills(maze, tmp_path):
     options = [*JOB, *(f"-Oitems.{kind}" for kind in FORMATS)]
     assert all(maze.kill(seed, 150, *options) for seed in range(4))

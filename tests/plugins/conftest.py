@@ -11,6 +11,11 @@ from tests.support.projects import ScrapyProject
 
 
 @pytest.fixture
+def fork_server():
+    """None: a plug-in may depend on what was imported before it."""
+
+
+@pytest.fixture
 def project(tmp_path):
     return ScrapyProject(tmp_path)
 

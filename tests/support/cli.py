@@ -14,14 +14,21 @@ _PROGRAM = (
     "from minicrawl.cmdline import execute; execute()"
 )
 
+# While there is one, it forks the commands. `conftest.py` sets it for each test.
+fork_server = None
+
 
 def start(*words, cwd, env=None):
     """Start a command, with text pipes on its output. ``env`` adds to the environment."""
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("SCRAPY_", "MINICRAWL_"))}
+    words = [str(word) for word in words]
+    env = env or {}
+    if fork_server and not any(name.startswith("PYTHON") for name in env):
+        return fork_server.start(words, cwd, inherited | env)
     return subprocess.Popen(
-        [sys.executable, "-c", _PROGRAM, *map(str, words)],
+        [sys.executable, "-c", _PROGRAM, *words],
         cwd=cwd,
-        env={**inherited, **(env or {})},
+        env=inherited | env,
         stdin=subprocess.DEVNULL,
         stdout=subprocess.PIPE,
         stderr=subprocess.PIPE,
