@@ -60,7 +60,8 @@ class Guard:
         self.deeds: list[str] = []  # what it has prevented, which the code may have hushed up
         self._thread = threading.get_ident()
         self._other_threads = {each.ident for each in threading.enumerate()} - {self._thread}
-        self._temporary: list[Path] = []
+        # What may be written. Python keeps bytecode under that prefix, or else in __pycache__.
+        self._temporary = [_as_path(sys.pycache_prefix)] if sys.pycache_prefix else []
         self._new_folders: list[Path] = []
 
     def __enter__(self) -> Guard:

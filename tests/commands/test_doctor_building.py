@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import cli
 from tests.support.projects import ScrapyProject
 
 PARTS = """
@@ -180,6 +181,16 @@ def test_spiders_can_be_named_and_given_arguments(project):
     project["spiders/all.py"] = SPIDERS
     result = project.run("doctor", "fussy", "-a", "origin=India")
     assert result.stdout.endswith("Spiders loaded: 1. Problems: 1.\n")
+
+
+def test_python_may_keep_its_bytecode_elsewhere(project, tmp_path_factory):
+    project["spiders/all.py"] = SPIDERS
+    env = {
+        "PYTHONPYCACHEPREFIX": str(tmp_path_factory.mktemp("pyc")),
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    result = cli.run("doctor", "fussy", "-a", "origin=India", cwd=project.folder, env=env)
+    assert result.stdout.endswith("Spiders loaded: 1. Problems: 1.\n"), result.stderr
 
 
 def test_a_scheduler_that_needs_a_server_is_not_judged_by_ours(project, site):
