@@ -47,14 +47,13 @@ class Cell(NamedTuple):
     value: Any = None  # Of a formula, it is the last result.
     coordinate: str = ""
     number_format: str = "General"
-    is_coloured: bool = False
+    style: int = 0  # its number
     link: str | None = None
 
 
 class _Style(NamedTuple):
     number_format: str = "General"
     shows: type | None = None  # date, datetime or timedelta, where a number stands for one
-    is_coloured: bool = False
 
 
 _EMPTY = Cell()
@@ -75,12 +74,13 @@ class Sheet(NamedTuple):
 class Workbook:
     """Its methods raise one of ``UNREADABLE`` for a file that is damaged, or is no workbook."""
 
-    def __init__(self, file: IO[bytes]) -> None:
+    def __init__(self, file: IO[bytes], reads_dates: bool = True) -> None:
+        self._reads_dates = reads_dates  # or gives the numbers that they are stored as
         with ExitStack() as self._stack:
             self._zip = self._stack.enter_context(ZipFile(file))
             self._texts = _Texts()
             self._stack.callback(self._texts.close)
-            self._styles: dict[str, _Style] = {}  # by number
+            self._styles: dict[int, _Style] = {}  # by number
             self._read_parts()
             self._stack = self._stack.pop_all()
 
@@ -93,10 +93,6 @@ class Workbook:
             raise LookupError("it holds no workbook")
         main = package["officeDocument"]
         relations = self._relations(main)
-        self.saved_by: str | None = None
-        if "core-properties" in package:
-            for element in self._elements(package["core-properties"], "lastModifiedBy"):
-                self.saved_by = element.text
         dates = {each.get("date1904") for each in self._elements(main, "workbookPr")}
         self._counts_from_1904 = bool(dates & {"1", "true"})
         self.sheets: list[Sheet] = []
@@ -118,14 +114,10 @@ class Workbook:
         formats = dict(_BUILT_IN_FORMATS)
         for listed in self._elements(part, "numFmts"):
             formats |= {int(each.get("numFmtId", 0)): each.get("formatCode", "") for each in listed}
-        coloured = set()
-        for fills in self._elements(part, "fills"):
-            coloured = {str(number) for number, fill in enumerate(fills) if _has_colour(fill)}
         for styles in self._elements(part, "cellXfs"):
             for number, style in enumerate(styles):
                 code = formats.get(int(style.get("numFmtId", 0))) or "General"
-                is_coloured = style.get("fillId") in coloured
-                self._styles[str(number)] = _Style(code, _shown_by(code), is_coloured)
+                self._styles[number] = _Style(code, _shown_by(code) if self._reads_dates else None)
 
     def rows_in(self, part: str, with_links: bool) -> Iterator[tuple[int, list[Cell]]]:
         links = self._links(part) if with_links else {}
@@ -145,7 +137,8 @@ class Workbook:
                 yield number, cells
 
     def _cell(self, element: Any, link: str | None) -> Cell:
-        style = self._styles.get(element.get("s", "0"), _PLAIN)
+        style_number = int(element.get("s", 0))
+        style = self._styles.get(style_number, _PLAIN)
         value = None
         for child in element:
             name = child.tag.rpartition("}")[2]
@@ -155,7 +148,7 @@ class Workbook:
                 value = _text_in(child)
             elif name == "f" and (found := _hyperlink(child.text or "")):
                 link = found[1].replace('""', '"')
-        return Cell(value, element.get("r", ""), style.number_format, style.is_coloured, link)
+        return Cell(value, element.get("r", ""), style.number_format, style_number, link)
 
     def _value(self, text: str, kind: str, style: _Style) -> Any:
         if kind == "s":
@@ -267,11 +260,6 @@ def _shown_by(number_format: str) -> type | None:
 
 def _as_shown(moment: datetime, style: _Style) -> date:
     return moment.date() if style.shows is date and moment.time() == time.min else moment
-
-
-def _has_colour(fill: Any) -> bool:
-    is_gradient = fill.find("{*}gradientFill") is not None
-    return is_gradient or any(each.get("patternType", "none") != "none" for each in fill)
 
 
 def _relation_id(element: Any) -> str:

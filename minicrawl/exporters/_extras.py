@@ -6,7 +6,7 @@ from importlib import import_module
 
 from minicrawl.exceptions import ConfigurationError
 
-_LIBRARIES = {"parquet": ("pyarrow.parquet",), "excel": ("xlsxwriter",)}
+_LIBRARIES = {"parquet": ("pyarrow.parquet", "pyarrow.json"), "excel": ("xlsxwriter",)}
 
 
 def require(extra: str) -> None:

@@ -63,17 +63,21 @@ class Spool:
                         kinds.append(kind)
         return line
 
-    def chunks(self, file: IO[bytes], but: str | None = None) -> Iterator[list[Row]]:
-        """The rows, a few thousand at a time. A column of the kind ``but`` stays text."""
-        typed = {name: kinds for name, kinds in self.kinds.items() if but not in kinds}
+    def chunks(self, file: IO[bytes], most: int = 10_000) -> Iterator[list[bytes]]:
+        """The lines, a few thousand at a time."""
         file.seek(0)
         while lines := file.readlines(_CHUNK_BYTES):
-            rows: list[Row] = json.loads(b"[%s]" % b",".join(lines))
-            for name, kinds in typed.items():
-                for row in rows:
-                    if type(row.get(name)) is str:
-                        row[name] = _parsed(row[name], kinds)
-            yield rows
+            for start in range(0, len(lines), most):
+                yield lines[start : start + most]
+
+    def decode(self, lines: list[bytes], but: str | None = None) -> list[Row]:
+        """A column of the kind ``but`` stays text."""
+        rows: list[Row] = json.loads(b"[%s]" % b",".join(lines))
+        for name, kinds in self.kinds.items():
+            for row in () if but in kinds else rows:
+                if type(row.get(name)) is str:
+                    row[name] = _parsed(row[name], kinds)
+        return rows
 
     def state(self) -> dict[str, Any]:
         kinds = {name: list(each) for name, each in self.kinds.items()}

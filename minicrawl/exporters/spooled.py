@@ -38,8 +38,8 @@ class SpooledExporter(BaseItemExporter):
 
     def finish_exporting(self) -> None:
         if not self.is_staged:
-            with self._waiting_room() as items:
-                self.write_file(items, None, self.file)
+            with self._waiting_room() as items, tempfile.TemporaryDirectory() as scratch:
+                self.write_file(items, None, self.file, Path(scratch))
 
     def export_state(self) -> Any:
         return self._spool.state()
@@ -52,14 +52,13 @@ class SpooledExporter(BaseItemExporter):
         raise NotImplementedError
 
     def write_file(
-        self, items: IO[bytes], old: IO[bytes] | None, out: IO[bytes], folder: Path | None = None
+        self, items: IO[bytes], old: IO[bytes] | None, out: IO[bytes], scratch: Path
     ) -> None:
-        """The rows of the old file and then the items. Blocks, and needs room in ``folder``."""
-        with tempfile.TemporaryDirectory(prefix=".feed-", dir=folder) as scratch:
-            draft = Path(scratch, "draft")  # The libraries seek, which a pipe or a plug-in cannot.
-            self._write(items, old, draft)
-            with draft.open("rb") as finished:
-                shutil.copyfileobj(finished, out)
+        """The rows of the old file and then the items. Blocks, and needs room in ``scratch``."""
+        draft = scratch / "draft"  # The libraries seek, which a pipe or a plug-in cannot.
+        self._write(items, old, draft)
+        with draft.open("rb") as finished:
+            shutil.copyfileobj(finished, out)
 
     def _write(self, items: IO[bytes], old: IO[bytes] | None, path: Path) -> None:
         raise NotImplementedError
@@ -100,7 +99,7 @@ class XlsxItemExporter(SpooledExporter):
         self.rows_per_sheet = rows_per_sheet
 
     def check_old_file(self, old: IO[bytes]) -> None:
-        from minicrawl.exporters._excel.checking import check_workbook
+        from minicrawl.exporters._excel.old import check_workbook
 
         check_workbook(old)
 

@@ -1,11 +1,17 @@
 import math
+import re
 from datetime import UTC, date, datetime, time
 from decimal import Decimal
+from zipfile import ZipFile
 
 import pytest
 from openpyxl import Workbook, load_workbook
+from openpyxl.cell.rich_text import CellRichText, TextBlock
+from openpyxl.cell.text import InlineFont
+from openpyxl.chart import BarChart
 from openpyxl.comments import Comment
-from openpyxl.styles import PatternFill
+from openpyxl.styles import Alignment, Border, Color, Font, PatternFill, Side
+from openpyxl.workbook.defined_name import DefinedName
 from pytest_twisted import ensureDeferred
 
 from minicrawl.exceptions import ConfigurationError
@@ -109,10 +115,67 @@ async def test_appending_to_a_users_workbook_keeps_its_names_and_number_formats(
     assert list(sheet.values) == [
         ("Unit Price", "Name", "late"),
         (0.25, "Sencha", None),
+        (None, None, None),
         (2, "Oolong", None),
         (3, "Matcha", "x"),
     ]
     assert sheet["A2"].number_format == "0%"
+
+
+def decorate(sheet):
+    sheet["B1"].fill = PatternFill("solid", Color(theme=1, tint=0.5))
+    sheet["A2"].font = Font(
+        "Arial", 9, italic=True, strike=True, underline="double", color="FF0000"
+    )
+    sheet["B2"].alignment = Alignment("right", "top", wrap_text=True)
+    sheet["B2"].border = Border(bottom=Side("dashed", "0000FF"))
+    sheet["B4"].number_format = "@"
+    sheet.column_dimensions["A"].hidden = True
+    sheet.column_dimensions["B"].width = 40
+    sheet.auto_filter.ref = "A1:B4"
+
+
+@ensureDeferred
+async def test_it_keeps_its_looks_night_after_night(path):
+    saved_by_a_user(path, decorate)
+    for _ in range(3):
+        await export(path, [{"name": "Matcha", "late": "x"}])
+    sheet = load_workbook(path)["Stock"]
+    font, cell = sheet["A2"].font, sheet["B2"]
+    assert (font.name, font.sz, font.color.rgb, font.u) == ("Arial", 9, "FFFF0000", "double")
+    assert (font.i, font.strike, font.b) == (True, True, False)
+    assert [each.fill.fgColor.rgb for each in sheet[1]] == ["00000000", "FF808080", "FF808080"]
+    assert cell.alignment == Alignment("right", "top", wrap_text=True)
+    assert cell.border.bottom == Side("dashed", "FF0000FF")
+    assert sheet["B4"].number_format == "@"
+    assert (sheet.column_dimensions["A"].hidden, sheet.column_dimensions["B"].width) == (True, 40)
+    assert sheet.auto_filter.ref == "A1:C1048576"
+
+
+@ensureDeferred
+async def test_old_dates_keep_their_numbers_and_the_readers_own_notation(path):
+    def add_dates(sheet):
+        for row, (days, number_format) in enumerate([(46082, "mm-dd-yy"), (1.5, "h:mm")], 2):
+            sheet.cell(row, 1, days).number_format = number_format
+
+    saved_by_a_user(path, add_dates)
+    await export(path, [{"name": "Matcha"}])
+    with ZipFile(path) as archive:
+        assert b'<xf numFmtId="14"' in archive.read("xl/styles.xml")
+        cells = archive.read("xl/worksheets/sheet1.xml")
+    assert re.findall(rb"<v>(.*?)</v>", cells) == [b"46082", b"1.5", b"2"]
+
+
+@ensureDeferred
+async def test_rows_stay_on_their_sheets(path):
+    saved_by_a_user(
+        path, lambda sheet: setattr(sheet.parent.copy_worksheet(sheet), "title", "Stock 2")
+    )
+    await export(path, [{"name": "Matcha"}])
+    assert {sheet.title: sheet.max_row for sheet in load_workbook(path)} == {
+        "Stock": 4,
+        "Stock 2": 5,
+    }
 
 
 def test_the_table_is_read_from_among_notes_but_not_from_among_tables(path):
@@ -132,7 +195,15 @@ CHANGES = {
     "a formula": lambda sheet: sheet.append(["=SUM(A2:A4)"]),
     "further sheet 'Notes'": lambda sheet: sheet.parent.create_sheet("Notes").append(["mine"]),
     "comments": lambda sheet: setattr(sheet["A2"], "comment", Comment("check", "")),
-    "colour in the cell B2": lambda sheet: setattr(sheet["B2"], "fill", PatternFill("solid")),
+    "gradient in the cell B1": lambda sheet: setattr(sheet["B1"], "fill", PatternFill("darkUp")),
+    "a (chart|drawing)": lambda sheet: sheet.add_chart(BarChart()),
+    "error value": lambda sheet: sheet.append(["#N/A"]),
+    "several fonts": lambda sheet: sheet.append([CellRichText("a", TextBlock(InlineFont(), "b"))]),
+    "hidden or filtered": lambda sheet: setattr(sheet.row_dimensions[2], "hidden", True),
+    "grouped": lambda sheet: sheet.column_dimensions.group("A", "B"),
+    "named range": lambda sheet: sheet.defined_names.add(DefinedName("x", attr_text="Stock!$A$2")),
+    "protection": lambda sheet: sheet.protection.enable(),
+    "1904": lambda sheet: setattr(sheet.parent, "epoch", datetime(1904, 1, 1)),
     "merged cells": lambda sheet: sheet.merge_cells("A4:B4"),
     "hyperlink": lambda sheet: setattr(sheet["B2"], "hyperlink", "http://127.0.0.1/"),
     "C2 is in a column without a name": lambda sheet: sheet.cell(2, 3, "note"),

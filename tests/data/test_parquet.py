@@ -92,6 +92,11 @@ def test_chosen_and_declared_fields_are_columns_even_if_empty():
     assert table_of([{1: "a", None: "b", "\ud83d": "c"}]).column_names == ["1", "null", "\\ud83d"]
 
 
+def test_rows_that_pyarrows_parser_refuses_are_written_all_the_same():
+    assert table_of([{1: "a", "1": "b"}]).to_pylist() == [{"1": "b"}]
+    assert math.isnan(table_of([{"v": math.nan}])["v"][0].as_py())
+
+
 def test_no_value_is_too_odd():
     dice = random.Random(0)
 
@@ -145,6 +150,32 @@ async def test_appending_widens_only_the_columns_that_need_it(tmp_path):
         "pairs": [[("a", 1)], None],
         "late": [None, "x"],
     }
+
+
+@pytest.mark.parametrize("ordered", [False, True])
+@ensureDeferred
+async def test_categories_may_outgrow_the_numbers_that_another_program_gave_them(tmp_path, ordered):
+    path = tmp_path / "a.parquet"
+    kind = pa.DictionaryArray.from_arrays(pa.array([1], pa.int8()), ["z", "tea"], ordered=ordered)
+    old = pa.table({"kind": kind, "kinds": pa.ListArray.from_arrays([0, 1], kind)})
+    parquet.write_table(old.replace_schema_metadata({"by": "another"}), path)
+    names = [str(n) for n in range(400)]
+    for night in (names[:100], names[100:200], names[200:]):
+        await export(path, [{"kind": name, "kinds": [name], "late": 1} for name in night])
+    table = parquet.read_table(path)
+    assert table["kind"].to_pylist() == ["tea", *names]
+    assert table["kinds"].to_pylist() == [[name] for name in ("tea", *names)]
+    assert table["kind"].type == pa.dictionary(pa.int32(), pa.string(), ordered)
+    assert table.schema.metadata == {b"by": b"another"}
+
+
+@ensureDeferred
+async def test_sparks_far_dates_are_kept(tmp_path):
+    path = tmp_path / "a.parquet"
+    old = pa.table({"until": [datetime(9999, 12, 31)]})
+    parquet.write_table(old, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    await export(path, [{"until": NOON}])
+    assert read_parquet(path) == [{"until": datetime(9999, 12, 31)}, {"until": NOON}]
 
 
 @ensureDeferred

@@ -5,7 +5,6 @@ name and a number. A text that is too long for its cell ends in ``CONTINUED``, a
 in that row of the sheet ``LONG_TEXTS``. The cell names the row, so the items can be sorted.
 """
 
-AUTHOR = "minicrawl"
 MAX_ROWS = 1_048_576
 MAX_CELL = 32_767  # in units of UTF-16
 LONG_TEXTS = "Long texts"

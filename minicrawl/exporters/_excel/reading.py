@@ -21,7 +21,6 @@ class Book:
     def __init__(self, workbook: Workbook, spare: IO[bytes]) -> None:
         self._spare = spare  # for the long texts, which may be most of the file
         self._long_texts: dict[int, int] = {}  # by row, where each is in that file
-        self.saved_by = workbook.saved_by
         sheets = {sheet.title: sheet for sheet in workbook.sheets}
         # A sheet of notes has one column.
         widths = {
@@ -70,9 +69,9 @@ class Book:
 
 
 @contextmanager
-def open_book(file: IO[bytes]) -> Iterator[Book]:
+def open_book(file: IO[bytes], reads_dates: bool = True) -> Iterator[Book]:
     """A formula gives the value that the spreadsheet last worked out."""
-    with closing(Workbook(file)) as workbook, tempfile.TemporaryFile() as spare:
+    with closing(Workbook(file, reads_dates)) as workbook, tempfile.TemporaryFile() as spare:
         yield Book(workbook, spare)
 
 

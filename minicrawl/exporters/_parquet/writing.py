@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import IO, Any
 
 import pyarrow as pa
+from pyarrow.json import ParseOptions, ReadOptions, read_json
 from pyarrow.parquet import ParquetFile, ParquetWriter
 
 from minicrawl.exporters._parquet.shapes import Shape
@@ -19,12 +20,16 @@ logger = logging.getLogger("minicrawl.exporters")
 _POOL = pa.system_memory_pool()  # The default one keeps twice what is in use.
 _GROUP_BYTES = 8 << 20
 _BATCH_CELLS = 200_000
+_BATCH_ROWS = 10_000
 _BATCH_BYTES = 2 << 20
 
 
 def open_table(file: IO[bytes]) -> Any:
     try:
-        table = ParquetFile(file, pre_buffer=False, buffer_size=1 << 16)
+        # Spark's timestamps have microseconds. As nanoseconds, those after 2262 would wrap round.
+        table = ParquetFile(
+            file, pre_buffer=False, buffer_size=1 << 16, coerce_int96_timestamp_unit="us"
+        )
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"it is not a whole Parquet file ({str(error).rstrip('.')})") from error
     names = table.schema_arrow.names
@@ -38,7 +43,7 @@ def batches_of(table: Any, columns: list[str] | None = None) -> Iterator[Any]:
     for number in range(table.num_row_groups):
         group = table.metadata.row_group(number)
         by_bytes = _BATCH_BYTES * group.num_rows // max(1, group.total_byte_size)
-        rows = max(1, min(by_bytes, _BATCH_CELLS // max(1, group.num_columns), 10_000))
+        rows = max(1, min(by_bytes, _BATCH_CELLS // max(1, group.num_columns), _BATCH_ROWS))
         yield from table.iter_batches(rows, [number], columns, use_threads=False)
 
 
@@ -48,13 +53,13 @@ def write_table(spool: Spool, items: IO[bytes], old_file: IO[bytes] | None, path
     as_texts = [name for name, kind in types.items() if kind is None]
     if as_texts:
         logger.info("No one type holds all the values of %.300s, so they are text", as_texts)
-    schema = pa.schema({name: _or_text(kind) for name, kind in types.items()})
-    if old is not None and schema.equals(old.schema_arrow):
-        schema = old.schema_arrow  # with what the program that wrote it has noted there
+    schema = _schema(types, pa.schema([]) if old is None else old.schema_arrow)
+    # Only then is each type one of JSON's, which pyarrow's own parser reads exactly.
+    is_json = old is None and not (as_texts or spool.kinds)
     old_columns = (_from_old(batch, types) for batch in (batches_of(old) if old else ()))
     new_columns = (
-        [_array([row.get(name) for row in rows], kind) for name, kind in types.items()]
-        for rows in _rows(spool, items, len(types))
+        (is_json and _parse(lines, schema)) or _from_rows(spool.decode(lines), types)
+        for lines in _chunks(spool, items, len(types))
     )
     with ParquetWriter(path, schema, memory_pool=_POOL) as writer:
         group: list[Any] = []
@@ -72,10 +77,10 @@ def write_table(spool: Spool, items: IO[bytes], old_file: IO[bytes] | None, path
 
 def _find_types(spool: Spool, items: IO[bytes], old: Any) -> dict[str, Any]:
     """An old column keeps its type if the new values fit it. None stands for text."""
-    old_types = {} if old is None else {field.name: field.type for field in old.schema_arrow}
+    old_types = {} if old is None else {each.name: _roomy(each.type) for each in old.schema_arrow}
     shapes = {name: Shape() for name in spool.names}
     kept = dict(old_types)
-    for rows in _rows(spool, items, len(shapes)):
+    for rows in map(spool.decode, _chunks(spool, items, len(shapes))):
         for name in set().union(*rows):
             values = [row.get(name) for row in rows]
             shapes[name].add(values)
@@ -91,21 +96,55 @@ def _find_types(spool: Spool, items: IO[bytes], old: Any) -> dict[str, Any]:
     }
 
 
+def _schema(types: dict[str, Any], old: Any) -> Any:
+    """What the program that wrote the old file has noted there stays, as far as it is true."""
+    fields = {name: pa.field(name, _or_text(kind)) for name, kind in types.items()}
+    kept = [each for each in old if _roomy(each.type) == fields[each.name].type]
+    for each in kept:
+        fields[each.name] = fields[each.name].with_metadata(each.metadata or {})
+    return pa.schema(fields.values(), old.metadata if len(kept) == len(old) else None)
+
+
+def _roomy(kind: Any) -> Any:
+    """pandas numbers categories with 8 bits. With more than fit, the file could not be read."""
+    if pa.types.is_dictionary(kind):
+        return pa.dictionary(pa.int32(), kind.value_type, kind.ordered)
+    if pa.types.is_struct(kind):
+        return pa.struct([each.with_type(_roomy(each.type)) for each in kind])
+    if pa.types.is_list(kind):
+        return pa.list_(kind.value_field.with_type(_roomy(kind.value_type)))
+    return kind
+
+
 def _fit(values: list[Any], kind: Any) -> bool:
     try:
         stored = pa.array(values, kind).to_pylist()
     except (pa.ArrowException, ValueError, TypeError, OverflowError):
         return False
+    if pa.types.is_timestamp(kind):  # Where pandas is installed, they come back as its class.
+        return bool(stored == values)
     # True equals 1, but is not of its shape.
     return stored == values and Shape().add(values).add(stored).arrow_type() is not None
 
 
-def _rows(spool: Spool, items: IO[bytes], width: int) -> Iterator[list[Row]]:
+def _chunks(spool: Spool, items: IO[bytes], width: int) -> Iterator[list[bytes]]:
     """A row takes room in every column, even if it has one field."""
-    step = max(1, _BATCH_CELLS // max(1, width))
-    for rows in spool.chunks(items):
-        for start in range(0, len(rows), step):
-            yield rows[start : start + step]
+    return spool.chunks(items, max(1, min(_BATCH_CELLS // max(1, width), _BATCH_ROWS)))
+
+
+def _parse(lines: list[bytes], schema: Any) -> list[Any] | None:
+    """Quicker than ``pa.array``, which also imports pandas wherever that is installed."""
+    data = b"".join(lines)
+    options = ReadOptions(use_threads=False, block_size=len(data)), ParseOptions(schema)
+    try:
+        [batch] = read_json(pa.BufferReader(data), *options, memory_pool=_POOL).to_batches()
+    except (pa.ArrowException, ValueError):
+        return None  # NaN, or a name twice in one row, as of the keys 1 and "1"
+    return list(batch.columns)
+
+
+def _from_rows(rows: list[Row], types: dict[str, Any]) -> list[Any]:
+    return [_array([row.get(name) for row in rows], kind) for name, kind in types.items()]
 
 
 def _from_old(batch: Any, types: dict[str, Any]) -> list[Any]:
@@ -114,8 +153,8 @@ def _from_old(batch: Any, types: dict[str, Any]) -> list[Any]:
     for name, kind in types.items():
         if name not in found:
             columns.append(pa.nulls(len(batch), _or_text(kind)))
-        elif kind is not None and found[name].type == kind:
-            columns.append(found[name])
+        elif kind is not None and _roomy(found[name].type) == kind:
+            columns.append(found[name].cast(kind))
         else:
             columns.append(_array(found[name].to_pylist(), kind))
     return columns
@@ -126,9 +165,8 @@ def _array(values: list[Any], kind: Any) -> Any:
         values = [None if each is None else as_text(each) for each in values]
         kind = pa.string()
     if values.count(None) == len(values):
-        return pa.nulls(
-            len(values), kind
-        )  # Not every type of an old file can be built from values.
+        # Not every type of an old file can be built from values.
+        return pa.nulls(len(values), kind)
     return pa.array(values, kind, memory_pool=_POOL)
 
 

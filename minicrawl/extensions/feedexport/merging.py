@@ -126,4 +126,9 @@ class SpoolMerger(Merger):
             raise CannotAppend(str(error)) from error
 
     def merge(self, old: IO[bytes], new: IO[bytes], out: IO[bytes]) -> None:
-        self.exporter.write_file(new, old if old.read(1) else None, out, Path(new.name).parent)
+        scratch = Path(f"{new.name}.scratch")  # A job that was killed here finds its own again.
+        scratch.mkdir(0o700, exist_ok=True)
+        try:
+            self.exporter.write_file(new, old if old.read(1) else None, out, scratch)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
