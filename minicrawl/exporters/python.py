@@ -8,7 +8,17 @@ from collections.abc import Mapping
 from typing import IO, Any
 
 from minicrawl.exporters.base import BaseItemExporter
-from minicrawl.exporters.values import ScrapyJSONEncoder, adapt, as_list, as_mapping, bytes_as_text
+from minicrawl.exporters.values import (
+    SCALARS,
+    ScrapyJSONEncoder,
+    adapt,
+    as_list,
+    as_mapping,
+    bytes_as_text,
+)
+
+_MARSHALLED = frozenset({*SCALARS, bool, complex, bytes, bytearray, memoryview})
+_as_json = ScrapyJSONEncoder().encode
 
 
 class PythonItemExporter(BaseItemExporter):
@@ -49,21 +59,19 @@ class PprintItemExporter(_FileExporter):
 
 class MarshalItemExporter(_FileExporter):
     def export_item(self, item: Any) -> None:
-        fields = self._as_dict(item)
-        try:
-            data = marshal.dumps(fields)
-        except ValueError:
-            data = marshal.dumps({name: _for_marshal(value) for name, value in fields.items()})
-        self.file.write(data)
+        self.file.write(marshal.dumps(_for_marshal(self._as_dict(item))))
 
 
 def _for_marshal(value: Any) -> Any:
-    """It knows only the built-in types. Any other value is as JSON has it."""
-    try:
-        marshal.dumps(value)
-    except ValueError:
-        return json.loads(ScrapyJSONEncoder().encode(value))
-    return value
+    """It knows only the built-in types, and writes NumPy's as their raw bytes."""
+    kind = type(value)
+    if kind in _MARSHALLED:
+        return value
+    if kind is dict:
+        return {_for_marshal(key): _for_marshal(each) for key, each in value.items()}
+    if kind in (list, tuple, set, frozenset):
+        return kind(map(_for_marshal, value))
+    return json.loads(_as_json(value))
 
 
 class PickleItemExporter(_FileExporter):

@@ -76,10 +76,6 @@ def plain(value: Any) -> Any:
         return plain(value.value)
     if isinstance(value, bytes | bytearray):
         return bytes_as_text(value)
-    if isinstance(value, Integral):
-        return int(value)
-    if isinstance(value, Real) and not isinstance(value, Rational):
-        return float(value)
     convert = _converter(type(value))  # type: ignore[arg-type]
     return value if convert is None else convert(value)
 
@@ -87,20 +83,49 @@ def plain(value: Any) -> Any:
 @lru_cache(maxsize=256)
 def _converter(cls: type) -> Callable[[Any], Any] | None:
     """By the names of its bases, so that no library has to be imported."""
-    if issubclass(cls, SCALARS):
-        return None
-    bases = {f"{base.__module__}.{base.__name__}" for base in cls.__mro__}
-    if "pydantic.root_model.RootModel" in bases:
-        return lambda model: plain(model.root)
-    if "pydantic.main.BaseModel" in bases:
-        return None
-    if "numpy.generic" in bases:
-        return lambda number: plain(number.item())
-    if "numpy.ndarray" in bases:
-        return lambda array: array.tolist()
+    bases = [f"{base.__module__}.{base.__name__}" for base in cls.__mro__]
+    for base in bases:
+        if base in _CONVERTERS:
+            return _CONVERTERS[base]
+    if issubclass(cls, Integral):
+        return int
     if issubclass(cls, UUID | PurePath | timedelta | Rational | complex):
         return str
-    return str if any(base.startswith(_TEXT_TYPES) for base in bases) else None
+    if issubclass(cls, Real):
+        return float
+    is_text = any(base.startswith(_TEXT_TYPES) for base in bases)
+    return str if is_text and not issubclass(cls, str) else None
+
+
+def _numpy_time(value: Any) -> Any:
+    """With a unit finer than Python's, NumPy would give a count of that unit."""
+    coarse = value.astype(value.dtype.name.replace("[ns]", "[us]"))
+    found = coarse.item()
+    is_exact = found is None or (coarse == value and not isinstance(found, int))
+    return plain(found) if is_exact else str(value)
+
+
+def _numpy_array(array: Any) -> Any:
+    """Its own ``tolist`` has the faults that the converters of its members avoid."""
+    if array.dtype.kind in "mM" or array.dtype.name in ("float16", "float32"):
+        return [plain(each) for each in array] if array.ndim else plain(array[()])
+    return array.tolist()
+
+
+_CONVERTERS: dict[str, Callable[[Any], Any] | None] = {
+    "pydantic.root_model.RootModel": lambda model: plain(model.root),
+    "pydantic.main.BaseModel": None,
+    "numpy.floating": lambda number: float(str(number)),  # 0.1, not 0.10000000149
+    "numpy.datetime64": _numpy_time,
+    "numpy.timedelta64": _numpy_time,
+    "numpy.generic": lambda number: plain(number.item()),
+    "numpy.ndarray": _numpy_array,
+    "pandas._libs.missing.C_NAType": lambda _: None,
+    "pandas._libs.tslibs.nattype._NaT": lambda _: None,
+    **dict.fromkeys(
+        ("pandas.DataFrame", "pandas.core.frame.DataFrame"), lambda frame: frame.to_dict("records")
+    ),
+}
 
 
 class ScrapyJSONEncoder(json.JSONEncoder):
@@ -113,13 +138,13 @@ class ScrapyJSONEncoder(json.JSONEncoder):
     DATE_FORMAT, TIME_FORMAT = _FORMATS
 
     def default(self, o: Any) -> Any:
+        if (simpler := plain(o)) is not o:
+            return simpler
         if isinstance(o, date | time):
             is_iso = (self.DATE_FORMAT, self.TIME_FORMAT) == _FORMATS
             return o.isoformat() if is_iso else self._formatted(o)
         if isinstance(o, Decimal):
             return str(o) if o.is_finite() else None
-        if (simpler := plain(o)) is not o:
-            return simpler
         if isinstance(o, Deferred):
             return str(o)
         if isinstance(o, Request):

@@ -8,6 +8,7 @@ import json
 import marshal
 import random
 import sys
+from datetime import datetime, timedelta
 from fractions import Fraction
 from pathlib import PurePosixPath
 from uuid import UUID
@@ -17,7 +18,6 @@ import pytest
 from pytest_twisted import ensureDeferred
 
 from minicrawl.exceptions import ConfigurationError
-from minicrawl.exporters import JsonLinesItemExporter
 from minicrawl.extensions.feedexport.reading import UnreadableFeed, read_feed
 from tests.support import cli
 from tests.support.feeds import DATA_FORMATS, FORMATS, Job, build, export, numbered, read
@@ -109,18 +109,19 @@ def test_a_missing_extra_is_refused_at_the_start(tmp_path, monkeypatch, kind, li
     assert list(tmp_path.iterdir()) == []
 
 
-@ensureDeferred
-async def test_an_exporter_that_compresses_is_not_compressed_again(tmp_path):
-    class Zipping(JsonLinesItemExporter):
-        def export_item(self, item):
-            self.file.write(gzip.compress(json.dumps(item).encode()))
-
-    path = tmp_path / "a.jsonl.gz"
-    feeds = build({path: {"format": "jsonl"}}, FEED_EXPORTERS={"jsonl": Zipping})
-    feeds.open_spider()
-    feeds.write({"a": 1})
-    await feeds.close_spider()
-    assert read(path) == [{"a": 1}]
+def test_a_stated_format_is_compressed_only_by_its_plugins(run, tmp_path):
+    plugins = ["minicrawl.extensions.postprocessing.GzipPlugin"]
+    feeds = {
+        "plain.jl.gz": {"format": "jsonlines"},
+        "stated.jl.gz": {"format": "jsonlines", "postprocessing": plugins},
+        "named.jl.gz": {"postprocessing": plugins},
+    }
+    result = run(f"-sFEEDS={json.dumps(feeds)}", "-oflag.jl.gz:jl")
+    for name in ("plain.jl.gz", "flag.jl.gz"):
+        assert json.loads((tmp_path / name).read_text()) == {"name": "Sencha"}
+        assert f"{name} is not compressed" in result.stderr
+    for name in ("stated.jl.gz", "named.jl.gz"):
+        assert json.loads(gzip.decompress((tmp_path / name).read_bytes())) == {"name": "Sencha"}
 
 
 @pytest.mark.parametrize("kind", [*ALL, "marshal"])
@@ -148,6 +149,32 @@ async def test_the_usual_values_are_the_same_in_every_format(tmp_path, kind):
     else:
         [row] = read_feed(path)
     assert {name: str(value) for name, value in row.items()} == expected
+
+
+@pytest.mark.parametrize("kind", ["jsonl", "csv", "xml", "parquet", "xlsx", "marshal"])
+@ensureDeferred
+async def test_numpys_values_are_written_as_pythons_are(tmp_path, kind):
+    np = pytest.importorskip("numpy")
+    noon = datetime(2026, 3, 1, 12)
+    pairs = [
+        *((np.int64(3), 3), (np.float32(0.1), 0.1), (np.float64(0.1), 0.1), (np.bool_(1), True)),
+        *((np.str_("a"), "a"), (np.array([[1], [2]]), [[1], [2]]), (np.array(5), 5)),
+        (np.array([0.1], "float32"), [0.1]),
+        (np.datetime64(noon, "ns"), noon),
+        (np.array([noon], "datetime64[ns]"), [noon]),
+        (np.datetime64(1, "ns"), "1970-01-01T00:00:00.000000001"),
+        (np.datetime64("NaT", "ns"), None),
+        (np.timedelta64(5, "s"), timedelta(seconds=5)),
+        ({np.int8(1): [np.uint8(2)]}, {1: [2]}),
+    ]
+    written = []
+    for name, values in zip("ab", zip(*pairs, strict=True), strict=True):
+        path = tmp_path / f"{name}.{kind}"
+        await export(path, [{f"f{n}": value for n, value in enumerate(values)}])
+        written.append(
+            [marshal.loads(path.read_bytes())] if kind == "marshal" else [*read_feed(path)]
+        )
+    assert written[0] == written[1] != []
 
 
 @pytest.mark.parametrize("kind", ["jsonl", "csv", "xml", "parquet", "xlsx"])

@@ -104,9 +104,10 @@ def test_it_has_any_format_ignores_the_feeds_settings_and_is_added_to(run, tmp_p
 
 
 @pytest.mark.parametrize(
-    ("name", "cause"), [("./teas.jsonl", "its own file"), ("teas.py/a", "cannot be written")]
+    ("name", "cause"),
+    [("./teas.jsonl", "its own file"), ("-", "its own file"), ("teas.py/a", "cannot be written")],
 )
 def test_a_file_that_will_not_do_is_refused_at_the_start(run, site, name, cause):
-    result = run("-oteas.jsonl", f"--rejects={name}")
+    result = run("-oteas.jsonl", "-o-", f"--rejects={name}")
     assert (result.returncode, site.targets) == (2, [])
     assert cause in result.stderr

@@ -114,7 +114,7 @@ class FeedConfig:
         self.exporter_class = self._exporter_class()
         self.storage_class = self._storage_class()
         self.can_append: bool | None = getattr(self.exporter_class, "can_append", None)
-        self._compress_by_name()
+        self._check_compression()
         self.plugins = [
             load_component(each, "FEEDS") for each in options.get("postprocessing") or ()
         ]
@@ -207,17 +207,21 @@ class FeedConfig:
         inherited = getattr(BaseItemExporter, method)
         return getattr(self.exporter_class, method, inherited) is not inherited
 
-    def _compress_by_name(self) -> None:
-        """Also where the format is stated, unless a class of the user's may be compressing."""
+    def _check_compression(self) -> None:
+        """The name chooses it only where the name chooses the format too."""
         compression = split_name(self.template)[1]
         if compression is None or self.takes_rows:
             return
-        plugins = [COMPRESSIONS[compression]]
-        classes = (self.exporter_class, self.storage_class)
-        if all(cls.__module__.startswith("minicrawl.") for cls in classes):
-            self.options.setdefault("postprocessing", plugins)
-        if self.options.get("postprocessing") == plugins and self.is_a(SpooledExporter):
+        plugins = self.options.get("postprocessing")
+        if plugins == [COMPRESSIONS[compression]] and self.is_a(SpooledExporter):
             raise self.error(f"has a format that is compressed already. Leave out .{compression}")
+        classes = (self.exporter_class, self.storage_class)  # A user's own may be compressing.
+        if plugins is None and all(cls.__module__.startswith("minicrawl.") for cls in classes):
+            logger.warning(
+                "The feed %s is not compressed, since its format is stated. "
+                "Leave the format to the name, or put %s in its postprocessing.",
+                *(self.name, COMPRESSIONS[compression]),
+            )
 
     def _for_rows(self, given: Mapping[str, Any]) -> dict[str, Any]:
         if given.get("format") not in (None, "table"):

@@ -35,6 +35,11 @@ logger = logging.getLogger("minicrawl.extensions.rejects")
 _OPTIONS = {"fields": None, "encoding": "utf-8", "batch_item_count": 0, "uri_params": None}
 
 
+def _place_of(slot: FeedSlot) -> Path | str:
+    storage = slot.storage
+    return Path(storage.path).resolve() if isinstance(storage, FileFeedStorage) else slot.uri
+
+
 class RejectsFeed:
     def __init__(self, crawler: ICrawler) -> None:
         name = str(crawler.settings["REJECTS_FILE"])
@@ -67,9 +72,8 @@ class RejectsFeed:
         self._crawler.signals.connect(self._close, signals.engine_stopped)
 
     def _refuse_a_feeds_file(self, others: list[FeedSlot]) -> None:
-        storages = [slot.storage for slot in (*self._feed.slots, *others)]
-        paths = [Path(s.path).resolve() if isinstance(s, FileFeedStorage) else s for s in storages]
-        if paths[0] in paths[1:]:
+        own = {_place_of(slot) for slot in self._feed.slots}
+        if own.intersection(map(_place_of, others)):
             raise self._feed.config.error("is also given to --rejects. Give each its own file")
 
     def _keep_unwritable(self, item: Any, error: Exception, url: str | None, feed: str) -> None:
