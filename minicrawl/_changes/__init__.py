@@ -12,6 +12,8 @@ What always holds:
 
 - The history moves in one transaction, and only once the feeds are stored. So a kill may make a
   change come again, and never loses one.
+- What tables get is noted as *unsettled* until then. If the history does not move and the site goes
+  back to what it was, the next good run puts those rows right.
 - A job's journal is as of a cut, like its feeds. All the changes enter the job in its last commit.
 - A job may come to its end more than once: after a kill at the end, or after ``--retry-failed``.
   Each end is a *round*, and gives only what no earlier round has given.
@@ -26,10 +28,8 @@ from minicrawl.exceptions import ConfigurationError
 from minicrawl.settings import SETTINGS_PRIORITIES, BaseSettings
 
 _COMPONENTS = {
-    "EXTENSIONS_BASE": {
-        "minicrawl._changes.tracker.ChangeTracker": -5,
-        "minicrawl._changes.visits.VisitReporter": -5,
-    },
+    "EXTENSIONS_BASE": {"minicrawl._changes.tracker.ChangeTracker": -5},
+    "SPIDER_MIDDLEWARES_BASE": {"minicrawl._changes.visits.VisitReporter": 1},
     # Next to the network, so that no cache, session or browser meets a 304.
     "DOWNLOADER_MIDDLEWARES_BASE": {"minicrawl._changes.validators.ValidatorsMiddleware": 998},
 }

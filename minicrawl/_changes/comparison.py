@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from minicrawl._changes.absences import Doubt, judge_absences, remember_pages
+from minicrawl._changes.absences import Doubt, Terms, judge_absences, remember_pages
 from minicrawl._changes.encoding import loads
 from minicrawl._changes.fields import CHANGED, GONE, NEW, Comparer
 from minicrawl._changes.history import History
@@ -21,37 +21,53 @@ BATCH_BYTES = 1_000_000
 
 # Of several items with one key, one that is as before is taken, or else the first. So the order in
 # which pages arrive makes no change.
-_FOUND = """
+_FOUND = f"""
     CREATE INDEX IF NOT EXISTS scraped_by_key ON scraped (key);
     CREATE INDEX IF NOT EXISTS given_by_key ON given (key);
-    CREATE TEMP TABLE found (key TEXT PRIMARY KEY, id INTEGER, times INTEGER) WITHOUT ROWID;
-    INSERT INTO found SELECT key, min(id), count(*) FROM scraped WHERE key IS NOT NULL GROUP BY key;
+    CREATE TEMP TABLE found (
+        key TEXT PRIMARY KEY, id INTEGER, times INTEGER, change TEXT
+    ) WITHOUT ROWID;
+    INSERT INTO found
+        SELECT key, min(id), count(*), NULL FROM scraped WHERE key IS NOT NULL GROUP BY key;
     UPDATE found SET id = coalesce((
         SELECT min(scraped.id) FROM scraped JOIN history.items USING (key)
         WHERE key = found.key AND NOT differ(items.fields, scraped.fields)
     ), id) WHERE times > 1;
+    UPDATE found SET change = (
+        SELECT CASE WHEN items.key IS NULL THEN '{NEW}' WHEN items.fields = scraped.fields THEN NULL
+            WHEN differ(items.fields, scraped.fields) THEN '{CHANGED}' END
+        FROM scraped LEFT JOIN history.items USING (key) WHERE scraped.id = found.id
+    );
 """
+# What is as the history has it, or was never in it, is news only to tables that are unsettled.
 _CHANGES = f"""
     INSERT INTO given (round, key, change, source, to_files, to_tables)
     SELECT :round, key, change, source,
-        NOT EXISTS (SELECT 1 FROM given WHERE key = news.key AND change = news.change),
+        differs AND NOT EXISTS (
+            SELECT 1 FROM given WHERE key = news.key AND change = news.change AND to_files),
         :is_good AND NOT EXISTS (
             SELECT 1 FROM given WHERE key = news.key AND change = news.change AND to_tables)
     FROM (
-        SELECT found.key, found.id AS source,
-            CASE WHEN items.key IS NULL THEN '{NEW}' ELSE '{CHANGED}' END AS change
-        FROM found JOIN scraped USING (id) LEFT JOIN history.items ON items.key = found.key
-        WHERE CASE WHEN items.key IS NULL THEN 1 WHEN items.fields = scraped.fields THEN 0
-            ELSE differ(items.fields, scraped.fields) END
-        UNION ALL SELECT key, NULL, '{GONE}' FROM absent WHERE is_gone
+        SELECT key, id AS source, coalesce(change, '{CHANGED}') AS change,
+            change IS NOT NULL AS differs
+        FROM found WHERE change IS NOT NULL OR key IN (SELECT key FROM history.unsettled)
+        UNION ALL SELECT key, NULL, '{GONE}', key IN (SELECT key FROM history.items)
+        FROM absent WHERE is_gone
     ) AS news ORDER BY source IS NULL, source, key
 """
+_UNSETTLE = f"""
+    INSERT OR IGNORE INTO history.unsettled
+    SELECT given.key, CASE WHEN change = '{NEW}' THEN fields END, page, refused_by, :run - 1
+    FROM given LEFT JOIN scraped ON scraped.id = source WHERE round = :round AND to_tables
+"""
 _TO_GIVE = """
-    SELECT change, coalesce(scraped.fields, items.fields), coalesce(scraped.page, items.page),
-        CASE WHEN source IS NULL THEN items.refused_by ELSE scraped.refused_by END,
-        to_files, to_tables
+    SELECT change, coalesce(scraped.fields, items.fields, unsettled.fields),
+        coalesce(scraped.page, items.page, unsettled.page),
+        coalesce(scraped.refused_by, items.refused_by, unsettled.refused_by), to_files, to_tables
     FROM given LEFT JOIN scraped ON scraped.id = source
-        LEFT JOIN history.items ON source IS NULL AND items.key = given.key
+        LEFT JOIN history.items ON items.key = CASE WHEN source IS NULL THEN given.key END
+        LEFT JOIN history.unsettled
+            ON unsettled.key = CASE WHEN source IS NULL AND items.key IS NULL THEN given.key END
     WHERE round = ? AND (to_files OR to_tables) ORDER BY given.id
 """
 _LEFT_OUT = """
@@ -59,6 +75,7 @@ _LEFT_OUT = """
     WHERE scraped.id > ? AND scraped.id IS NOT found.id ORDER BY scraped.id
 """
 _REMEMBER_ITEMS = (
+    "DELETE FROM history.unsettled WHERE key NOT IN (SELECT key FROM absent WHERE NOT is_gone)",
     "DELETE FROM history.items WHERE key IN (SELECT key FROM absent WHERE is_gone)",
     """
     INSERT INTO history.items
@@ -67,8 +84,14 @@ _REMEMBER_ITEMS = (
         refused_by = excluded.refused_by, seen = :run
     """,
 )
+# An apology may be dated later than the real page, which would then never be sent again.
 _REMEMBER_COPIES = (
-    "REPLACE INTO history.copies SELECT url, copy FROM copied ORDER BY id",
+    """
+    REPLACE INTO history.copies SELECT url, copy FROM copied
+        WHERE url NOT IN (SELECT url FROM failures)
+            AND url IN (SELECT url FROM visits WHERE links + items)
+        ORDER BY id
+    """,
     """
     DELETE FROM history.copies
         WHERE typeof(copy) = 'null' OR url NOT IN (SELECT url FROM history.pages)
@@ -109,7 +132,6 @@ class Comparison:
         self._history = history
         self._comparer = comparer
         self._number = number
-        self._run = history.runs + 1
 
     def take_census(self) -> Census:
         execute = self._connection.execute
@@ -125,10 +147,13 @@ class Comparison:
             self._sample("key = (SELECT key FROM found WHERE times > 1)"),
         )
 
-    def compare(self, is_good: bool, has_blind_spot: bool) -> tuple[dict[str, int], Doubt]:
+    def compare(self, terms: Terms, has_tables: bool) -> tuple[dict[str, int], Doubt]:
         """How many changes of each kind there are, with those of earlier rounds."""
-        doubt = judge_absences(self._connection, self._run, is_good, has_blind_spot)
-        self._connection.execute(_CHANGES, {"round": self._number, "is_good": is_good})
+        doubt = judge_absences(self._connection, terms)
+        values = {"round": self._number, **terms._asdict()}
+        self._connection.execute(_CHANGES, values)
+        if has_tables and terms.is_good:
+            self._connection.execute(_UNSETTLE, values)
         counts = self._connection.execute(
             "SELECT change, count(*) FROM given WHERE to_files GROUP BY change"
         )
@@ -145,14 +170,14 @@ class Comparison:
         for rows in self._in_batches(_LEFT_OUT, after):
             yield [LeftOut(key, loads(text), page) for key, text, page in rows]
 
-    def move_history(self) -> None:
+    def move_history(self, run: int) -> None:
         connection = self._connection
-        notes = {"runs": self._run, "time": datetime.now(UTC).isoformat(), **self._history.notes}
+        notes = {"runs": run, "time": datetime.now(UTC).isoformat(), **self._history.notes}
         connection.execute("BEGIN")
         with connection:
             for statement in _REMEMBER_ITEMS:
-                connection.execute(statement, {"run": self._run})
-            remember_pages(connection, self._run)
+                connection.execute(statement, {"run": run})
+            remember_pages(connection, run)
             for statement in _REMEMBER_COPIES:
                 connection.execute(statement)
             connection.executemany("REPLACE INTO history.notes VALUES (?, ?)", notes.items())

@@ -19,7 +19,8 @@ FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"mchg", "big")
 FILE_NAME = "history.sqlite"
 
-# "seen" and "failing_since" are numbers of good runs. A page that has never worked has no is_list.
+# "seen", "failing_since" and "barren_in" are numbers of good runs. A page that has never worked has
+# no is_list. An unsettled key has fields only if it is not among the items.
 _SCHEMA = f"""
     BEGIN;
     PRAGMA application_id = {APPLICATION_ID};
@@ -28,8 +29,13 @@ _SCHEMA = f"""
     CREATE TABLE items (
         key TEXT PRIMARY KEY, fields TEXT, page TEXT, refused_by TEXT, seen INTEGER
     );
+    CREATE TABLE unsettled (
+        key TEXT PRIMARY KEY, fields TEXT, page TEXT, refused_by TEXT, seen INTEGER
+    );
     CREATE TABLE pages (
-        origin TEXT PRIMARY KEY, url TEXT, is_list INTEGER, failing_since INTEGER, seen INTEGER
+        origin TEXT PRIMARY KEY, url TEXT, is_list INTEGER, is_shared INTEGER, leads_to TEXT,
+        is_diverted INTEGER, fruitful_requests INTEGER, barren_in INTEGER, failing_since INTEGER,
+        seen INTEGER
     );
     CREATE INDEX pages_by_url ON pages (url);
     CREATE TABLE copies (url TEXT PRIMARY KEY, copy BLOB);

@@ -15,6 +15,7 @@ from twisted.internet.defer import Deferred
 from minicrawl._async.reactor import run_on
 from minicrawl._changes.copies import pack
 from minicrawl._changes.history import History, create_private
+from minicrawl._changes.visits import Visit
 from minicrawl.exceptions import ConfigurationError
 
 T = TypeVar("T")
@@ -24,14 +25,13 @@ FORMAT_VERSION = 1
 FILE_NAME = "changes.sqlite"
 BATCH_BYTES = 500_000
 BYTES_PER_ROW = 200  # besides its longest value
-MAX_BYTES_WAITING = (
-    10_000_000  # The engine lends no more long before; this slows one long callback.
-)
+MAX_BYTES_WAITING = 10_000_000  # This slows one long callback. The engine stops lending sooner.
 
 # Rows are only added, so their counts are a checkpoint.
 _COLUMNS = {
     "scraped": "key, fields, page, refused_by",
-    "visits": "origin, url, request, callback, state, links, items, attempt",
+    "visits": ", ".join([*Visit._fields, "attempt"]),
+    "incomplete": "key",
     "copied": "url, copy",
 }
 _SCHEMA = f"""
@@ -41,9 +41,11 @@ _SCHEMA = f"""
         id INTEGER PRIMARY KEY, key TEXT, fields TEXT, page TEXT, refused_by TEXT
     );
     CREATE TABLE visits (
-        id INTEGER PRIMARY KEY, origin TEXT, url TEXT, request BLOB, callback TEXT, state TEXT,
-        links INTEGER, items INTEGER, attempt INTEGER
+        id INTEGER PRIMARY KEY, origin TEXT, url TEXT, state TEXT, request BLOB,
+        is_diverted INTEGER, callback TEXT, links INTEGER, items INTEGER, first_link TEXT,
+        attempt INTEGER
     );
+    CREATE TABLE incomplete (id INTEGER PRIMARY KEY, key TEXT);
     CREATE TABLE copied (id INTEGER PRIMARY KEY, url TEXT, copy BLOB);
     CREATE TABLE given (
         id INTEGER PRIMARY KEY, round INTEGER, key TEXT, change TEXT, source INTEGER,

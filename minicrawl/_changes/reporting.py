@@ -62,7 +62,11 @@ def report_changes(
     crawler.stats.set_value("changes/history_moved", False)
     if doubt.items and is_good:
         text = f"Not taken for gone: {counted(doubt.items, 'absent item')} that a failure may hide"
-        _warn(crawler, text, doubt.failed_page)
+        if doubt.failed_page:
+            text += f", such as at {doubt.failed_page}"
+        elif not census.keys:
+            text += ", since the run has no item at all"
+        _warn(crawler, f"{text} (SINCE_GONE_AFTER limits the wait)")
 
 
 def report_standstill(crawler: ICrawler, history: History, reason: str, has_tables: bool) -> None:

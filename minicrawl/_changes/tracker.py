@@ -14,6 +14,7 @@ from twisted.python.failure import Failure
 from minicrawl import signals
 from minicrawl._async.coroutines import returns_deferred
 from minicrawl._changes import reporting
+from minicrawl._changes.absences import Terms
 from minicrawl._changes.comparison import Change, Comparison
 from minicrawl._changes.copies import Copy
 from minicrawl._changes.encoding import dumps, fields_of
@@ -21,11 +22,13 @@ from minicrawl._changes.fields import Comparer, key_of, split_names
 from minicrawl._changes.history import History, folder_of
 from minicrawl._changes.journal import Journal
 from minicrawl._changes.validators import page_copied
-from minicrawl._changes.visits import Visit, failed_visit, page_visited
+from minicrawl._changes.visits import Visit, page_visited
+from minicrawl._log.omissions import item_incomplete
 from minicrawl.core.checkpoint import Unsynced
 from minicrawl.core.events import item_unwritable
 from minicrawl.core.figures import MISLED, MISLED_DUPLICATE
 from minicrawl.exceptions import ConfigurationError
+from minicrawl.exporters.values import as_mapping
 from minicrawl.extensions.checks import Checks
 from minicrawl.extensions.feedexport import FeedExporter
 from minicrawl.extensions.feedexport.options import CHANGE_FIELD, configured_feeds
@@ -55,6 +58,7 @@ class ChangeTracker:
         self._key = split_names(settings.getlist("SINCE_KEY"))
         ignored = split_names(settings.getlist("SINCE_IGNORE"))
         _refuse_what_cannot_work(settings, self._key)
+        self._gone_after = _gone_after(settings)
         self._comparer = Comparer([CHANGE_FIELD, *self._key, *ignored])
         self._history = History(folder_of(crawler), crawler.spider.name, self._key)
         self._has_job = bool(settings["JOBDIR"])
@@ -63,6 +67,7 @@ class ChangeTracker:
         self._state: dict[str, Any] = {
             "key": self._key,
             "attempt": 1,  # the job's runs
+            "run": None,  # its number in the history, which is the same for each round
             "rounds": 0,
             "compared": 0,  # items, in the last round
             "has_blind_spot": False,
@@ -76,7 +81,9 @@ class ChangeTracker:
         crawler.failures.watchers.append(self._note_failure)
         connect = crawler.signals.connect
         connect(self._open, signals.spider_opened)
+        # As a receiver, it also keeps workers from encoding the items for the feeds.
         connect(self._journal.wait_for_room, signals.item_scraped)
+        connect(self._note_incomplete, item_incomplete)
         connect(self._note_visit, page_visited)
         connect(self._note_copy, page_copied)
 
@@ -117,8 +124,14 @@ class ChangeTracker:
             row = (key, text, url, json.dumps(refusers) if refusers else None)
             self._journal.add("scraped", row, len(text))
 
+    def _note_incomplete(self, item: Any) -> None:
+        """A later pipeline may drop it for that."""
+        if key := key_of(as_mapping(item) or {}, self._key):
+            self._journal.add("incomplete", (key,))
+
     def _note_visit(self, visit: Visit) -> None:
-        self._journal.add("visits", (*visit, self._state["attempt"]))
+        if self._is_open:
+            self._journal.add("visits", (*visit, self._state["attempt"]))
 
     def _note_copy(self, url: str, copy: Copy | None) -> None:
         self._journal.add("copied", (url, copy), 0 if copy is None else len(copy.body))
@@ -129,12 +142,8 @@ class ChangeTracker:
         self._crawler.engine.wake()
 
     def _note_failure(self, kind: str, url: str | None) -> None:
-        """For what a page's own process does not see: a pipeline's error, or a worker's death."""
-        if url is None or url.startswith("about:"):
-            if kind == "code":
-                self.note_blind_spot()
-        elif kind in ("code", "export") and self._is_open:
-            self._note_visit(failed_visit(url))
+        if kind == "code" and (url is None or url.startswith("about:")):
+            self.note_blind_spot()
 
     def note_blind_spot(self) -> None:
         """Something has failed that belongs to no one page."""
@@ -206,14 +215,17 @@ class ChangeTracker:
         totals = crawler.figures.totals()
         if totals[MISLED] or totals[MISLED_DUPLICATE]:
             self.note_blind_spot()
-        counts, doubt = await run(comparison.compare, is_good, self._state["has_blind_spot"])
+        has_blind_spot = self._state["has_blind_spot"] or not census.keys
+        self._state["run"] = max(self._state["run"] or self._history.runs + 1, self._history.runs)
+        terms = Terms(self._state["run"], is_good, has_blind_spot, self._gone_after)
+        has_tables = any(feed.config.takes_rows for feed in self._feeds.outputs)
+        counts, doubt = await run(comparison.compare, terms, has_tables)
         await self._hand_over(comparison.changes(), self._give)
         self._state.update(rounds=number, compared=self._journal.counts["scraped"])
         reporting.report_changes(crawler, census, counts, doubt, is_good)
         if is_good:
             self._good_round = comparison
         else:
-            has_tables = any(feed.config.takes_rows for feed in self._feeds.outputs)
             reporting.report_standstill(crawler, self._history, reason, has_tables)
 
     async def _hand_over(self, batches: Iterator[list[T]], take: Callable[[T], None]) -> None:
@@ -249,7 +261,7 @@ class ChangeTracker:
 
     async def _move_history(self, comparison: Comparison) -> None:
         try:
-            await self._journal.run(comparison.move_history)
+            await self._journal.run(comparison.move_history, self._state["run"])
         except Exception as cause:
             self._crawler.checkpoints.has_work_left = True
             later = "resume the job" if self._has_job else "these changes will come again"
@@ -260,6 +272,13 @@ class ChangeTracker:
             self._crawler.failures.record("export", error)
         else:
             self._crawler.stats.set_value("changes/history_moved", True)
+
+
+def _gone_after(settings: BaseSettings) -> int | None:
+    runs = settings.getint("SINCE_GONE_AFTER")
+    if runs < 0:
+        raise ConfigurationError(f"SINCE_GONE_AFTER must be a number of runs, or 0, not {runs}.")
+    return runs or None
 
 
 def _refuse_what_cannot_work(settings: BaseSettings, key: list[str]) -> None:

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple, Self
+from functools import lru_cache
+from typing import TYPE_CHECKING, NamedTuple
+from weakref import WeakKeyDictionary
 
-from minicrawl.core.events import lease_scraped
-from minicrawl.core.figures import names_a_sign_in
-from minicrawl.http import Response
+from minicrawl._log import omissions
+from minicrawl.core import events
+from minicrawl.core.figures import landing_of, names_a_sign_in
+from minicrawl.http import Request, Response
+from minicrawl.spidermiddlewares.base import BaseSpiderMiddleware, RequestStep, keep
 
 if TYPE_CHECKING:
     from minicrawl.core.lease import Lease
@@ -17,52 +21,106 @@ page_visited = object()  # A signal, with a visit.
 OK = "ok"
 NOT_FOUND = "not found"
 FAILED = "failed"
+UNSOUND = "unsound"  # blank or damaged, with no error
 SKIPPED = "skipped"  # on purpose, as for robots.txt
+FILTERED = "filtered"  # before it was queued; another way may still lead there
+
+MAX_FILTERED_REMEMBERED = 10_000
 
 _CUT_SHORT = frozenset(["dataloss", "incomplete", "truncated"])
+_FOR_GOOD = (301, 308)
 
 
 class Visit(NamedTuple):
     origin: str  # before any redirect
     url: str
-    request: bytes | None  # its fingerprint
-    callback: str | None
     state: str
+    request: bytes | None = None  # its fingerprint
+    is_diverted: bool = False  # to another page, by a redirect that is not for good
+    callback: str | None = None
     links: int = 0
     items: int = 0
+    first_link: str | None = None
 
 
-def failed_visit(url: str) -> Visit:
-    """For a failure of which only the address is known."""
-    return Visit(url, url, None, None, FAILED)
-
-
-class VisitReporter:
-    run_in_workers = True
-
+class VisitReporter(BaseSpiderMiddleware):
     def __init__(self, crawler: ICrawler) -> None:
-        self._signals = crawler.signals
+        super().__init__(crawler)
         self._fingerprint = crawler.request_fingerprinter.fingerprint
-        crawler.signals.connect(self._report, lease_scraped)
+        self._first_links: WeakKeyDictionary[Response, str] = WeakKeyDictionary()
+        # Every page at the limit of depth may have the same hundred links.
+        self._send_once = lru_cache(MAX_FILTERED_REMEMBERED)(self._send)
+        crawler.failures.watchers.append(self._report_failure)
+        connect = crawler.signals.connect
+        connect(self._report_lease, events.lease_scraped)
+        connect(self._report_filtered, omissions.request_filtered)
+        connect(self._report_filtered, events.replacement_dropped)
+        connect(self._report_damage, omissions.page_damaged)
 
-    @classmethod
-    def from_crawler(cls, crawler: ICrawler) -> Self:
-        return cls(crawler)
+    def _step_for(self, response: Response | None) -> RequestStep:
+        if response is None:
+            return keep
+        is_first = True
 
-    def _report(self, lease: Lease) -> None:
+        def note_first(request: Request) -> Request:
+            nonlocal is_first
+            if is_first:
+                is_first = False
+                self._first_links[response] = request.url
+            return request
+
+        return note_first
+
+    def _report_lease(self, lease: Lease) -> None:
         request = lease.request
         assert request is not None
-        passed = request.meta.get("redirect_urls")
+        response = lease.result if isinstance(lease.result, Response) else None
         visit = Visit(
-            origin=passed[0] if passed else request.url,
-            url=lease.result.url if isinstance(lease.result, Response) else request.url,
-            request=self._fingerprint(request),
-            callback=getattr(request.callback, "__name__", "parse"),
+            origin=_origin_of(request),
+            url=request.url if response is None else response.url,
             state=_state_of(lease),
+            request=self._fingerprint(request),
+            is_diverted=lease.landing is not None and _is_for_now(request),
+            callback=getattr(request.callback, "__name__", "parse"),
             links=lease.requests,
             items=lease.items,
+            first_link=None if response is None else self._first_links.pop(response, None),
         )
-        self._signals.send_catch_log(page_visited, visit=visit)
+        self._send(visit)
+
+    def _report_filtered(self, request: Request) -> None:
+        landing = landing_of(request) if request.meta.get("redirect_urls") else None
+        state = FAILED if _is_sign_in(landing) else FILTERED
+        is_diverted = landing is not None and _is_for_now(request)
+        self._send_once(Visit(_origin_of(request), request.url, state, is_diverted=is_diverted))
+
+    def _report_damage(self, url: str) -> None:
+        self._send(Visit(url, url, UNSOUND))
+
+    def _report_failure(self, kind: str, url: str | None) -> None:
+        """For what a page's lease does not show, such as a worker's death."""
+        if url is not None and kind in ("code", "export"):
+            self._send(Visit(url, url, FAILED))
+
+    def _send(self, visit: Visit) -> None:
+        self.crawler.signals.send_catch_log(page_visited, visit=visit)
+
+
+def _origin_of(request: Request) -> str:
+    passed = request.meta.get("redirect_urls")
+    return passed[0] if passed else request.url
+
+
+def _is_for_now(redirected: Request) -> bool:
+    return any(each not in _FOR_GOOD for each in redirected.meta.get("redirect_reasons", ()))
+
+
+def _is_sign_in(landing: tuple[str, str] | None) -> bool:
+    """A site may have such a word in all its addresses, as in /authors/."""
+    if landing is None:
+        return False
+    end, start = landing
+    return bool(names_a_sign_in(end)) and not names_a_sign_in(start)
 
 
 def _state_of(lease: Lease) -> str:
@@ -74,5 +132,11 @@ def _state_of(lease: Lease) -> str:
         return NOT_FOUND
     if lease.failure is not None or response.status >= 400 or response.status == 304:
         return FAILED
-    is_turned_away = lease.landing and not lease.items and names_a_sign_in(lease.landing[0])
-    return FAILED if is_turned_away or not _CUT_SHORT.isdisjoint(response.flags) else OK
+    if not _CUT_SHORT.isdisjoint(response.flags):
+        return FAILED
+    if lease.items:
+        return OK
+    if _is_sign_in(lease.landing):
+        return FAILED
+    is_blank = response.status != 204 and (not response.body or response.body.isspace())
+    return UNSOUND if is_blank and not lease.requests else OK

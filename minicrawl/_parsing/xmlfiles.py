@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any
 from lxml import etree
 from w3lib.encoding import html_body_declared_encoding, http_content_type_encoding, read_bom
 
+from minicrawl._log.omissions import page_damaged
+
 if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
 
@@ -52,6 +54,8 @@ class Damage:
         if self.is_cut:
             crawler.stats.inc_value("xml/cut_files")
             crawler.failures.dropped("the rest of an XML file that breaks off", self.source)
+        if self.lost or self.is_cut:
+            crawler.signals.send_catch_log(page_damaged, url=self.source)
 
 
 def damaged_utf8(body: bytes, content_type: str | None = None) -> str | None:

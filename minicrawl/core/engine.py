@@ -14,6 +14,7 @@ from minicrawl import signals
 from minicrawl._async.coroutines import returns_deferred, to_deferred
 from minicrawl._components.hooks import bind_spider
 from minicrawl._components.loading import build_from_crawler, load_component
+from minicrawl._log.omissions import request_filtered
 from minicrawl.core.events import Listener, replacement_dropped
 from minicrawl.core.executor import Executor, LocalExecutor
 from minicrawl.core.facade import EngineFacade
@@ -308,6 +309,8 @@ class ExecutionEngine(EngineFacade):
         refusal = first_raised(results, IgnoreRequest)
         if refusal and self._listener is not None:
             self._listener.refused(request, origin, refusal)
+        if refusal and request._meta and "redirect_urls" in request._meta:
+            self.signals.send_catch_log(request_filtered, request=request)
         return refusal is not None
 
     def enqueue(self, request: Request, origin: Lease | None, replaces: bool) -> bool:

@@ -13,6 +13,7 @@ from twisted.python.failure import Failure
 from minicrawl._async.blocking import suspendably
 from minicrawl._async.coroutines import is_async, returns_deferred, to_deferred
 from minicrawl._components.hooks import accepts, names, with_item
+from minicrawl._log.omissions import item_incomplete
 from minicrawl.core.lease import Unfinished
 from minicrawl.http.request import NO_CALLBACK
 from minicrawl.settings import BaseSettings, Settings
@@ -100,6 +101,8 @@ class MediaPipeline:
         for succeeded, outcome in results:
             if not succeeded and outcome.check(Unfinished):
                 outcome.raiseException()
+        if not all(succeeded for succeeded, _ in results):
+            self.crawler.signals.send_catch_log(item_incomplete, item=item)
         return await to_deferred(self.item_completed(results, item, info))
 
     def _process_request(self, request: Request, info: SpiderInfo, item: Any) -> Deferred[Any]:

@@ -289,6 +289,7 @@ FEED_EXPORTERS_BASE = {
 SINCE_DIR: str | None = None
 SINCE_KEY: list[str] | str = []
 SINCE_IGNORE: list[str] | str = []
+SINCE_GONE_AFTER = 0
 SINCE_VALIDATORS = True
 
 # The HTTP cache

@@ -6,6 +6,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterable, It
 from inspect import isasyncgenfunction
 from typing import TYPE_CHECKING, Any, Self
 
+from minicrawl._log.omissions import request_filtered
 from minicrawl.http import Request
 
 if TYPE_CHECKING:
@@ -113,5 +114,7 @@ class BaseSpiderMiddleware:
         if hasattr(self, "crawler"):
             self.crawler.stats.inc_value(stat)
             self.crawler.failures.dropped(cause, request.url[:200])
+            if self.crawler.signals.has_receivers(request_filtered):
+                self.crawler.signals.send_catch_log(request_filtered, request=request)
             if self.crawler.listener is not None:
                 self.crawler.listener.filtered(self, request, response)

@@ -128,6 +128,29 @@ async def test_a_keyed_table_stays_a_copy_of_the_site(shop, tmp_path):
     assert await table_after_a_night(EXPECT_MIN_ITEMS=3) == expected
 
 
+async def test_a_table_is_put_right_after_changes_that_did_not_move_the_history(shop, sqlite):
+    feeds = {sqlite.feed("products", "sku"): {}, shop.folder / "changes.jsonl": {"overwrite": True}}
+    await shop.night(FEEDS=feeds)
+    shop.products["a"]["price"] = 2
+    shop.lists[0] = ["a", "e"]
+    failing = feeds | {"full://x": {"format": "json"}}
+    await shop.night(FEEDS=failing, FEED_STORAGES={"full": FullStorage}, FEED_TEMPDIR=shop.folder)
+    assert (shop.status, sorted(sqlite.column("sku", "products"))) == (1, list("abcde"))
+    shop.products["a"]["price"] = 1
+    shop.lists[0] = ["a", "b"]
+    assert await shop.night(FEEDS=feeds) == {}
+    assert [tuple(row.values()) for row in sqlite.rows("products", "sku")] == [
+        ("a", 1, "changed"),
+        ("b", 1, "changed"),
+        ("c", 1, "new"),
+        ("d", 1, "new"),
+        ("e", 1, "gone"),
+    ]
+    sqlite.run("DELETE FROM products")
+    await shop.night(FEEDS=feeds)
+    assert sqlite.rows("products") == []
+
+
 async def test_a_replaced_table_holds_only_this_nights_changes(shop, sqlite):
     feeds = {sqlite.feed("news", None): {"overwrite": True}}
     await shop.night(FEEDS=feeds)

@@ -6,6 +6,7 @@ import pytest
 
 import minicrawl
 from minicrawl.exceptions import DropItem
+from minicrawl.spiders import SitemapSpider
 from tests.support.nights import Shop, ShopSpider, variant
 from tests.support.site import Reply, redirect
 
@@ -89,16 +90,11 @@ async def test_a_list_that_fails_hides_what_may_have_moved_there(shop):
 
 
 async def test_the_last_of_several_pages_of_items_is_a_list_too(shop):
-    def parse(self, response):
-        for link in response.css("a.product::attr(href)").getall():
-            yield {"sku": link[-1]}
-        yield from response.follow_all(css="a.next")
-
     shop.lists = [["a", "b"], ["c"]]
-    await shop.night(variant(parse=parse))
+    await shop.night(variant(parse=listing))
     shop.lists = [["e", "a"], ["b", "c"]]
     shop.odd = {"/list/1": Reply(status=500)}
-    assert await shop.night(variant(parse=parse)) == {"e": "new"}
+    assert await shop.night(variant(parse=listing)) == {"e": "new"}
 
 
 async def test_a_broken_link_hides_only_what_went_when_it_came(shop):
@@ -192,3 +188,158 @@ async def test_what_is_left_out_on_purpose_hides_nothing(shop):
     await shop.night()
     shop.lists[0].append("g")
     assert await shop.night(ITEM_PIPELINES={InStock: 1}, ROBOTSTXT_OBEY=True) == {"a": "gone"}
+
+
+def listing(self, response):
+    """The lists give the items themselves."""
+    for link in response.css("a.product::attr(href)").getall():
+        yield {"sku": link[-1]}
+    yield from response.follow_all(css="a.next")
+
+
+def inclusive(self, response):
+    return ShopSpider.parse_product(self, response) if response.css("pre") else ()
+
+
+async def test_an_item_of_a_list_that_is_not_found_may_have_moved(shop):
+    shop.lists = [["a", "b"], ["c", "d"], ["e", "f"]]
+    shop.odd = {"/list/0": shop.links("a", "b") + shop.links(1, 2)}
+    await shop.night(variant(parse=listing))
+    shop.odd |= {"/list/1": Reply(status=500), "/list/2": Reply(status=404)}
+    assert await shop.night(variant(parse=listing)) == {}
+
+
+OUT_OF_SIGHT = {
+    "an empty body": ({"/list/1": Reply(" ", 202)}, {}),
+    "a wall": ({"/list/1": redirect("/wall")}, {}),
+    "a wall with links": ({"/list/1": redirect("/home")}, {}),
+    "a duplicate": ({"/list/1": redirect("/list/0")}, {}),
+    "a loop": ({"/list/1": redirect("/list/1")}, {}),
+    "offsite": (
+        {"/list/1": redirect("http://127.0.0.2:1/", 301)},
+        {"spider": variant(allowed_domains=["127.0.0.1"])},
+    ),
+    "depth": ({}, {"DEPTH_LIMIT": 1}),
+    "robots": ({}, {"ROBOTSTXT_OBEY": True}),
+}
+
+
+@pytest.mark.parametrize("cause", OUT_OF_SIGHT)
+async def test_a_list_out_of_sight_hides_only_what_was_last_seen_before(shop, cause):
+    shop.site["/robots.txt"] = "User-agent: *\nDisallow: /list/1"
+    shop.site["/wall"] = "<p>Are you a robot?"
+    shop.site["/home"] = shop.links("a")
+    await shop.night()
+    shop.odd, settings = OUT_OF_SIGHT[cause]
+    assert await shop.night(**settings) == {}
+    assert "2 absent items" in shop.warnings
+    shop.lists[0].pop()
+    assert await shop.night(**settings) == {"b": "gone"}
+    shop.odd = {}
+    assert await shop.night() == {}
+
+
+async def test_every_page_that_is_sent_to_sign_in_is_in_doubt(shop):
+    shop.site["/login"] = "<form></form>"
+    await shop.night()
+    shop.odd = {"/p/a": redirect("/login", 301), "/p/b": redirect("/login", 301)}
+    assert await shop.night(variant(parse_product=inclusive)) == {}
+
+
+async def test_redirects_that_are_for_good_or_as_before_hide_nothing(shop):
+    shop.lists[0].append("g")
+    shop.site["/other"] = shop.links("c", "d")
+    shop.odd = {"/list/1": redirect("/other"), "/p/g": redirect("/p/b")}
+    await shop.night()
+    shop.odd["/p/a"] = redirect("/p/b", 301)
+    shop.site["/other"] = shop.links("c")
+    assert await shop.night() == {"a": "gone", "d": "gone"}
+    assert shop.warnings == ""
+
+
+async def test_a_list_that_gives_nothing_is_believed_on_the_second_night(shop):
+    await shop.night()
+    shop.odd = {"/list/1": "<p>We are back soon."}
+    assert await shop.night() == {}
+    shop.odd = {}
+    assert await shop.night() == {}
+    shop.odd = {"/list/1": "<p>There are no products here."}
+    assert await shop.night() == {}
+    assert shop.site.url("/list/1") in shop.warnings
+    assert await shop.night() == {"c": "gone", "d": "gone"}
+
+
+async def test_an_item_page_that_gives_nothing_is_believed_unless_it_is_blank(shop):
+    await shop.night()
+    shop.odd = {"/p/a": "<p>Sold out.", "/p/b": ""}
+    assert await shop.night(variant(parse_product=inclusive)) == {"a": "gone"}
+
+
+async def test_a_run_with_no_item_at_all_is_believed_only_for_a_404(shop):
+    await shop.night()
+    shop.odd = {"/list/0": shop.links("a"), "/p/a": Reply(status=404)}
+    assert await shop.night() == {"a": "gone"}
+    assert await shop.night() == {}
+    assert shop.stat("in_doubt") == 3
+
+
+async def test_doubt_ends_after_so_many_runs_if_that_is_asked_for(shop):
+    await shop.night()
+    shop.odd = {"/list/1": Reply(status=403)}
+    assert await shop.night(SINCE_GONE_AFTER=2) == {}
+    shop.lists[0].pop()
+    assert await shop.night(SINCE_GONE_AFTER=2) == {"c": "gone", "d": "gone"}
+    assert await shop.night(SINCE_GONE_AFTER=2) == {"b": "gone"}
+
+
+async def test_a_sitemap_that_breaks_off_hides_the_rest(shop):
+    class Mapped(SitemapSpider):
+        name = "shop"
+        sitemap_urls = (shop.site.url("/sitemap.xml"),)
+        parse = ShopSpider.parse_product
+
+    entries = "".join(f"<url><loc>{shop.site.url('/p/' + sku)}</loc></url>" for sku in "abc")
+    shop.site["/sitemap.xml"] = f"<urlset>{entries}</urlset>"
+    await shop.night(Mapped)
+    shop.site["/sitemap.xml"] = f"<urlset>{entries[:-20]}"
+    assert await shop.night(Mapped) == {}
+    assert shop.stat("in_doubt") == 1
+
+
+async def test_an_item_of_several_requests_is_the_only_one_that_they_hide(shop, site):
+    def parse_product(self, response):
+        [item] = ShopSpider.parse_product(self, response)
+        yield response.follow(f"/stock?{item['sku']}", self.parse_stock, cb_kwargs={"item": item})
+
+    def parse_stock(self, response, item):
+        yield {**item, "stock": response.text}
+
+    stepping = variant(parse_product=parse_product, parse_stock=parse_stock)
+    site["/stock"] = "some"
+    await shop.night(stepping)
+    shop.odd = {"/p/a": Reply(status=500)}
+    shop.lists[1].pop()
+    assert await shop.night(stepping) == {"d": "gone"}
+    shop.odd = {"/p/b": Reply(status=404), "/list/1": Reply(status=500)}
+    assert await shop.night(stepping) == {"b": "gone"}
+
+
+class NeedsItsFile:
+    def process_item(self, item):
+        if not item["files"]:
+            raise DropItem("no file")
+        return item
+
+
+async def test_an_item_that_is_dropped_for_a_file_that_failed_is_in_doubt(shop, site, tmp_path):
+    for sku, product in shop.products.items():
+        product["file_urls"] = [site.url(f"/{sku}.pdf")]
+        site[f"/{sku}.pdf"] = "a manual"
+    settings = {
+        "ITEM_PIPELINES": {"minicrawl.pipelines.files.FilesPipeline": 1, NeedsItsFile: 2},
+        "SINCE_IGNORE": "files",
+    }
+    await shop.night(FILES_STORE=str(tmp_path / "one"), **settings)
+    site["/a.pdf"] = Reply(status=500)
+    shop.lists[1].pop()
+    assert await shop.night(FILES_STORE=str(tmp_path / "two"), **settings) == {"d": "gone"}

@@ -92,6 +92,22 @@ async def test_a_bad_runs_copies_are_not_kept(shop):
     assert asked(shop, "/p/a") == good
 
 
+async def test_an_apology_is_not_kept_in_place_of_an_older_page(shop):
+    def older(visit):
+        if visit.headers["If-Modified-Since"]:
+            return Reply(status=304)
+        return Reply(shop.links("c"), headers={"Last-Modified": MONDAY})
+
+    shop.odd["/list/1"] = older
+    await shop.night()
+    tuesday = {"Last-Modified": "Tue, 02 Jan 2024 00:00:00 GMT"}
+    shop.odd["/list/1"] = Reply("We are back soon.", headers=tuesday)
+    await shop.night()
+    shop.odd["/list/1"] = older
+    assert await shop.night() == {}
+    assert shop.stat("unchanged") == 3
+
+
 async def test_another_variant_is_downloaded(shop):
     def page(visit):
         if visit.headers["If-Modified-Since"]:

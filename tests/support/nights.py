@@ -80,10 +80,14 @@ class Shop:
     def page_of(self, sku):
         return f"<pre>{json.dumps(self.products[sku])}</pre>"
 
+    def links(self, *names):
+        """To products by their letters, and to lists by their numbers."""
+        kinds = {str: '<a class="product" href="/p/{}">', int: '<a class="next" href="/list/{}">'}
+        return "".join(kinds[type(name)].format(name) for name in names)
+
     def _list(self, number):
-        links = "".join(f'<a class="product" href="/p/{sku}">' for sku in self.lists[number])
         has_next = number + 1 < len(self.lists)
-        return links + f'<a class="next" href="/list/{number + 1}">' * has_next
+        return self.links(*self.lists[number]) + self.links(number + 1) * has_next
 
 
 def variant(**members):
