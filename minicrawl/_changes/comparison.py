@@ -23,7 +23,6 @@ BATCH_BYTES = 1_000_000
 # which pages arrive makes no change.
 _FOUND = f"""
     CREATE INDEX IF NOT EXISTS scraped_by_key ON scraped (key);
-    CREATE INDEX IF NOT EXISTS given_by_key ON given (key);
     CREATE TEMP TABLE found (
         key TEXT PRIMARY KEY, id INTEGER, times INTEGER, change TEXT
     ) WITHOUT ROWID;
@@ -34,7 +33,7 @@ _FOUND = f"""
         WHERE key = found.key AND NOT differ(items.fields, scraped.fields)
     ), id) WHERE times > 1;
     UPDATE found SET change = (
-        SELECT CASE WHEN items.key IS NULL THEN '{NEW}' WHEN items.fields = scraped.fields THEN NULL
+        SELECT CASE WHEN items.key IS NULL THEN '{NEW}' WHEN {{surely_same}} THEN NULL
             WHEN differ(items.fields, scraped.fields) THEN '{CHANGED}' END
         FROM scraped LEFT JOIN history.items USING (key) WHERE scraped.id = found.id
     );
@@ -43,10 +42,8 @@ _FOUND = f"""
 _CHANGES = f"""
     INSERT INTO given (round, key, change, source, to_files, to_tables)
     SELECT :round, key, change, source,
-        differs AND NOT EXISTS (
-            SELECT 1 FROM given WHERE key = news.key AND change = news.change AND to_files),
-        :is_good AND NOT EXISTS (
-            SELECT 1 FROM given WHERE key = news.key AND change = news.change AND to_tables)
+        differs AND change || key NOT IN (SELECT change || key FROM given WHERE to_files),
+        :is_good AND change || key NOT IN (SELECT change || key FROM given WHERE to_tables)
     FROM (
         SELECT key, id AS source, coalesce(change, '{CHANGED}') AS change,
             change IS NOT NULL AS differs
@@ -136,7 +133,8 @@ class Comparison:
     def take_census(self) -> Census:
         execute = self._connection.execute
         self._connection.create_function("differ", 2, self._differ, deterministic=True)
-        self._connection.executescript(_FOUND)
+        surely_same = self._comparer.surely_same("items.fields", "scraped.fields")
+        self._connection.executescript(_FOUND.format(surely_same=surely_same))
         [[keys, repeated]] = execute("SELECT count(*), coalesce(sum(times - 1), 0) FROM found")
         [[missing]] = execute("SELECT count(*) FROM scraped WHERE key IS NULL")
         return Census(

@@ -30,7 +30,6 @@ from minicrawl.extensions.feedexport.reading import read_feed
 
 _JSON = {"json", "jsonlines", "jsonl", "jl", "ndjson"}
 _SHEETS = {"csv", "tsv", "xlsx"}
-_NOT_READ = {"pickle", "marshal"}
 
 
 class Source(NamedTuple):
@@ -71,6 +70,7 @@ class FeedDiff:
         try:
             with closing(sqlite3.connect("")) as connection:
                 connection.execute("PRAGMA journal_mode = OFF")
+                connection.execute("BEGIN")
                 for table, source in self._sources.items():
                     self._load(connection, table, source)
                 yield from self._compare(connection)
@@ -81,11 +81,6 @@ class FeedDiff:
             ) from None
 
     def _load(self, connection: sqlite3.Connection, table: str, source: Source) -> None:
-        if source.format in _NOT_READ:
-            raise ConfigurationError(
-                f"Cannot read {source.path}: loading {source.format} data is not safe. "
-                "Write the feed in another format."
-            )
         connection.execute(f"CREATE TABLE {table} (key TEXT UNIQUE, fields TEXT)")
         insert = f"INSERT OR IGNORE INTO {table} VALUES (?, ?)"
         left_out = Counter[str]()
@@ -115,14 +110,18 @@ class FeedDiff:
             )
 
     def _compare(self, connection: sqlite3.Connection) -> Iterator[Entry]:
-        pairs = "SELECT key, old.fields, new.fields FROM new LEFT JOIN old USING (key) "
-        for key, old, new in connection.execute(pairs + "ORDER BY new.rowid"):
+        surely_same = self._comparer.surely_same("old.fields", "new.fields")
+        pairs = f"""
+            SELECT key, old.fields, new.fields FROM new LEFT JOIN old USING (key)
+            WHERE {surely_same} IS NOT 1 ORDER BY new.rowid
+        """
+        for key, old, new in connection.execute(pairs):
             if old is None:
                 yield self._entry(NEW, key, loads(new))
-            elif old != new and (found := [*self._comparer.differences(loads(old), loads(new))]):
+            elif found := [*self._comparer.differences(loads(old), loads(new))]:
                 yield self._entry(CHANGED, key, loads(new), *found)
-            else:
-                self.counts[UNCHANGED] += 1
+        [[count]] = connection.execute("SELECT count(*) FROM new")
+        self.counts[UNCHANGED] = count - self.counts.total()
         gone = "SELECT key, fields FROM old WHERE key NOT IN (SELECT key FROM new) ORDER BY rowid"
         for key, old in connection.execute(gone):
             yield self._entry(GONE, key, loads(old))

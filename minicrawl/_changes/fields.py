@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date, time
 from decimal import Decimal
+from json.encoder import encode_basestring_ascii
 from typing import Any, NamedTuple
 from unicodedata import normalize
 
@@ -17,9 +19,11 @@ GONE = "gone"
 UNCHANGED = "unchanged"
 
 MAX_FIELDS_NAMED = 20
+MAX_PATHS_IN_SQL = 100
 
 Equality = Callable[[Any, Any], bool]
 
+_is_plain_path = re.compile(r"[\w -]+(\.[\w -]+)*", re.ASCII).fullmatch
 _as_json = ScrapyJSONEncoder(sort_keys=True, allow_nan=False).encode
 
 
@@ -47,7 +51,7 @@ def value_at(fields: Mapping[Any, Any], path: str) -> Any:
 def key_of(fields: Mapping[Any, Any], names: list[str]) -> str | None:
     """The same for 7 and for "7". A key of several fields needs a value in one of them."""
     parts = [_as_text(value_at(fields, name)) for name in names]
-    return json.dumps(parts) if any(parts) else None
+    return f"[{', '.join(map(encode_basestring_ascii, parts))}]" if any(parts) else None
 
 
 def spell_key(key: str, names: list[str]) -> str:
@@ -72,6 +76,8 @@ def _quoted_if_unclear(text: str) -> str:
 def _as_text(value: Any) -> str:
     if type(value) is str:
         return normalize("NFC", value.strip())
+    if type(value) is int:
+        return str(value)
     if isinstance(value, float | Decimal) and str(value).endswith(".0"):
         return str(value).removesuffix(".0")  # A spreadsheet has no whole numbers.
     if isinstance(value, date | time):
@@ -98,6 +104,13 @@ class Comparer:
 
     def differ(self, old: Mapping[str, Any], new: Mapping[str, Any]) -> bool:
         return any(self.differences(old, new))
+
+    def surely_same(self, old: str, new: str) -> str:
+        """SQL for two columns of JSON, which spares most items a comparison in Python."""
+        plain = sorted(filter(_is_plain_path, self._ignored))[:MAX_PATHS_IN_SQL]
+        quoted = (path.replace(".", '"."') for path in plain)
+        paths = "".join(f""", '$."{path}"'""" for path in quoted)
+        return f"({old} = {new} OR json_remove({old}{paths}) = json_remove({new}{paths}))"
 
     def differences(
         self, old: Mapping[str, Any], new: Mapping[str, Any], prefix: str = ""

@@ -1,6 +1,8 @@
 """``minicrawl diff``."""
 
 import json
+import marshal
+import pickle
 from argparse import ArgumentParser
 from datetime import UTC, date, datetime
 from decimal import Decimal
@@ -13,6 +15,7 @@ from minicrawl.settings import Settings
 from tests.support.crawling import crawl, spider
 
 FORMATS = ["json", "jsonl.gz", "ndjson", "csv", "tsv.zst", "xml", "parquet", "xlsx"]
+FORMATS += ["pickle", "marshal.zst"]
 OLD = [
     {
         "sku": 1,
@@ -116,12 +119,15 @@ def test_missing_and_repeated_keys_are_reported(diff, tmp_path):
         ("cut.jl", "k", "cut.jl: line 2"),
         ("lost.jl", "k", "lost.jl: No such file"),
         ("a.txt", "k", "Cannot tell the format"),
-        ("a.pickle", "k", "not safe"),
+        ("a.pickle", "k", "holds a builtins.print, and loading that could run any code"),
+        ("cut.marshal", "k", "breaks off in item 2"),
     ],
 )
 def test_a_feed_that_cannot_be_compared_gives_no_changes(diff, tmp_path, capsys, name, key, words):
     write(tmp_path / "a.jl", {"k": 1})
     (tmp_path / "cut.jl").write_text('{"k": 2}\n{"k": ')
+    (tmp_path / "a.pickle").write_bytes(pickle.dumps({"k": print}))
+    (tmp_path / "cut.marshal").write_bytes((marshal.dumps({"k": 2}) * 2)[:-3])
     with pytest.raises(ConfigurationError, match=words):
         diff("a.jl", name, "--key", key)
     assert capsys.readouterr().out == ""

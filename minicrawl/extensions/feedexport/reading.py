@@ -8,6 +8,7 @@ from __future__ import annotations
 import csv
 import io
 import json
+import marshal
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -26,6 +27,7 @@ from minicrawl.exporters._arrays import JsonArray
 from minicrawl.exporters._extras import require
 from minicrawl.exporters.csv import unescaped
 from minicrawl.extensions.feedexport.naming import COMPRESSIONS, split_name
+from minicrawl.extensions.feedexport.unpickling import ValueUnpickler
 
 Items = Iterator[dict[str, Any]]
 
@@ -145,7 +147,6 @@ def _read_parquet(file: IO[bytes], encoding: str | None) -> Items:
 
 
 def _read_excel(file: IO[bytes], encoding: str | None) -> Items:
-    require("excel")
     from minicrawl.exporters._excel.reading import open_book
 
     with open_book(file) as book:
@@ -160,6 +161,27 @@ def _read_excel(file: IO[bytes], encoding: str | None) -> Items:
             for row in rows:
                 values = [book.value(cell) for cell in row]
                 yield _named(names, values, None, f"a row of the sheet {sheet.title!r}")
+
+
+def _read_pickle(file: IO[bytes], encoding: str | None) -> Items:
+    return _one_after_another(file, lambda file: ValueUnpickler(file).load())
+
+
+def _read_marshal(file: IO[bytes], encoding: str | None) -> Items:
+    return _one_after_another(file, marshal.load)
+
+
+def _one_after_another(file: Any, load: Callable[[Any], Any]) -> Items:
+    number = 0
+    while file.peek(1):
+        number += 1
+        try:
+            item = load(file)
+        except EOFError:
+            raise ValueError(f"it breaks off in item {number}") from None
+        if not isinstance(item, dict):
+            raise ValueError(f"item {number} is not a dict")
+        yield item
 
 
 def _checked(header: list[str]) -> list[str]:
@@ -189,4 +211,6 @@ _READERS: dict[str, Callable[[IO[bytes], str | None], Items]] = {
     "xml": _read_xml,
     "parquet": _read_parquet,
     "xlsx": _read_excel,
+    "pickle": _read_pickle,
+    "marshal": _read_marshal,
 }
