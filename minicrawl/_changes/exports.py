@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 MAX_REASONS = 1000
 
-_hides_nothing = re.compile(r"HTTP status 4(04|10)|IgnoreRequest(?!: robots.txt could not)").search
+_hides_nothing = re.compile(
+    r"HTTP status 4(04|10)|IgnoreRequest(?!: robots.txt could not|: more redirects|.*HTTPCACHE)"
+).search
 
 
 async def may_lack_items(job: StoredJob) -> bool:
@@ -23,6 +25,11 @@ async def may_lack_items(job: StoredJob) -> bool:
         raise ConfigurationError(
             f"The job {job.name!r} has not finished, so its changes are not known yet. "
             "Finish it, or export it without --since."
+        )
+    if "bad verdict" in fields:
+        raise ConfigurationError(
+            f"The job {job.name!r} was a bad run, so the history stays as it is. "
+            "Crawl it anew or retry its failures, or export it without --since."
         )
     if any(int(fields.get(f"figure {name}", 0)) for name in (MISLED, MISLED_DUPLICATE)):
         return True

@@ -87,6 +87,15 @@ def test_a_job_that_is_killed_once_the_history_has_moved_loses_nothing(known_sho
     assert shop.changes("last.csv") == expected
 
 
+def test_a_job_that_ends_twice_is_one_run(known_shop):
+    shop = known_shop
+    shop.odd = {"/list/1": "<p>We are back soon.", "/p/a": Reply(status=500)}
+    shop.crawl(*SINCE, "-sJOBDIR=job", "-olog.jsonl")
+    shop.command("job", "job", "--retry-failed")
+    shop.crawl(*SINCE, "-sJOBDIR=job", "-olog.jsonl")
+    assert shop.changes() == []
+
+
 def test_a_killed_crawl_leaves_the_history(known_shop):
     shop = known_shop
     expected = shop.change()
@@ -134,8 +143,8 @@ def test_retried_failures_add_only_what_they_bring(known_shop, checks):
 def test_the_export_of_a_job_on_redis(shop, redis_server):
     job = [f"-sJOB_STORE_URL={redis_server.url}", "-sJOB_KEEP_ITEMS=1", "--anew"]
 
-    def night(*words, status=0):
-        shop.crawl(*job, "-sJOB_ANEW_AFTER=0", *words)
+    def night(*words, crawl_status=0, status=0):
+        shop.crawl(*job, "-sJOB_ANEW_AFTER=0", *words, status=crawl_status)
         result = shop.command("job", redis_server.url, "--export", "log.jsonl", *SINCE)
         assert result.returncode == status, result.stderr
         return result.stderr if status else shop.changes()
@@ -146,6 +155,7 @@ def test_the_export_of_a_job_on_redis(shop, redis_server):
     shop.odd["/list/1"] = Reply(status=500)
     assert night() == [("a", "changed"), ("e", "new")]
     shop.odd = {"/p/d": Reply(status=404)}
+    assert "was a bad run" in night("-sEXPECT_MIN_ITEMS=9", crawl_status=3, status=2)
     assert night() == [("b", "gone"), ("d", "gone")]
 
 

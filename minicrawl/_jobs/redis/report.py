@@ -14,9 +14,11 @@ from typing import TYPE_CHECKING, Any
 from minicrawl._log import hide_passwords
 from minicrawl._log.failures import DescribedError
 from minicrawl.core.figures import FAILURES, MISLED, MISLED_DUPLICATE, OK
+from minicrawl.extensions.checks import Checks
 
 if TYPE_CHECKING:
     from minicrawl._jobs.batch import Batch
+    from minicrawl._jobs.redis.server import Server
     from minicrawl.core.lease import Lease
     from minicrawl.http import Request
     from minicrawl.interfaces import ICrawler
@@ -106,3 +108,12 @@ class Progress:
             figures.others[name] = answer[key] - self._told[f"figure {name}"]
         self._crawler.stats.set_value("job/item_scraped_count", answer["scraped"])
         self._crawler.stats.set_value("job/request_count", answer["requests"])
+
+    async def tell_verdict(self, server: Server, job_id: str, reason: str) -> None:
+        """Once the totals are heard. An export must not take a bad job's items for the site."""
+        if reason != "finished" or not self._crawler.settings.getbool("JOB_KEEP_ITEMS"):
+            return
+        if checks := self._crawler.get_extension(Checks):
+            checks.judge(reason)
+        if self._crawler.failures.spoil_the_items:
+            await server.patiently(lambda: server.run("verdict", job_id))

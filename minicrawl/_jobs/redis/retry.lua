@@ -5,7 +5,7 @@ for _, id in ipairs(failed) do
   local priority, host = string.match(call('HGET', 'requests', id), '(%S+) (%S*)')
   call('ZADD', 'queue:' .. host, -priority, id)
   call('ZADD', 'sleeping', 0, host)  -- The next step finds it its place.
-  plain('HDEL', 'job', 'finished')
+  plain('HDEL', 'job', 'finished', 'bad verdict')
 end
 count('queued', #failed)
 call('DEL', 'failed')

@@ -93,9 +93,8 @@ class RedisStore(JobStore):
         self.checkpoints.find_users()
         refuse_stateful(self.checkpoints.stateful)
         await self._server.connect()
-        keeps_items = self._item_lines is not None
         job = await self._server.join(
-            self.crawler.spider.name, keeps_items, Intent.of(self.crawler)
+            self.crawler.spider.name, self._item_lines is not None, Intent.of(self.crawler)
         )
         self._job_id = job["id"]
         self.crawler.shared.replicas.append(self.keep_fact)
@@ -123,6 +122,7 @@ class RedisStore(JobStore):
             listening.cancel()
             await stepping
             self._rate_limiter.close()
+            await self._progress.tell_verdict(self._server, self._job_id, reason)
         await self._server.redis.aclose()
 
     def _broke(self, failure: Any) -> None:
