@@ -9,6 +9,7 @@ from contextlib import closing
 from typing import Any, NamedTuple
 
 from minicrawl._changes import notations
+from minicrawl._changes.caveats import Caveats
 from minicrawl._changes.encoding import dumps, loads
 from minicrawl._changes.fields import (
     CHANGED,
@@ -60,8 +61,7 @@ class FeedDiff:
         self._comparer = Comparer([*key, *ignored], _equality_of({old.format, new.format}))
         has_sheet = old.format in _SHEETS or new.format in _SHEETS
         self._spellings = notations.Spellings([*key, *ignored]) if has_sheet else None
-        self._respelt = Counter[str]()  # by field
-        self._respelt_sample: Difference | None = None
+        self._caveats = Caveats()
         self.counts = Counter[str]()
         self.warnings: list[str] = []
 
@@ -74,7 +74,7 @@ class FeedDiff:
                 for table, source in self._sources.items():
                     self._load(connection, table, source)
                 yield from self._compare(connection)
-            self._warn_of_spellings()
+            self.warnings += (f"Warning: {each}" for each in self._caveats.warnings())
         except sqlite3.OperationalError as error:
             raise ConfigurationError(
                 f"Cannot keep the items in a temporary file: {error}. Make room, or set TMPDIR."
@@ -91,6 +91,7 @@ class FeedDiff:
             item = read if self._is_json else notations.with_nested_values(read)
             if self._spellings is not None:
                 item = self._spellings.applied_to(item)
+            self._caveats.note_item(table, item)
             key = key_of(item, self._key)
             if key is None:
                 lack = f"no {' or '.join(self._key)}"
@@ -101,7 +102,9 @@ class FeedDiff:
                 samples.setdefault(
                     "a repeated key", f"item {number:,}, {spell_key(key, self._key)}"
                 )
-        if number and left_out.total() == number:
+        if not number:
+            self.warnings.append(f"Warning: {source.path} has no items.")
+        elif left_out.total() == number:
             raise ConfigurationError(f"In {source.path}, {advise_on_key(self._key, item)}.")
         for lack, count in left_out.items():
             self.warnings.append(
@@ -128,20 +131,8 @@ class FeedDiff:
 
     def _entry(self, change: str, key: str, item: dict[str, Any], *found: Difference) -> Entry:
         self.counts[change] += 1
-        for each in found:
-            if notations.looks_respelt(each.old, each.new):
-                self._respelt[each.field] += 1
-                self._respelt_sample = self._respelt_sample or each
+        self._caveats.note_change(key, found)
         return Entry(change, key, item, list(found))
-
-    def _warn_of_spellings(self) -> None:
-        if sample := self._respelt_sample:
-            self.warnings.append(
-                f"Warning: {counted(self._respelt.total(), 'difference')} may be only in how a "
-                f"value is written, such as {sample.old!a:.60} and {sample.new!a:.60} in "
-                f"{sample.field}. If another program has saved one of the feeds, compare the "
-                f"original, or add --ignore {','.join(list(self._respelt)[:10])}."
-            )
 
 
 def _equality_of(formats: set[str]) -> Equality:

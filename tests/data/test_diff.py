@@ -32,6 +32,9 @@ OLD = [
         "size": {"grams": 100, "tin": None},
         "note": None,
         "code": "007",
+        "raw": b"bytes",
+        "quoted": "'=1",
+        "control": "\x1b",
     },
     {"sku": 2, "name": "Pot", "weight": 2, "size": {"grams": 900}},
     {"sku": 3, "name": "Cup"},
@@ -143,6 +146,8 @@ def test_a_feed_that_cannot_be_compared_gives_no_changes(diff, tmp_path, capsys,
         ("1234.5", "1,234.50", True),
         ("1234.5", "1.234,5", True),
         ("007", "7", True),
+        ("8.5", "8.5E+00", True),
+        ("8.5", "$8.50", True),
         ("a é", " a\xa0e\u0301", True),
         ("2024-02-03", "2024-03-02", False),
         ("2024-02-13", "14/02/2024", False),
@@ -154,6 +159,28 @@ def test_a_value_that_a_spreadsheet_may_have_respelt(diff, tmp_path, old, new, i
     (tmp_path / "b.csv").write_text(f'SKU,Value\ne\u0301,"{new}"\n', "utf-8")
     assert diff("a.csv", "b.csv", "--key", "sku").startswith("changed sku=é\n        value: ")
     assert ("add --ignore value" in diff.err) == is_suspect
+
+
+@pytest.mark.parametrize(
+    ("text", "warning"),
+    [
+        ("sku,price,note\nx,1,seen\n", "Only the new feed has note"),
+        ("sku\nx\n", "add --ignore price"),
+        ("sku,price\nx,1\nTotal,1\n", "'Total' may be a row of sums"),
+        ("", "b.csv has no items"),
+    ],
+)
+def test_a_table_that_may_have_been_edited(diff, tmp_path, text, warning):
+    (tmp_path / "a.csv").write_text("sku,price\nx,1\n")
+    (tmp_path / "b.csv").write_text(text)
+    diff("a.csv", "b.csv", "--key", "sku")
+    assert warning in diff.err
+
+
+@pytest.mark.parametrize("text", ["k\na b\na, b\nc, d\n", "k\ta;b;c\n1\tx;y;z\n2\t\n3\t\n"])
+def test_only_tabs_part_the_cells_of_tsv(diff, tmp_path, text):
+    (tmp_path / "a.tsv").write_text(text)
+    assert diff("a.tsv", "a.tsv", "--key", "k").endswith(" 3 unchanged\n")
 
 
 def test_the_program(launcher, tmp_path):

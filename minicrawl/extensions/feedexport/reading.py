@@ -12,6 +12,7 @@ import marshal
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
+from functools import partial
 from itertools import tee
 from os import PathLike
 from pathlib import Path
@@ -93,11 +94,11 @@ def _read_array(file: IO[bytes], encoding: str | None) -> Items:
             yield item
 
 
-def _read_csv(file: IO[bytes], encoding: str | None) -> Items:
+def _read_csv(file: IO[bytes], encoding: str | None, delimiter: str | None = None) -> Items:
     csv.field_size_limit(2**31 - 1)  # A cell may hold a whole page.
     with _text(file, encoding, newline="") as text:
         lines, preview = tee(text)
-        reader = csv_table(lines, preview, "the CSV file", strict=True)
+        reader = csv_table(lines, preview, "the CSV file", delimiter, strict=True)
         del preview  # Or every line would be kept for it.
         rows = ([unescaped(cell) for cell in row] for row in reader if "".join(row).strip())
         try:
@@ -199,7 +200,10 @@ def _named(names: list[str], row: Iterable[Any], empty: Any, place: str) -> dict
         if number < len(names) and names[number]:
             item[names[number]] = value
         elif number and value is not None and str(value).strip():
-            raise ValueError(f"{place} has {value!r:.60} in column {number + 1}, which has no name")
+            raise ValueError(
+                f"{place} has {value!r:.60} in column {number + 1}, which has no name. "
+                "Begin the table with one row that names every column"
+            )
     return item
 
 
@@ -207,7 +211,7 @@ _READERS: dict[str, Callable[[IO[bytes], str | None], Items]] = {
     **dict.fromkeys(("jsonlines", "jsonl", "jl", "ndjson"), _read_lines),
     "json": _read_array,
     "csv": _read_csv,
-    "tsv": _read_csv,
+    "tsv": partial(_read_csv, delimiter="\t"),
     "xml": _read_xml,
     "parquet": _read_parquet,
     "xlsx": _read_excel,
