@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import logging
+import os
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,6 +14,7 @@ from twisted.python.failure import Failure
 
 from minicrawl import signals
 from minicrawl._async.coroutines import returns_deferred
+from minicrawl._async.disk import sync
 from minicrawl._changes import reporting
 from minicrawl._changes.absences import Terms
 from minicrawl._changes.comparison import Change, Comparison
@@ -261,6 +263,7 @@ class ChangeTracker:
 
     async def _move_history(self, comparison: Comparison) -> None:
         try:
+            await self._journal.run(_sync_files, [place for place, _ in self._feeds.destinations()])
             await self._journal.run(comparison.move_history, self._state["run"])
         except Exception as cause:
             self._crawler.checkpoints.has_work_left = True
@@ -272,6 +275,12 @@ class ChangeTracker:
             self._crawler.failures.record("export", error)
         else:
             self._crawler.stats.set_value("changes/history_moved", True)
+
+
+def _sync_files(locations: list[str]) -> None:
+    """Or a power cut could keep the history, and lose the changes."""
+    for location in filter(os.path.isfile, locations):
+        sync(Path(location))
 
 
 def _gone_after(settings: BaseSettings) -> int | None:
