@@ -87,6 +87,7 @@ class Command(BaseRunSpiderCommand):
         from minicrawl._jobs.redis.connection import Connection, JobError
         from minicrawl._jobs.redis.stored import StoredJob
         from minicrawl.crawler import CrawlerProcess
+        from minicrawl.extensions.feedexport.options import takes_rows
         from minicrawl.spiders import Spider
 
         if not ask_redis(url, name, lambda job: job.count_items()):
@@ -96,8 +97,16 @@ class Command(BaseRunSpiderCommand):
             )
 
         is_in_doubt = self.settings["SINCE_DIR"] and ask_redis(url, name, may_lack_items)
+        fields = ask_redis(url, name, lambda job: job.read())
+        if "finished" not in fields and takes_rows(self.settings, target):
+            raise ConfigurationError(
+                f"The job {name!r} has not finished, so its items cannot replace a table's rows. "
+                "Finish it, or export it to a file."
+            )
 
         async def start(spider: Spider) -> AsyncIterator[Any]:
+            if "bad verdict" in fields:
+                spider.crawler.failures.count("run", "the job was a bad run", None)
             if is_in_doubt and (tracker := spider.crawler.get_extension(ChangeTracker)):
                 tracker.note_blind_spot()
             connection = Connection(url, name)

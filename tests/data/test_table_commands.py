@@ -164,14 +164,22 @@ def test_checks_and_a_key_are_refused_on_redis(run, sqlite, redis_server):
 def test_an_export_that_may_lack_items_replaces_nothing(
     run, launcher, sqlite, redis_server, tmp_path
 ):
-    run(f"-sJOB_STORE_URL={redis_server.url}", "-sJOB_KEEP_ITEMS=1")
+    run(f"-sJOB_STORE_URL={redis_server.url}", "-sJOB_KEEP_ITEMS=1", "-sEXPECT_MIN_ITEMS=3")
     sqlite.run("CREATE TABLE items (sku text)", "INSERT INTO items VALUES ('old')")
     [job] = redis_server.client.keys("*:job")
+
+    def check(status, words):
+        export = ["job", redis_server.url, "--export", sqlite.feed(), f"-sFEED_TEMPDIR={tmp_path}"]
+        result = launcher.run(*export, cwd=tmp_path)
+        assert (result.returncode, words in result.stderr) == (status, True), result.stderr
+        assert sqlite.rows() == [{"sku": "old"}]
+
+    check(1, "the job was a bad run")
+    redis_server.client.hdel(job, "bad verdict")
     redis_server.client.hset(job, "lost", "seen")
-    words = ["job", redis_server.url, "--export", sqlite.feed(), f"-sFEED_TEMPDIR={tmp_path}"]
-    result = launcher.run(*words, cwd=tmp_path)
-    assert result.returncode == 1, result.stderr
-    assert sqlite.rows() == [{"sku": "old"}]
+    check(1, "may lack items")
+    redis_server.client.hdel(job, "finished")
+    check(2, "has not finished")
 
 
 @pytest.mark.parametrize("options", [["-o"], ["-sJOBDIR=job", "-o"], ["-sJOBDIR=job", "-O"]])
