@@ -1,4 +1,4 @@
-"""Python's own formats. Nothing here ever reads them back."""
+"""Python's own formats."""
 
 from __future__ import annotations
 

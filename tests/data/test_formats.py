@@ -260,7 +260,7 @@ def test_csv_is_read_as_people_save_it(tmp_path, data):
         ("a.json", b'{"a": 1}', "not an array"),
         ("a.jsonl.gz", gzip.compress(b"{}\n" * 9)[:-4], "ended before"),
         ("a.xlsx", b"a,b\n", "not a zip file"),
-        ("a.pickle", b"", "Cannot tell the format"),
+        ("a.txt", b"", "Cannot tell the format"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
