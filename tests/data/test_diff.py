@@ -177,8 +177,10 @@ def test_a_table_that_may_have_been_edited(diff, tmp_path, text, warning):
     assert warning in diff.err
 
 
-@pytest.mark.parametrize("text", ["k\na b\na, b\nc, d\n", "k\ta;b;c\n1\tx;y;z\n2\t\n3\t\n"])
-def test_only_tabs_part_the_cells_of_tsv(diff, tmp_path, text):
+@pytest.mark.parametrize(
+    "text", ["k\na b\na, b\nc, d\n", "k\ta;b;c\n1\tx;y;z\n2\t\n3\t\n", "k;a\n1;x\n2;y\n3;z\n"]
+)
+def test_tabs_part_the_cells_of_tsv_unless_it_was_saved_as_csv(diff, tmp_path, text):
     (tmp_path / "a.tsv").write_text(text)
     assert diff("a.tsv", "a.tsv", "--key", "k").endswith(" 3 unchanged\n")
 

@@ -9,10 +9,10 @@ import csv
 import io
 import json
 import marshal
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
-from functools import partial
 from itertools import tee
 from os import PathLike
 from pathlib import Path
@@ -33,6 +33,7 @@ from minicrawl.extensions.feedexport.unpickling import ValueUnpickler
 Items = Iterator[dict[str, Any]]
 
 _BATCH_ROWS = 1000
+_TOP_BYTES = 65_536
 
 
 class UnreadableFeed(ConfigurationError):
@@ -107,6 +108,14 @@ def _read_csv(file: IO[bytes], encoding: str | None, delimiter: str | None = Non
                 yield _named(names, row, "", f"line {reader.line_num}")
         except csv.Error as error:
             raise ValueError(f"line {reader.line_num} is not CSV ({error})") from error
+
+
+def _read_tsv(file: IO[bytes], encoding: str | None) -> Items:
+    """A spreadsheet may have saved it as CSV, under its old name."""
+    top = file.read(_TOP_BYTES)
+    file.seek(0)
+    is_csv = b"\t" not in top and re.match(rb"[^\n]*[,;]", top)
+    return _read_csv(file, encoding, None if is_csv else "\t")
 
 
 def _read_xml(file: IO[bytes], encoding: str | None) -> Items:
@@ -211,7 +220,7 @@ _READERS: dict[str, Callable[[IO[bytes], str | None], Items]] = {
     **dict.fromkeys(("jsonlines", "jsonl", "jl", "ndjson"), _read_lines),
     "json": _read_array,
     "csv": _read_csv,
-    "tsv": partial(_read_csv, delimiter="\t"),
+    "tsv": _read_tsv,
     "xml": _read_xml,
     "parquet": _read_parquet,
     "xlsx": _read_excel,
