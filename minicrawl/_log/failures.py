@@ -54,6 +54,7 @@ class Failures:
         self.checks: list[dict[str, Any]] = []  # each rule that was applied, and how it went
         self.warnings: list[str] = []
         self.withholds_feeds = False  # A nightly or checked job has not finished.
+        self.start_has_raised = False  # So there is no telling how much is missing.
         self.tolerated = 0  # errors in the user's code
         self.watchers: list[Callable[[Kind, str | None], None]] = []  # told by ``record``
 
@@ -112,7 +113,8 @@ class Failures:
     def spoil_the_items(self) -> bool:
         """Whether the items are too few or too poor to take the place of earlier ones."""
         errors = self.counts["code"]
-        if errors > self.tolerated and errors >= SPOILING_SHARE * self.successes:
+        costs_much = self.start_has_raised or errors >= SPOILING_SHARE * self.successes
+        if errors > self.tolerated and costs_much:
             return True
         return bool(self.counts["run"] or self.counts["check"] or self._none_succeeded)
 

@@ -31,6 +31,7 @@ FAILURES = (FAILED, GONE, RAISED)
 # Redirected to one address with many other pages. The first kind is counted as OK too.
 MISLED = "misled"
 MISLED_DUPLICATE = "misled duplicate"
+UNWRITTEN = "unwritten"  # no outcome, but an item that a feed has refused
 
 FUNNEL_PAGES = 20  # So many pages that are redirected to one address count as failed.
 MAX_ADDRESSES = 2000
@@ -114,7 +115,7 @@ class Funnel:
 
 class Figures:
     def __init__(self, crawler: ICrawler) -> None:
-        self.run = Counter[str]()  # by outcome; "items"; and "filled NAME"
+        self.run = Counter[str]()  # by outcome; "items"; UNWRITTEN; and "filled NAME"
         self.others = Counter[str]()  # the same, of a job's other runs and machines
         self.samples: dict[str, str | None] = {}  # a URL for each outcome, and "empty NAME"
         self.detours: Callable[[], Collection[str]] = tuple  # addresses that pages pass through
@@ -208,6 +209,10 @@ class Figures:
         # A job may scrape it again, so it counts when the feeds get it.
         hold_back(self.run.update, ["items", *(f"filled {name}" for name in filled)])
 
+    def count_unwritten(self, url: str | None) -> None:
+        self.run[UNWRITTEN] += 1
+        self.samples.setdefault(UNWRITTEN, url)
+
 
 class _Saved:
     """Failures are kept apart, as a job forgets them when it queues them again."""
@@ -233,7 +238,8 @@ class _Saved:
         return state
 
     def _own_part(self, values: Mapping[str, Any]) -> dict[str, Any]:
-        return {k: v for k, v in values.items() if (k in FAILURES) == self._of_failures}
+        forgotten = (*FAILURES, UNWRITTEN)
+        return {k: v for k, v in values.items() if (k in forgotten) == self._of_failures}
 
     def checkpoint_committed(self) -> None:
         """Nothing waits for that."""

@@ -191,6 +191,7 @@ class Scraper(TakesAdditions):
         about = ("spider_error", failure, lease.request, lease.result, crawler.spider)
         with self._log.rewording(*about, error=failure) if lease.request else nullcontext():
             crawler.failures.record("code", failure, lease.url, self._spider_method(lease))
+        crawler.failures.start_has_raised |= lease.request is None
         if self.items.rejects is not None:
             self.items.rejects.callback_raised(lease, failure.value)
         if lease.outcome == OK:

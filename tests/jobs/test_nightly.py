@@ -25,6 +25,15 @@ SPIDER = """
             yield {"text": response.css("p::text").get()}
             yield from response.follow_all(css="a")
 """
+BROKEN_START = """
+        def start_requests(self):
+            yield from ({"text": number} for number in range(40))
+            raise OSError("the list of pages broke off")
+"""
+ONE_BAD_PAGE = """
+            if response.url.endswith("/0"):
+                yield {"text": object() if self.mishap == "item" else 1 / 0}
+"""
 STOP_EARLY = "-sCLOSESPIDER_PAGECOUNT=1"
 
 
@@ -113,3 +122,31 @@ def test_machines_that_start_anew_at_once_share_one_job(redis_server):
         [new] = thread.submit(asyncio.run, join_together(4)).result()
     assert new != old
     assert sorted(redis_server.client.keys()) == ["minicrawl:s:job", "minicrawl:s:keys"]
+
+
+def test_a_start_that_raises_half_way_replaces_nothing(crawl, tmp_path):
+    cli.write(tmp_path / "shop.py", SPIDER + BROKEN_START)
+    old = cli.write(tmp_path / "items.jsonl", '{"text": "yesterday"}\n')
+    crawl("-Oitems.jsonl", status=1)
+    assert read(old) == [{"text": "yesterday"}]
+    assert len(read(tmp_path / "items.jsonl.rejected")) == 40
+
+
+@pytest.mark.parametrize("store", ["directory", "redis"])
+@pytest.mark.parametrize(
+    ("mishap", "status", "words"),
+    [
+        ("item", 1, "1  an item was not written in another run of the job"),
+        ("error", 0, "In other runs of the job, your code raised for 1 page"),
+    ],
+)
+def test_the_last_run_tells_what_an_earlier_one_lost(
+    crawl, site, tmp_path, request, store, mishap, status, words
+):
+    cli.write(tmp_path / "shop.py", SPIDER + ONE_BAD_PAGE)
+    site["/0"] = "<p>first</p>" + "".join(f'<a href="/1?{number}">' for number in range(20))
+    night = [f"-amishap={mishap}", "-oitems.jsonl", "-sJOBDIR=job"]
+    if store == "redis":
+        night[-1] = f"-sJOB_STORE_URL={request.getfixturevalue('redis_server').url}"
+    crawl(*night, STOP_EARLY, "-sCONCURRENT_REQUESTS=1", status=1)
+    assert words in crawl(*night, status=status)

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from minicrawl._log import hide_passwords
 from minicrawl._log.failures import DescribedError
-from minicrawl.core.figures import FAILURES, MISLED, MISLED_DUPLICATE, OK
+from minicrawl.core.figures import FAILURES, MISLED, MISLED_DUPLICATE, OK, UNWRITTEN
 from minicrawl.extensions.checks import Checks
 
 if TYPE_CHECKING:
@@ -83,7 +83,7 @@ class Progress:
         counts = {name: count - told[name] for name, count in self._told.items()}
         if is_last:  # The answer has the total of each name that is sent.
             fields = (f"filled {name}" for name in figures.paths)
-            names = (OK, *FAILURES, MISLED, MISLED_DUPLICATE, "items", *fields)
+            names = (OK, *FAILURES, MISLED, MISLED_DUPLICATE, UNWRITTEN, "items", *fields)
             counts = {f"figure {name}": 0 for name in names} | counts
         machine = f"{socket.gethostname()}, process {os.getpid()}"
         return {

@@ -12,5 +12,5 @@ call('DEL', 'failed')
 if plain('HGET', 'job', 'version') ~= '1' then
   save_keys()
 end
-plain('HDEL', 'job', 'figure failed', 'figure gone', 'figure raised')
+plain('HDEL', 'job', 'figure failed', 'figure gone', 'figure raised', 'figure unwritten')
 return #failed

@@ -21,6 +21,7 @@ from minicrawl.core.figures import (
     MISLED_DUPLICATE,
     OK,
     RAISED,
+    UNWRITTEN,
     Figures,
 )
 from minicrawl.downloadermiddlewares._detours import Detours
@@ -83,6 +84,8 @@ class Checks:
         is_job = settings["JOBDIR"] or settings["JOB_STORE_URL"]
         is_whole = reason == "finished" and not self._crawler.checkpoints.has_work_left
         self._judge_requests(is_whole)
+        if is_whole:
+            self._recall_other_runs()
         self._warn_of_empty_fields()
         self._is_judged = is_whole or not is_job
         if not has_rules(settings):
@@ -126,6 +129,19 @@ class Checks:
         if failed and failed >= WARNING_SHARE * total and not self._failures.are_fatal:
             text = f"{failed:,} of {counted(total, 'request')} failed or were refused"
             self._warn(text, sample or figures.samples.get(GONE))
+
+    def _recall_other_runs(self) -> None:
+        """One that was killed had no exit status to tell of what it had lost."""
+        others = self._figures.others
+        samples = self._figures.samples
+        if others[UNWRITTEN]:
+            text = "an item was not written in another run of the job"
+            self._failures.count("export", text, samples.get(UNWRITTEN), others[UNWRITTEN])
+        if others[RAISED] > self._failures.tolerated and not self._failures.counts["run"]:
+            pages = counted(others[RAISED], "page")
+            self._warn(
+                f"In other runs of the job, your code raised for {pages}", samples.get(RAISED)
+            )
 
     def _warn_of_empty_fields(self) -> None:
         empty = self._figures.never_filled

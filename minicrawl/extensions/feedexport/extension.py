@@ -200,6 +200,7 @@ class FeedExporter:
     def _refuse(self, feed: Feed, item: Any, error: BaseException, url: str | None) -> None:
         """A table says so after the item was written, and perhaps as late as in ``finish``."""
         self.crawler.failures.record("export", error, url, f"an item for {feed.config.name}")
+        self.crawler.figures.count_unwritten(url)
         self._leave_out(feed, item, error, url)
 
     def _leave_out(self, feed: Feed, item: Any, error: Any, url: str | None) -> None:
