@@ -13,6 +13,7 @@ install_reactor("twisted.internet.asyncioreactor.AsyncioSelectorReactor")
 
 from tests.support import cli  # noqa: E402
 from tests.support.forks import ForkServer  # noqa: E402
+from tests.support.launcher import Launcher  # noqa: E402
 from tests.support.redis import RedisServer  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
@@ -53,6 +54,11 @@ def forked_commands(request, fork_server):
         cli.fork_server = fork_server
     yield
     cli.fork_server = None
+
+
+@pytest.fixture
+def launcher():
+    return Launcher()
 
 
 @pytest.fixture

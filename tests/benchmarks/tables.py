@@ -4,52 +4,27 @@ python -m tests.benchmarks.tables [speed] [memory] [--repeat 5] [--items 1000000
 """
 
 import argparse
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
+from tests.benchmarks.files import MANY, measure
 from tests.benchmarks.run import WORKLOADS, served
 from tests.support import cli
 from tests.support.postgresql import PostgresServer
 from tests.support.tables import Database
 
-MANY = """
-    import minicrawl
-
-    class Many(minicrawl.Spider):
-        name = "many"
-
-        async def start(self):
-            for n in range(int(self.count)):
-                yield {"id": n, "text": f"Tea number {n} " * 5, "score": n / 4, "tags": ["a", "b"]}
-"""
 # The flag and the key.
 WAYS = {"-o": ("-o", None), "-o, key": ("-o", "id"), "-O": ("-O", None)}
 
 
-def measure(words, folder):
-    """Seconds, and the peak memory in MB."""
-    command = [sys.executable, "-m", "minicrawl", "runspider", *map(str, words), "-LWARNING"]
-    environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
-    began = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, env=environment)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    assert process.returncode == 0
-    return time.perf_counter() - began, usage.ru_maxrss / 1024
-
-
 def each_output(words, count, databases, folder):
     """The name and the measure of a crawl into each."""
-    yield "JSON Lines", measure([*words, "-o", "items.jsonl"], folder)
+    yield "JSON Lines", measure(folder, *words, "-o", "items.jsonl")
     Path(folder, "items.jsonl").unlink()
     for name, database in databases.items():
         for way, (flag, key) in WAYS.items():
-            figures = measure([*words, flag, database.feed(key=key)], folder)
+            figures = measure(folder, *words, flag, database.feed(key=key))
             assert database.run("SELECT count(*) AS n FROM items") == [{"n": count}]
             database.run("DROP TABLE items")
             yield f"{name} {way}", figures
@@ -62,7 +37,7 @@ def speed(databases, folder, options):
         words += [f"-s{setting}" for setting in site["settings"]]
         for _ in range(options.repeat):
             for name, figures in each_output(words, site["items"], databases, folder):
-                seconds.setdefault(name, []).append(figures[0])
+                seconds.setdefault(name, []).append(figures.seconds)
     for name, runs in seconds.items():
         share = median(seconds["JSON Lines"]) / median(runs)
         print(f"{name:<20}{site['items'] / median(runs):>7,.0f} items a second {share:>6.2f}")
@@ -72,8 +47,8 @@ def memory(databases, folder, options):
     spider = cli.write(Path(folder, "many.py"), MANY)
     for count in (options.items // 10, options.items):
         words = [spider, f"-acount={count}"]
-        for name, (seconds, megabytes) in each_output(words, count, databases, folder):
-            print(f"{name:<20}{count:>10,} items {seconds:6.1f} s {megabytes:4.0f} MB", flush=True)
+        for name, figures in each_output(words, count, databases, folder):
+            print(f"{name:<20}{count:>10,} items {figures}", flush=True)
 
 
 def main():

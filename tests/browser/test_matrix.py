@@ -4,7 +4,7 @@ import pytest
 
 from tests.conformance.modes import MODES
 from tests.conformance.rows import BY_NAME
-from tests.conformance.test_matrix import cell, expect_items, launcher  # noqa: F401
+from tests.conformance.test_matrix import cell, expect_items  # noqa: F401
 
 
 @pytest.mark.parametrize("mode", MODES)

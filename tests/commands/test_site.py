@@ -5,14 +5,7 @@ from urllib.parse import urlsplit
 
 import pytest
 
-from tests.support.launcher import Launcher
 from tests.support.site import Reply, Site, redirect
-
-
-@pytest.fixture(scope="module")
-def launcher():
-    with Launcher() as launcher:
-        yield launcher
 
 
 @pytest.fixture

@@ -9,13 +9,6 @@ from tests.conformance import pages
 from tests.conformance.cell import Cell
 from tests.conformance.modes import MODES
 from tests.conformance.rows import BY_NAME
-from tests.support.launcher import Launcher
-
-
-@pytest.fixture(scope="module")
-def launcher():
-    with Launcher() as started:
-        yield started
 
 
 @pytest.fixture

@@ -1,16 +1,9 @@
 import pytest
 
-from tests.support.launcher import Launcher
 from tests.support.postgresql import PostgresServer
 from tests.support.tables import Database
 
 pytest.register_assert_rewrite("tests.conformance")
-
-
-@pytest.fixture(scope="session")
-def launcher():
-    with Launcher() as started:
-        yield started
 
 
 @pytest.fixture(scope="session")

@@ -9,7 +9,6 @@ from minicrawl._jobs.redis.joining import Intent
 from minicrawl._jobs.redis.server import Server
 from tests.support import cli
 from tests.support.feeds import read
-from tests.support.launcher import Launcher
 
 SPIDER = """
     import minicrawl
@@ -35,12 +34,6 @@ ONE_BAD_PAGE = """
                 yield {"text": object() if self.mishap == "item" else 1 / 0}
 """
 STOP_EARLY = "-sCLOSESPIDER_PAGECOUNT=1"
-
-
-@pytest.fixture(scope="module")
-def launcher():
-    with Launcher() as started:
-        yield started
 
 
 @pytest.fixture

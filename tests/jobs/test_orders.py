@@ -6,7 +6,6 @@ from contextlib import ExitStack
 import pytest
 
 from tests.support import cli
-from tests.support.launcher import Launcher
 
 SPIDER = """
     import time
@@ -37,12 +36,6 @@ def wait_until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.03)
-
-
-@pytest.fixture(scope="module")
-def launcher():
-    with Launcher() as started:
-        yield started
 
 
 @pytest.fixture

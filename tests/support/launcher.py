@@ -6,12 +6,6 @@ from tests.support import cli
 class Launcher:
     """Runs one command at a time. ``pid`` is that of the latest."""
 
-    def __enter__(self):
-        return self
-
-    def __exit__(self, *exc_info):
-        pass
-
     @property
     def pid(self):
         return self._process.pid
