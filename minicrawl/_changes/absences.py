@@ -9,8 +9,9 @@ Some trouble may well last for ever: a link that has never worked, or a list tha
 blank or diverted. That hides what was last seen before it began, but not what has been found in
 spite of it. So it does not keep all in doubt for ever.
 
-A list that no longer gives anything is *barren*. It may be an apology, or really be empty, so it
-counts as trouble for one run.
+A list that no longer gives anything is empty, if it looks as it did. Otherwise it is *barren*, and
+may be an apology. For one run, that hides what has been seen since the list last worked. It hides
+nothing older, or a site where some list is barren every night would never lose an item.
 """
 
 from __future__ import annotations
@@ -59,6 +60,7 @@ _FAILURES = (
             AND origin IN (SELECT origin FROM visits WHERE state = '{OK}' AND links + items = 0)
         GROUP BY origin
         HAVING count(DISTINCT CASE WHEN links + items THEN request END) < fruitful_requests
+            AND max(links + items = 0 AND visits.look != pages.look)
     """,
     f"""
     INSERT INTO failures
@@ -112,8 +114,15 @@ _CONSEQUENCES = (
 _HORIZON = f"""
     SELECT max(run), origin FROM (
         SELECT CASE WHEN is_list AND state = '{FAILED}' THEN :run ELSE failing_since END AS run,
-            origin FROM known_failures WHERE is_list IS NOT 0
+            origin FROM known_failures
+            WHERE is_list IS NOT 0 AND (state = '{FAILED}'
+                OR origin NOT IN (SELECT origin FROM suspects WHERE is_barren))
         UNION ALL SELECT :run, origin FROM new_failures)
+"""
+# So are those that were seen in this run or later.
+_BARREN_AFTER = """
+    SELECT min(coalesce(failing_since - 1, seen)), origin
+    FROM suspects JOIN history.pages USING (origin) WHERE is_barren
 """
 _ABSENT = """
     INSERT INTO absent
@@ -122,6 +131,7 @@ _ABSENT = """
                 WHEN :run - seen >= :gone_after THEN 1
                 WHEN page IN pages_in_doubt OR key IN (SELECT key FROM incomplete) THEN 0
                 WHEN page IN pages_not_found THEN 1
+                WHEN seen >= :barren_after THEN 0
                 ELSE seen >= :horizon END,
             CASE WHEN page IN pages_in_doubt OR key IN (SELECT key FROM incomplete) THEN page END
         FROM (
@@ -132,12 +142,13 @@ _ABSENT = """
 _REMEMBER_PAGES = (
     f"""
     REPLACE INTO history.pages
-        (origin, url, is_list, is_shared, leads_to, is_diverted, fruitful_requests, seen)
+        (origin, url, is_list, is_shared, leads_to, is_diverted, fruitful_requests, look, seen)
     SELECT origin, url, is_shared OR (has_links AND leads_to IS NULL) OR NOT fruitful_requests,
-        is_shared, leads_to, is_diverted, fruitful_requests, :run
+        is_shared, leads_to, is_diverted, fruitful_requests, look, :run
     FROM (
         SELECT origin, url, max(links) AS has_links, max(is_diverted) AS is_diverted,
             count(DISTINCT CASE WHEN links + items THEN request END) AS fruitful_requests,
+            max(CASE WHEN links + items THEN look END) AS look,
             count(DISTINCT request) > 1 OR max(callback IN (
                 SELECT callback FROM visits WHERE state = '{OK}' AND items > 1
             )) AS is_shared,
@@ -187,12 +198,14 @@ def judge_absences(connection: sqlite3.Connection, terms: Terms) -> Doubt:
     for statement in (*_FAILURES, *_CONSEQUENCES):
         connection.execute(statement, values)
     [[horizon, failed_list]] = connection.execute(_HORIZON, values)
+    [[barren_after, barren_list]] = connection.execute(_BARREN_AFTER)
+    values["barren_after"] = barren_after
     values["horizon"] = terms.run if terms.has_blind_spot else horizon or 0
     connection.execute(_ABSENT, values)
     [[items, failed_page, is_behind_a_list]] = connection.execute(
         "SELECT count(*), max(page), count(*) > count(page) FROM absent WHERE NOT is_gone"
     )
-    return Doubt(items, failed_list if is_behind_a_list and horizon else failed_page)
+    return Doubt(items, (is_behind_a_list and (failed_list or barren_list)) or failed_page)
 
 
 def remember_pages(connection: sqlite3.Connection, run: int) -> None:

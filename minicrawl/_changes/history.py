@@ -34,8 +34,8 @@ _SCHEMA = f"""
     );
     CREATE TABLE pages (
         origin TEXT PRIMARY KEY, url TEXT, is_list INTEGER, is_shared INTEGER, leads_to TEXT,
-        is_diverted INTEGER, fruitful_requests INTEGER, barren_in INTEGER, failing_since INTEGER,
-        seen INTEGER
+        is_diverted INTEGER, fruitful_requests INTEGER, look INTEGER, barren_in INTEGER,
+        failing_since INTEGER, seen INTEGER
     );
     CREATE INDEX pages_by_url ON pages (url);
     CREATE TABLE copies (url TEXT PRIMARY KEY, copy BLOB);

@@ -43,7 +43,7 @@ _SCHEMA = f"""
     CREATE TABLE visits (
         id INTEGER PRIMARY KEY, origin TEXT, url TEXT, state TEXT, request BLOB,
         is_diverted INTEGER, callback TEXT, links INTEGER, items INTEGER, first_link TEXT,
-        attempt INTEGER
+        look INTEGER, attempt INTEGER
     );
     CREATE TABLE incomplete (id INTEGER PRIMARY KEY, key TEXT);
     CREATE TABLE copied (id INTEGER PRIMARY KEY, url TEXT, copy BLOB);

@@ -6,6 +6,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
+from minicrawl._changes.looks import look_of
 from minicrawl._log import omissions
 from minicrawl.core import events
 from minicrawl.core.figures import landing_of, names_a_sign_in
@@ -41,6 +42,7 @@ class Visit(NamedTuple):
     links: int = 0
     items: int = 0
     first_link: str | None = None
+    look: int | None = None
 
 
 class VisitReporter(BaseSpiderMiddleware):
@@ -85,6 +87,7 @@ class VisitReporter(BaseSpiderMiddleware):
             links=lease.requests,
             items=lease.items,
             first_link=None if response is None else self._first_links.pop(response, None),
+            look=None if response is None else look_of(response),
         )
         self._send(visit)
 

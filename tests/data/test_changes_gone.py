@@ -1,6 +1,7 @@
 """Which absent items are gone."""
 
 import json
+import re
 
 import pytest
 
@@ -257,7 +258,7 @@ async def test_redirects_that_are_for_good_or_as_before_hide_nothing(shop):
     assert shop.warnings == ""
 
 
-async def test_a_list_that_gives_nothing_is_believed_on_the_second_night(shop):
+async def test_a_list_that_looks_different_and_gives_nothing_is_believed_on_the_second_night(shop):
     await shop.night()
     shop.odd = {"/list/1": "<p>We are back soon."}
     assert await shop.night() == {}
@@ -267,6 +268,55 @@ async def test_a_list_that_gives_nothing_is_believed_on_the_second_night(shop):
     assert await shop.night() == {}
     assert shop.site.url("/list/1") in shop.warnings
     assert await shop.night() == {"c": "gone", "d": "gone"}
+
+
+def finding(self, response):
+    yield from ({"sku": sku} for sku in re.findall(r"sku-(\w)", response.text))
+    yield from map(response.follow, re.findall(r"/list/\d", response.text))
+
+
+PAGE = "<html><title>Teas ({})</title><h1>{}</h1>{}"
+TEAS = PAGE.format(12, "Teas", "sku-c")
+REPLY = '{"total": 12, "items": ["sku-c"]}'
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "is_emptied"),
+    [
+        (TEAS, PAGE.format(0, "Teas", "None left."), True),
+        (TEAS, PAGE.format(0, "Sorry", ""), False),
+        (TEAS, "<html><title>Sorry</title><h1>Teas</h1>", False),
+        (REPLY, '{"total": 0, "items": []}', True),
+        (REPLY, '{"error": "busy", "items": []}', False),
+        ('["sku-c"]', "[]", True),
+    ],
+)
+async def test_a_list_that_keeps_its_look_is_believed_at_once(shop, before, after, is_emptied):
+    shop.odd = {"/list/0": "sku-a sku-b /list/1", "/list/1": before}
+    await shop.night(variant(parse=finding))
+    shop.odd = {"/list/0": "sku-a /list/1", "/list/1": after}
+    gone = {"b": "gone", "c": "gone"} if is_emptied else {}
+    assert await shop.night(variant(parse=finding)) == gone
+
+
+async def test_another_barren_list_each_night_delays_nothing_twice(shop):
+    shop.lists = [["a"], ["b"], ["c"]]
+    shop.odd = {"/list/0": shop.links("a", 1, 2), "/list/1": shop.links("b", "d")}
+    await shop.night()
+    shop.odd["/list/1"] = "<p>No such page."
+    assert await shop.night() == {}
+    shop.odd["/list/2"] = "<p>No such page."
+    assert await shop.night() == {"b": "gone", "d": "gone"}
+    assert await shop.night() == {"c": "gone"}
+
+
+async def test_an_apology_after_a_failure_still_hides_what_that_hid(shop):
+    await shop.night()
+    shop.odd = {"/list/1": Reply(status=500)}
+    await shop.night()
+    shop.odd = {"/list/1": "<p>We are back soon."}
+    assert await shop.night() == {}
+    assert shop.stat("in_doubt") == 2
 
 
 async def test_an_item_page_that_gives_nothing_is_believed_unless_it_is_blank(shop):
