@@ -40,8 +40,6 @@ def suits(stored: Response, request: Request) -> bool | None:
 
 
 def marked(response: Response, request: Request) -> Response:
-    if not varies(response):
-        return response
     headers = response.headers.copy()
     headers[_MARK] = variant_of(response, request)
     return response.replace(headers=headers)

@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import json
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from email.utils import formatdate
 from hashlib import sha1
 from typing import TYPE_CHECKING, Any, Self
 from urllib.parse import quote
+from weakref import WeakValueDictionary
 
+from twisted.internet.defer import DeferredLock
 from twisted.internet.error import ConnectError, ConnectionClosed
 
 from minicrawl import signals
-from minicrawl._async.blocking import wait_for
+from minicrawl._async.blocking import can_wait, wait_for
 from minicrawl._async.coroutines import is_pending, to_deferred
 from minicrawl._components.loading import load_component
 from minicrawl.core.events import RETRY_COUNTERS
@@ -66,6 +70,7 @@ class HttpCacheMiddleware(WaitsInHooks):
         self._default_wish = default_wish(settings)
         self.stats = stats
         self._spider: Spider | None = None
+        self._turns: WeakValueDictionary[str, DeferredLock] = WeakValueDictionary()
 
     @classmethod
     def from_crawler(cls, crawler: ICrawler) -> Self:
@@ -181,10 +186,8 @@ class HttpCacheMiddleware(WaitsInHooks):
         verdict = _variants.suits(stored, request)
         return self.ignore_missing if verdict is None else verdict
 
-    def _place_for(self, request: Request, response: Response, spider: Spider | None) -> str:
+    def _place_for(self, request: Request, spider: Spider | None) -> str:
         """The variant to store it as; or none, if it is the first or takes the first's place."""
-        if not (self._obeys_vary and _variants.varies(response)):
-            return ""
         first = self._ask_storage("retrieve", spider, request.copy())  # Reading changes meta.
         if first is None or _variants.suits(first, request) is not False:
             return ""
@@ -194,11 +197,27 @@ class HttpCacheMiddleware(WaitsInHooks):
         is_whole = _CUT_SHORT.isdisjoint(response.flags)
         if is_whole and self.policy.should_cache_response(response, request):
             self.stats.inc_value("httpcache/store")
-            variant = self._place_for(request, response, spider)
-            entry = _variants.marked(response, request) if self._obeys_vary else response
-            self._ask_storage("store", spider, request, entry, variant=variant)
+            if self._obeys_vary and _variants.varies(response):
+                with self._turn_at(request.url):
+                    variant = self._place_for(request, spider)
+                    entry = _variants.marked(response, request)
+                    self._ask_storage("store", spider, request, entry, variant=variant)
+            else:
+                self._ask_storage("store", spider, request, response)
         else:
             self.stats.inc_value("httpcache/uncacheable")
+
+    @contextmanager
+    def _turn_at(self, url: str) -> Iterator[None]:
+        """Or variants that arrive together would each be stored as the first."""
+        lock = self._turns.setdefault(url, DeferredLock()) if can_wait() else DeferredLock()
+        turn = lock.acquire()
+        if not turn.called:
+            wait_for(turn)
+        try:
+            yield
+        finally:
+            lock.release()
 
     def _ask_storage(
         self, verb: str, spider: Spider | None, request: Request, *more: Any, variant: str = ""

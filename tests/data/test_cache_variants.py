@@ -4,6 +4,7 @@ import shutil
 from pathlib import Path
 
 import pytest
+from twisted.internet.defer import Deferred
 
 from minicrawl import Request
 from minicrawl.extensions.httpcache import (
@@ -74,6 +75,37 @@ async def test_each_variant_is_kept(site, get, storage):
     assert await get(*speaking(site, "abcab"), STORAGE=storage) == list("abcab")
     assert await get(*speaking(site, "cba"), STORAGE=storage, IGNORE_MISSING=1) == list("cba")
     assert len(site.visits) == 3
+
+
+class Together:
+    """Holds the responses back, and lets all three go at once."""
+
+    def __init__(self):
+        self.held = []
+
+    async def process_response(self, request, response):
+        self.held.append(Deferred())
+        if len(self.held) < 3:
+            await self.held[-1]
+        else:
+            for each in self.held:
+                each.callback(None)
+        return response
+
+
+async def test_variants_that_arrive_together_are_all_kept(site, get, tmp_path):
+    site["/"] = by_language(FRESH)
+    requests = [each.replace(dont_filter=True) for each in speaking(site, "abc")]
+    await crawl(
+        spider(start_requests=lambda _: requests, parse=lambda *_: None),
+        {
+            "HTTPCACHE_ENABLED": True,
+            "HTTPCACHE_DIR": tmp_path,
+            "HTTPCACHE_POLICY": RFC2616Policy,
+            "DOWNLOADER_MIDDLEWARES": {Together: 990},
+        },
+    )
+    assert await get(*speaking(site, "abc"), IGNORE_MISSING=True) == list("abc")
 
 
 async def test_each_variant_is_revalidated_with_its_own_tag(site, get):
