@@ -15,8 +15,8 @@ _PARTS = [
     re.compile(pattern, re.I | re.S)
     for pattern in (
         rb"\A\s*(<[^\s>]{0,50}|[^\[]{0,500})",  # the first tag, or JSON up to its first list
-        rb"<title\b.{0,500}?</title",
-        rb"<h1\b.{0,500}?</h1",
+        rb"<title\b[^<]{0,500}",
+        rb"<h1\b(.{0,500}?</h1)?",
     )
 ]
 
