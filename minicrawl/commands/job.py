@@ -105,6 +105,8 @@ class Command(BaseRunSpiderCommand):
             )
 
         async def start(spider: Spider) -> AsyncIterator[Any]:
+            if "finished" not in fields:
+                spider.logger.warning("The job has not finished, so these are its items so far")
             if "bad verdict" in fields:
                 spider.crawler.failures.count("run", "the job was a bad run", None)
             if is_in_doubt and (tracker := spider.crawler.get_extension(ChangeTracker)):

@@ -142,6 +142,15 @@ async def test_a_key_that_is_widened_stays_a_key(database):
     ]
 
 
+@pytest.mark.parametrize("keys", [[[7], ["7"]], [["7"], [7]], [[7, "7"]]])
+async def test_a_number_and_its_text_are_one_key(database, keys):
+    feed = await TableFeed(database.feed(key="sku")).open()
+    for batch in keys:
+        await feed.send(*({"sku": key, type(key).__name__: "seen"} for key in batch))
+    await feed.close()
+    assert database.rows() == [{"sku": "7", "int": "seen", "str": "seen"}]
+
+
 async def test_an_existing_table_keeps_its_types_and_defaults(database):
     number = "INTEGER" if database.is_sqlite else "serial"
     database.run(

@@ -107,6 +107,24 @@ async def test_an_option_for_files_is_refused(sqlite, options):
         await load(sqlite.feed(), [], **options)
 
 
+@pytest.mark.parametrize("name", ["key", "table"])
+async def test_a_part_of_the_address_is_refused_as_an_option(sqlite, name):
+    with pytest.raises(ConfigurationError, match=f"takes {name} in its address"):
+        await load(sqlite.feed(), [], **{name: "sku"})
+
+
+async def test_two_feeds_cannot_share_a_table(database):
+    async def write(*addresses):
+        feeds = {address: {"overwrite": True} for address in addresses}
+        await load(None, [{"sku": len(addresses)}], {"FEEDS": feeds})
+
+    await write(database.feed(), database.feed("others"))
+    again = database.feed(key="sku").replace("/shop.db?table=items", "/./shop.db?table=Items")
+    with pytest.raises(ConfigurationError, match="is the same table as"):
+        await write(database.feed(), database.feed("others"), again)
+    assert database.rows() == database.rows("others") == [{"sku": 2}]
+
+
 async def test_the_settings_for_files_pass_a_table_by(sqlite):
     settings = {"FEED_EXPORT_BATCH_ITEM_COUNT": 1, "FEED_EXPORT_ENCODING": "utf-16"}
     await load(sqlite.feed(), [{"a": "é"}] * 2, settings)
@@ -180,6 +198,8 @@ def test_an_export_that_may_lack_items_replaces_nothing(
     check(1, "may lack items")
     redis_server.client.hdel(job, "finished")
     check(2, "has not finished")
+    result = launcher.run("job", redis_server.url, "--export", "part.jsonl", cwd=tmp_path)
+    assert "The job has not finished, so these are its items so far" in result.stderr
 
 
 @pytest.mark.parametrize("options", [["-o"], ["-sJOBDIR=job", "-o"], ["-sJOBDIR=job", "-O"]])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import errno
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -123,7 +123,7 @@ class FeedExporter:
     def open_spider(self, spider: Spider | None = None) -> Deferred[None] | None:
         for feed in self._feeds:
             feed.check()
-        self._refuse_shared_files()
+        self._refuse_shared_places()
         for feed in self._feeds:
             feed.open()
             if self._earlier_runs is not None:
@@ -138,15 +138,15 @@ class FeedExporter:
             if isinstance(feed.current, RowSlot):
                 await feed.current.connect(partial(self._refuse, feed), partial(self._break, feed))
 
-    def _refuse_shared_files(self) -> None:
-        writers: dict[Path, Feed] = {}
+    def _refuse_shared_places(self) -> None:
+        writers: dict[Hashable, Feed] = {}
         for feed in self._feeds:
-            storage = feed.current and feed.current.storage
-            if isinstance(storage, FileFeedStorage) and not storage.is_device:
-                other = writers.setdefault(Path(storage.path).resolve(), feed)
+            if place := feed.current and feed.current.place:
+                other = writers.setdefault(place, feed)
                 if other is not feed:
+                    kind = "table" if feed.config.takes_rows else "file"
                     raise feed.config.error(
-                        f"is the same file as {other.config.name}. Give each feed its own"
+                        f"is the same {kind} as {other.config.name}. Give each feed its own"
                     )
 
     # Writing

@@ -229,6 +229,9 @@ class FeedConfig:
         for key in _OF_FILES:
             if given.get(key):
                 raise self.error(f"is a table, and {key} is for files. Leave that option out")
+        for key in ("table", "key"):
+            if key in given:
+                raise self.error(f"takes {key} in its address, as in ?table=products&key=sku")
         return {**given, "format": "table", "batch_item_count": 0, "encoding": "utf-8"}
 
     def _complete(self, given: Any) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import errno
 import io
+from collections.abc import Hashable
 from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
@@ -63,6 +64,13 @@ class FeedSlot:
     def replaces(self) -> bool:
         """Whether storing it would do away with what is there, and need not happen."""
         return False
+
+    @property
+    def place(self) -> Hashable:
+        """What no other feed may write to, or None."""
+        storage = self.storage
+        is_file = isinstance(storage, FileFeedStorage) and not storage.is_device
+        return Path(storage.path).resolve() if is_file else None
 
     @property
     def has_old_file(self) -> bool:

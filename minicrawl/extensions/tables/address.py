@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
@@ -12,6 +13,8 @@ from minicrawl.extensions.tables.database import RECEIPTS, Database
 # People leave "/", "#" and "@" in a password as they are. An "@" in a parameter is not its end,
 # unless the parameters only begin after it.
 _LOGIN = re.compile(r"([^:/@?]*)(?::((?:(?!\?\w+=(?![^\s@]*@[^\s?&]*\?)).)*))?@")
+# The user and the options choose the schema, by the search path.
+_PLACE_PARAMETERS = ("host", "hostaddr", "port", "dbname", "service", "user", "options")
 
 
 class BadAddress(ValueError):
@@ -25,6 +28,13 @@ class Address:
     path: Path | None = None  # of an SQLite file
     server: str = ""  # the host, port and database of PostgreSQL, as in a URL
     parameters: dict[str, str] = field(default_factory=dict, repr=False)
+
+    @property
+    def identity(self) -> Hashable:
+        """The same for two addresses of one table, as far as their text can tell."""
+        if self.path is not None:
+            return self.path.resolve(), self.table.encode().lower()
+        return self.server, self.table, *map(self.parameters.get, _PLACE_PARAMETERS)
 
     def build_database(self) -> Database:
         if self.path is not None:

@@ -91,7 +91,7 @@ class Schema:
         database = self._database
         is_usable = field and field.isprintable() and database.can_name(field, list(self.columns))
         name = field if is_usable else _alias_of(field)
-        column = Column(name, self._type_for(kinds))
+        column = Column(name, self._type_for(field, kinds))
         column = column._replace(comment=_MAY_WIDEN.get(column.type) if kinds else _AWAITS_A_VALUE)
         definition = f"{quoted(name)} {column.type}"
         with database.savepoint():
@@ -109,9 +109,11 @@ class Schema:
         self._users[name] = field
         return name
 
-    def _type_for(self, kinds: Kinds) -> str:
+    def _type_for(self, field: str, kinds: Kinds) -> str:
         wanted = kinds or ALL_KINDS
-        return next(name for name, held in self._database.TYPES.items() if wanted in held)
+        found = next(name for name, held in self._database.TYPES.items() if wanted in held)
+        # In a column without a type, 7 and "7" would be two keys.
+        return "TEXT" if not found and field in self._key else found
 
     def _widen(self, column: Column, kinds: Kinds) -> None:
         wider = self._type_to_hold(column, kinds)
@@ -140,8 +142,9 @@ class Schema:
         holds = self._database.TYPES.get(column.type)
         if holds is None:
             return None
+        field = self._users[column.name]
         if column.type == "text" and column.comment == _AWAITS_A_VALUE:
-            return self._type_for(kinds | self._kinds_in(column, holds))
+            return self._type_for(field, kinds | self._kinds_in(column, holds))
         if column.name in self._fixed:
             if column.comment != _MAY_WIDEN.get(column.type, ""):
                 return None
@@ -149,7 +152,7 @@ class Schema:
             kinds = kinds & NUMBERS | holds & ~Kinds.LONG
         if kinds in holds:
             return None
-        return self._type_for(kinds | self._kinds_in(column, holds))
+        return self._type_for(field, kinds | self._kinds_in(column, holds))
 
     def _kinds_in(self, column: Column, holds: Kinds) -> Kinds:
         name = quoted(column.name)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,10 @@ class TableSlot(RowSlot):
     @property
     def replaces(self) -> bool:
         return bool(self._saved["replaces"])
+
+    @property
+    def place(self) -> Hashable:
+        return self._address.identity
 
     @property
     def is_cut_short(self) -> bool:
