@@ -65,7 +65,8 @@ def _split_feed(word: str, settings: BaseSettings) -> tuple[str, dict[str, Any]]
     formats = known_formats(settings)
     uri, _, ending = word.rpartition(":")
     # Any other colon belongs to the name, as in s3://bucket/a.csv, C:\a.csv or 12:30.csv.
-    if uri and (ending.replace("-", "_").isidentifier() or (uri == "-" and ending)):
+    is_format = ending.replace("-", "_").isidentifier() or (uri in ("-", "stdout") and ending)
+    if uri and is_format:
         named = options_from_name(f"name.{ending}", formats)
     else:
         uri = word

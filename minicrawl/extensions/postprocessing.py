@@ -72,7 +72,9 @@ class ZstdPlugin(CompressionPlugin):
         parameter = module.CompressionParameter
         # Without a checksum, a damaged file could be read as other items.
         chosen = {parameter.checksum_flag: 1, parameter.compression_level: options.pop("level", 3)}
-        return module.open(self.file, "wb", options=chosen, **options)
+        stream = module.open(self.file, "wb", options=chosen, **options)
+        stream.write(b"")  # Or an empty feed would have no frame, which zstd takes for damage.
+        return stream
 
 
 class PostProcessingManager(io.IOBase):

@@ -18,6 +18,7 @@ import pytest
 from pytest_twisted import ensureDeferred
 
 from minicrawl.exceptions import ConfigurationError
+from minicrawl.extensions.feedexport import BlockingFeedStorage
 from minicrawl.extensions.feedexport.reading import UnreadableFeed, read_feed
 from tests.support import cli
 from tests.support.feeds import DATA_FORMATS, FORMATS, Job, build, export, numbered, read
@@ -78,6 +79,40 @@ def test_the_name_alone_chooses_the_format(run, tmp_path):
         assert read(tmp_path / name) == [{"name": "Sencha"}, {"name": "Oolong"}]
     assert gzip.decompress((tmp_path / "LOUD.TSV.GZ").read_bytes()).split()[1] == b"Sencha"
     assert len(list(tmp_path.glob("*.part"))) + len(list(tmp_path.glob(".*"))) == 0
+
+
+def test_standard_output_is_compressed_by_its_format(tmp_path):
+    cli.write(tmp_path / "teas.py", SPIDER)
+    with cli.start("runspider", "teas.py", "-LERROR", "-o", "-:csv.gz", cwd=tmp_path) as process:
+        assert gzip.decompress(process.stdout.buffer.read()) == b"name\r\nSencha\r\n"
+
+
+@ensureDeferred
+async def test_a_feed_without_items_is_still_a_zstd_frame(tmp_path):
+    await export(tmp_path / "a.jsonl.zst", [])
+    assert (tmp_path / "a.jsonl.zst").read_bytes().startswith(b"\x28\xb5\x2f\xfd")
+    assert read(tmp_path / "a.jsonl.zst") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "warns"),
+    [("a.xlsx", {}, True), ("a.xlsx", {"overwrite": True}, False), ("%(time)s.xlsx", {}, False)],
+)
+@ensureDeferred
+async def test_a_storage_that_replaces_a_workbook_unasked_is_warned_of(
+    name, options, warns, caplog
+):
+    class Vault(BlockingFeedStorage):
+        def __init__(self, uri):
+            pass
+
+        def _store_in_thread(self, file):
+            pass
+
+    exporter = build({f"vault://{name}": options}, FEED_STORAGES={"vault": Vault})
+    exporter.open_spider()
+    await exporter.close_spider()
+    assert ("each run replaces it" in caplog.text) == warns
 
 
 def test_a_run_that_fails_its_checks_replaces_nothing(run, tmp_path):

@@ -3,6 +3,7 @@ import math
 import random
 from datetime import UTC, date, datetime, time, timedelta, timezone
 from decimal import Decimal
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -176,6 +177,17 @@ async def test_sparks_far_dates_are_kept(tmp_path):
     parquet.write_table(old, path, use_deprecated_int96_timestamps=True, store_schema=False)
     await export(path, [{"until": NOON}])
     assert read_parquet(path) == [{"until": datetime(9999, 12, 31)}, {"until": NOON}]
+
+
+@ensureDeferred
+async def test_a_type_that_would_become_bytes_is_refused(tmp_path):
+    # Made in DuckDB: COPY (SELECT INTERVAL 1 DAY AS wait) TO 'interval.parquet'
+    old = Path(__file__).with_name("interval.parquet").read_bytes()
+    path = tmp_path / "a.parquet"
+    path.write_bytes(old)
+    with pytest.raises(ConfigurationError, match="'wait' would lose its type, INTERVAL"):
+        await export(path, [{"a": 2}])
+    assert path.read_bytes() == old
 
 
 @ensureDeferred

@@ -22,6 +22,7 @@ _GROUP_BYTES = 8 << 20
 _BATCH_CELLS = 200_000
 _BATCH_ROWS = 10_000
 _BATCH_BYTES = 2 << 20
+_READ_AS_BYTES = ("INTERVAL", "ENUM", "BSON")  # pyarrow cannot write these types.
 
 
 def open_table(file: IO[bytes]) -> Any:
@@ -35,6 +36,11 @@ def open_table(file: IO[bytes]) -> Any:
     names = table.schema_arrow.names
     if len(set(names)) < len(names):
         raise ValueError(f"its columns, {names}, repeat a name")
+    for column in table.schema:
+        if column.converted_type in _READ_AS_BYTES:
+            raise ValueError(
+                f"its column {column.path!r} would lose its type, {column.converted_type}"
+            )
     return table
 
 

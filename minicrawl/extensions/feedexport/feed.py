@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -18,6 +19,8 @@ from minicrawl.extensions.feedexport.slot import FeedSlot, StreamSlot
 from minicrawl.extensions.feedexport.staged import MERGERS, StagedSlot
 from minicrawl.extensions.feedexport.storages import FileFeedStorage, StdoutFeedStorage
 from minicrawl.extensions.feedexport.working import CannotResume, InPlaceSlot, WorkingSlot
+
+logger = logging.getLogger(__name__)
 
 START_ANEW = "or delete the job's directory to start anew"
 
@@ -75,6 +78,13 @@ class Feed:
     def _check_appending(self, slot: FeedSlot) -> None:
         """The formats that have a merger are checked by it, but only in a plain local file."""
         config = self.config
+        is_unasked = slot.replaces and "overwrite" not in config.options
+        if is_unasked and config.is_a(SpooledExporter) and slot.uri == config.template:
+            logger.warning(
+                "The feed %s cannot be added to, so each run replaces it. "
+                "Put %s in its name, or say so with -O.",
+                *(config.name, "%(time)s"),
+            )
         if slot.replaces or config.takes_rows or _is_stream(slot.storage):
             return
         is_elsewhere = not isinstance(slot.storage, FileFeedStorage)
