@@ -95,24 +95,33 @@ async def test_a_feed_without_items_is_still_a_zstd_frame(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("name", "options", "warns"),
-    [("a.xlsx", {}, True), ("a.xlsx", {"overwrite": True}, False), ("%(time)s.xlsx", {}, False)],
+    ("name", "options", "is_refused"),
+    [
+        ("a.xlsx", {}, True),
+        ("%(name)s.parquet", {}, True),
+        ("a.xlsx", {"overwrite": True}, False),
+        ("%(time)s.xlsx", {}, False),
+    ],
 )
 @ensureDeferred
-async def test_a_storage_that_replaces_a_workbook_unasked_is_warned_of(
-    name, options, warns, caplog
-):
+async def test_no_storage_replaces_a_workbook_unasked(name, options, is_refused):
+    stored = []
+
     class Vault(BlockingFeedStorage):
         def __init__(self, uri):
             pass
 
         def _store_in_thread(self, file):
-            pass
+            stored.append(self)
 
     exporter = build({f"vault://{name}": options}, FEED_STORAGES={"vault": Vault})
-    exporter.open_spider()
-    await exporter.close_spider()
-    assert ("each run replaces it" in caplog.text) == warns
+    if is_refused:
+        with pytest.raises(ConfigurationError, match=r"Vault would replace it.* -O"):
+            exporter.open_spider()
+    else:
+        exporter.open_spider()
+        await exporter.close_spider()
+    assert len(stored) == (not is_refused)
 
 
 def test_a_run_that_fails_its_checks_replaces_nothing(run, tmp_path):

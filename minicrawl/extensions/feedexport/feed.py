@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -20,9 +20,10 @@ from minicrawl.extensions.feedexport.staged import MERGERS, StagedSlot
 from minicrawl.extensions.feedexport.storages import FileFeedStorage, StdoutFeedStorage
 from minicrawl.extensions.feedexport.working import CannotResume, InPlaceSlot, WorkingSlot
 
-logger = logging.getLogger(__name__)
-
 START_ANEW = "or delete the job's directory to start anew"
+
+# Whether a name has a parameter that may differ from run to run.
+_may_vary = re.compile(r"%\((?!name\)|batch_id\))").search
 
 
 class Feed:
@@ -79,11 +80,9 @@ class Feed:
         """The formats that have a merger are checked by it, but only in a plain local file."""
         config = self.config
         is_unasked = slot.replaces and "overwrite" not in config.options
-        if is_unasked and config.is_a(SpooledExporter) and slot.uri == config.template:
-            logger.warning(
-                "The feed %s cannot be added to, so each run replaces it. "
-                "Put %s in its name, or say so with -O.",
-                *(config.name, "%(time)s"),
+        if is_unasked and config.is_a(SpooledExporter) and not _may_vary(config.template):
+            raise CannotAppend(
+                f"{type(slot.storage).__name__} would replace it, unless %(time)s is in its name"
             )
         if slot.replaces or config.takes_rows or _is_stream(slot.storage):
             return
