@@ -62,7 +62,8 @@ def expect_items(cell):
 
 def expect_export(cell):
     result = cell.command("job", cell.redis_url, "--export", "export.jsonl")
-    assert result.returncode == 0, result.stderr
+    has_broken_a_check = cell.row.status == 3
+    assert result.returncode == (1 if has_broken_a_check else 0), result.stderr
     expected = cell.row.items if cell.row.exported is None else cell.row.exported
     assert in_order(cell.read("export.jsonl")) == in_order(expected)
 
