@@ -84,6 +84,7 @@ class OutageMiddleware:
         self._hosts = Hosts(crawler)
         self._down = self._hosts.down
         self._answers = 0
+        self._excused: set[int] = set()  # pages that failed just as an outage ended
         self._max_retries = settings.getint("RETRY_TIMES")
         self._do_retries_come_last = settings.getint("RETRY_PRIORITY_ADJUST") < 0
         codes = map(int, settings.getlist("RETRY_HTTP_CODES"))
@@ -103,13 +104,14 @@ class OutageMiddleware:
             self._probe_or_refuse(host, request)
 
     def process_response(self, request: Request, response: Response) -> Any:
-        if PROBE in request.meta:
+        was_probe = PROBE in request.meta
+        if was_probe:
             _end_probe(request)
         status = response.status
         if status >= 500:
             if status not in self._codes or "cached" in response.flags:
                 return response
-            return self._failed(request, f"HTTP status {status}", response)
+            return self._failed(request, f"HTTP status {status}", response, was_probe)
         url = request.url
         origin = origin_of(url)
         host = self._hosts.get(origin)
@@ -121,10 +123,11 @@ class OutageMiddleware:
         return response
 
     def process_exception(self, request: Request, exception: Exception) -> Any:
-        if PROBE in request.meta:
+        was_probe = PROBE in request.meta
+        if was_probe:
             _end_probe(request)
         if isinstance(exception, self._errors):
-            return self._failed(request, type(exception).__name__, None)
+            return self._failed(request, type(exception).__name__, None, was_probe)
         # By its text, which is all that the other processes know of a lost robots.txt.
         if isinstance(exception, IgnoreRequest) and HostDownError.__name__ in str(exception):
             raise HostDownError(str(exception))
@@ -146,7 +149,9 @@ class OutageMiddleware:
         if not _is_robots_txt(request):
             self._hosts.note_answer(host, request, response)
 
-    def _failed(self, request: Request, cause: str, otherwise: Response | None) -> Any:
+    def _failed(
+        self, request: Request, cause: str, otherwise: Response | None, was_probe: bool
+    ) -> Any:
         host = self._hosts.get(origin_of(request.url))
         if host is None or request.meta.get("dont_retry") or TAKES_NO_TURN in request.meta:
             return otherwise
@@ -158,16 +163,28 @@ class OutageMiddleware:
         if host.outage and host.outage.extent == "none" and is_new and not host.outage.is_given_up:
             self._hosts.end_outage(host)  # There is more to try, so it is too early to wait.
             self._hosts.publish(host)
+            was_probe = False
+        was_down = was_probe or host.outage is not None
+
+        def decide(_: None = None) -> Request | Response | None:
+            if host.outage is not None:
+                return self._keep(host, host.outage, request, cause, is_new)
+            # The host is back. Once only: one that comes and goes would keep a broken page alive.
+            if was_down and page not in self._excused:
+                self._excused.add(page)
+                return self._requeue(request)
+            return otherwise
+
         if host.outage is None:
             self._suspect(host, streak, request, cause, is_new)
         elif host.outage.witness and streak.waiters is None and self._ends_round(host, is_new):
             self._check(host, streak, host.outage.witness, request, cause)
         if streak.waiters is None:
-            return self._keep(host, request, cause, is_new) or otherwise
+            return decide()
         checked: Deferred[None] = Deferred()
         streak.waiters.append(checked)
         self.crawler.slots.park(request, checked)
-        return checked.addCallback(lambda _: self._keep(host, request, cause, is_new) or otherwise)
+        return checked.addCallback(decide)
 
     def _suspect(
         self, host: Host, streak: Streak, request: Request, cause: str, is_new: bool
@@ -191,11 +208,19 @@ class OutageMiddleware:
             return True  # Only an answer keeps the backoff from doubling for each broken page.
         limit = request.meta.get("max_retry_times")
         retries = request.meta.get("retry_times", 0)
-        is_last_attempt = retries >= int(self._max_retries if limit is None else limit)
+        retries_left = int(self._max_retries if limit is None else limit) - retries
         # Every page waits for robots.txt, so no other can fail with it.
-        if is_last_attempt or _is_robots_txt(request):
+        if retries_left <= 0 or _is_robots_txt(request):
+            return unchecked > 0
+        # A check after the last attempt would have to wait, and might find the outage over.
+        if retries_left == 1 and self._is_paced(request):
             return unchecked > 0
         return unchecked >= min(max(SUSPECT_AT_PAGES, streak.checked), OVERWHELMING_PAGES)
+
+    def _is_paced(self, request: Request) -> bool:
+        slots = self.crawler.slots
+        slot = slots.slot(slots.key_of(request))
+        return bool(slot.delay or slot.min_delay) or slot.ready_at > self.crawler.clock.seconds()
 
     @returns_deferred
     async def _check(
@@ -280,11 +305,10 @@ class OutageMiddleware:
             return False
         return outage.next_probe <= self.crawler.clock.seconds() < outage.since + self._wait
 
-    def _keep(self, host: Host, request: Request, cause: str, is_new: bool) -> Request | None:
-        """The request to queue in place of one that has failed, if its host is to blame."""
-        outage = host.outage
-        if outage is None:
-            return None
+    def _keep(
+        self, host: Host, outage: Outage, request: Request, cause: str, is_new: bool
+    ) -> Request:
+        """The request to queue in place of one whose host is to blame for its failure."""
         outage.cause = cause
         now = self.crawler.clock.seconds()
         left = outage.since + self._wait - now
@@ -305,6 +329,9 @@ class OutageMiddleware:
                 self.crawler.slots.sleep(outage.slot, min(outage.pause, left))
         if outage.is_given_up:
             raise self._loss(host)
+        return self._requeue(request, step)
+
+    def _requeue(self, request: Request, step: int = 0) -> Request:
         self.crawler.stats.inc_value("outage/requeued")
         return request.replace(dont_filter=True, priority=request.priority + step)
 

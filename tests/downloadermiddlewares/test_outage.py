@@ -1,3 +1,5 @@
+import itertools
+
 import pytest
 
 from minicrawl import Request
@@ -88,6 +90,60 @@ def test_a_chain_of_pages_waits_for_its_host_and_fails_the_crawl_without_it(trou
     assert run.stats["outage/lost"] == 1
     assert 30 < run.clock.seconds() < 42
     assert run.crawler.failed
+
+
+def later(request):
+    return page(request, status=503, headers={"Retry-After": "3"})
+
+
+def short_chain(is_down, trouble, **settings):
+    """Four pages, of which the third may fail. ``is_down`` gets the number of failures so far."""
+    failures = []
+
+    def follow(self, response):
+        yield {"url": response.url}
+        if response.url != URLS[3]:
+            yield Request(URLS[URLS.index(response.url) + 1])
+
+    def web(request):
+        if len(run.items) >= 2 and is_down(len(failures), request.url):
+            failures.append(request.url)
+            return trouble(request)
+        return page(request)
+
+    run = Simulation(spider(start_urls=URLS[:1], parse=follow), settings, web)
+    return run.run()
+
+
+@pytest.mark.parametrize("retries", [0, 1, 2])
+@pytest.mark.parametrize("trouble", [refuse, status(500), status(503)])
+def test_a_paused_host_may_come_back_after_any_request(trouble, retries):
+    for last in range(retries + 2, 12):
+        run = short_chain(lambda count, url, last=last: count < last, trouble, RETRY_TIMES=retries)
+        assert [item["url"] for item in run.items] == URLS[:4], last
+
+
+@pytest.mark.parametrize("retries", [1, 2])
+@pytest.mark.parametrize("trouble, delay", [(status(503), 0), (later, 0), (refuse, 1)])
+def test_so_may_one_that_is_asked_slowly_even_before_it_is_paused(trouble, delay, retries):
+    settings = {"RETRY_TIMES": retries, "DOWNLOAD_DELAY": delay}
+    for last in range(1, 9):
+        run = short_chain(lambda count, url, last=last: count < last, trouble, **settings)
+        assert [item["url"] for item in run.items] == URLS[:4], last
+
+
+@pytest.mark.parametrize("trouble", [status(500), status(503), later])
+def test_a_broken_page_gets_its_retries_and_no_more(trouble):
+    run = short_chain(lambda count, url: url == URLS[2], trouble)
+    assert run.urls.count(URLS[2]) == 3
+    assert "outage/count" not in run.stats
+
+
+def test_a_host_that_comes_and_goes_does_not_keep_a_broken_page_alive():
+    checks = itertools.cycle([True, True, False])
+    run = short_chain(lambda count, url: url == URLS[2] or next(checks), status(500))
+    assert run.stats["retry/max_reached"] == 1
+    assert run.clock.seconds() < 5
 
 
 @pytest.mark.parametrize("back_at", [0, 10])
