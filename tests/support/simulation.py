@@ -1,5 +1,7 @@
 """Whole crawls on a fake clock, against a function in place of the network."""
 
+import random
+
 from twisted.internet.task import Clock, deferLater
 
 from minicrawl.crawler import Crawler
@@ -15,6 +17,7 @@ class Simulation(Crawl):
     """``web(request)`` gives a response or raises; ``latency(request)`` says how long it takes."""
 
     def __init__(self, spidercls, settings=None, web=page, latency=lambda request: 0.1):
+        random.seed(0)  # Delays and backoffs vary at random.
         self.clock = Clock()
         self.sent = []  # the time and the URL of each download
         self.in_flight = self.most_in_flight = 0
