@@ -29,7 +29,7 @@ _GAINS = (
     ("Protego", "0.6.2", "is not stalled by a robots.txt rule with many wildcards"),
     ("Protego", "0.7", 'obeys robots.txt rules that hold "=" or end in "?"'),
     ("itemloaders", "1.5", "gives a nested loader the context of its parent"),
-    ("itemadapter", "0.11", "lets feeds take Pydantic 2 models"),
+    ("itemadapter", "0.11", "reads the metadata of a Pydantic 2 model's fields"),
     (
         "service-identity",
         "26.1",

@@ -59,7 +59,7 @@ class BaseItemExporter:
         for name in chosen:
             title = renamed.get(name, name)
             if name in values:
-                field = {} if is_dict else values.get_field_meta(name)
+                field = {} if is_dict else _field_meta(values, name)
                 yield title, self.serialize_field(field, title, values[name])
             elif include_empty:
                 yield title, default_value
@@ -106,3 +106,10 @@ class TextWriter:
 
     def skip_byte_order_mark(self) -> None:
         self._encoder.encode("")
+
+
+def _field_meta(adapter: Any, name: str) -> Any:
+    try:
+        return adapter.get_field_meta(name)
+    except AttributeError:  # itemadapter before 0.11 reads a Pydantic 2 model as one of Pydantic 1.
+        return {}

@@ -1,19 +1,18 @@
 """Each gain is tried on the installed library, and must be noted just where it is lacking."""
 
-import io
 from contextlib import suppress
 
 import pytest
 import trustme
 from cryptography.x509 import load_pem_x509_certificate
 from cssselect import SelectorSyntaxError
-from pydantic import BaseModel
+from itemadapter import ItemAdapter
+from pydantic import BaseModel, Field
 from service_identity.cryptography import verify_certificate_hostname
 from twisted.internet.defer import execute
 
 from minicrawl import Request, Selector
 from minicrawl.commands import _upgrades
-from minicrawl.exporters import JsonLinesItemExporter
 from minicrawl.http import HtmlResponse
 from minicrawl.loader import ItemLoader
 from minicrawl.robotstxt import ProtegoRobotParser
@@ -40,14 +39,11 @@ def knows_newer_css():
     return all(map(tree.css, ["p:has(i, b)", "b:not(i > b)", '[title="a" i]']))
 
 
-def exports_a_model():
+def reads_a_models_metadata():
     class Tea(BaseModel):
-        name: str
+        name: str = Field(title="Name")
 
-    exporter = JsonLinesItemExporter(file := io.BytesIO())
-    exporter.export_item(Tea(name="mint"))
-    exporter.finish_exporting()
-    return b"mint" in file.getvalue()
+    return ItemAdapter(Tea(name="mint")).get_field_meta("name")["title"] == "Name"
 
 
 def accepts_a_dotless_host():
@@ -74,7 +70,7 @@ TRIALS = {
     "nested loader": lambda: (
         "shop" in ItemLoader({}, page(b"<p>").selector, shop=1).nested_css("p").context
     ),
-    "Pydantic": exports_a_model,
+    "Pydantic": reads_a_models_metadata,
     "without a dot": accepts_a_dotless_host,
 }
 

@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import twisted
 
 from tests.support import cli
 from tests.support.feeds import read
@@ -70,11 +71,15 @@ def test_each_item_that_is_lost_is_kept_with_its_reason_and_url(run, site, tmp_p
     rejects = read(tmp_path / "rejects.jsonl")
     assert sorted(each["kind"] for each in rejects) == KINDS
     assert {each["url"] for each in rejects} == {site.url("/teas")}
-    by_name = {each["item"]["name"]: each for each in rejects if each["item"] != "a text"}
+    by_name = {
+        each["item"].get("name", "unbuilt"): each for each in rejects if each["item"] != "a text"
+    }
     assert by_name["dropped"]["reason"] == "sold out"
     assert by_name["failed"]["reason"] == "KeyError: 'price'"
     assert "price\n  Field required" in by_name["invalid"]["reason"]
-    assert by_name["unbuilt"]["item"] == {"name": "unbuilt", "price": "on request"}
+    has_frames = (twisted.version.major, twisted.version.minor) >= (24, 10)
+    valid = {"name": "unbuilt"} if has_frames else {}
+    assert by_name["unbuilt"]["item"] == {**valid, "price": "on request"}
     assert by_name["unwritable"]["feed"] == "teas.jsonl"
     assert by_name["unwritable"]["item"]["odd"] == "Ellipsis"
     assert "Kept 7 rejected items in: rejects.jsonl" in result.stderr
