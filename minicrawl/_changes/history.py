@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
+from minicrawl._changes.upgrades import upgrade_history
 from minicrawl.exceptions import ConfigurationError
 
 if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 APPLICATION_ID = int.from_bytes(b"mchg", "big")
 FILE_NAME = "history.sqlite"
 
@@ -113,6 +114,8 @@ class History:
         self.runs = notes.get("runs", 0)
         # Or a file that cannot be written would show only at the end of the crawl.
         connection.executescript(f"BEGIN; PRAGMA user_version = {version}; ROLLBACK;")
+        if version == 1:
+            upgrade_history(connection)
 
 
 def _spelt(note: str) -> str:

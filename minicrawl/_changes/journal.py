@@ -15,13 +15,14 @@ from twisted.internet.defer import Deferred
 from minicrawl._async.reactor import run_on
 from minicrawl._changes.copies import pack
 from minicrawl._changes.history import History, create_private
+from minicrawl._changes.upgrades import upgrade_journal
 from minicrawl._changes.visits import Visit
 from minicrawl.exceptions import ConfigurationError
 
 T = TypeVar("T")
 Row = tuple[Any, ...]
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FILE_NAME = "changes.sqlite"
 BATCH_BYTES = 500_000
 BYTES_PER_ROW = 200  # besides its longest value
@@ -171,7 +172,9 @@ class Journal:
     def _go_back(self, counts: dict[str, int], rounds: int) -> None:
         execute = self.connection.execute
         [[version]] = execute("PRAGMA user_version")
-        if version != FORMAT_VERSION:
+        if version == 1:
+            upgrade_journal(self.connection)
+        elif version != FORMAT_VERSION:
             raise sqlite3.DatabaseError(f"it has format {version}" if version else "it is missing")
         for table, count in counts.items():
             [[last]] = execute(f"SELECT coalesce(max(id), 0) FROM {table}")

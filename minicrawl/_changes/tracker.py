@@ -173,7 +173,7 @@ class ChangeTracker:
                 f"The job began with --key {','.join(state['key'])}. Give that, {_START_ANEW}."
             )
         self._recorded_counts = state.pop("counts")
-        self._state = {**state, "attempt": state["attempt"] + 1}
+        self._state.update(state, attempt=state["attempt"] + 1)
 
     def checkpoint(self) -> Unsynced:
         if self._error is not None:

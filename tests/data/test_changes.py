@@ -322,7 +322,7 @@ def run_sql(path, script):
         (None, {"spider": variant(name="other")}, "for the spider 'shop', not 'other'"),
         (None, {"SINCE_KEY": ""}, "Add --key"),
         (None, {"FEEDS": {}}, "Add -O"),
-        (lambda path: run_sql(path, "PRAGMA user_version = 2"), {}, "has format 2"),
+        (lambda path: run_sql(path, "PRAGMA user_version = 3"), {}, "has format 3"),
         (lambda path: run_sql(path, "PRAGMA application_id = 1"), {}, "another program's"),
         (lambda path: path.write_bytes(b"rubbish" * 100), {}, "is damaged"),
         (lambda path: path.write_bytes(path.read_bytes()[:6000]), {}, "is damaged"),
