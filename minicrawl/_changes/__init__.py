@@ -19,7 +19,8 @@ What always holds:
   Each end is a *round*, and gives only what no earlier round has given.
 - Only the parent of workers writes. Workers read the history's copies, and send signals.
 
-``tracker`` runs all this. ``absences`` has the rules for what is gone.
+``tracker`` runs all this. ``absences`` has the rules for what is gone. A job in Redis has no
+journal: ``doubts`` counts what may cost it items, and ``exports`` judges by that.
 """
 
 from __future__ import annotations
@@ -33,13 +34,20 @@ _COMPONENTS = {
     # Next to the network, so that no cache, session or browser meets a 304.
     "DOWNLOADER_MIDDLEWARES_BASE": {"minicrawl._changes.validators.ValidatorsMiddleware": 998},
 }
+_FOR_EXPORTS = {
+    "EXTENSIONS_BASE": {
+        "minicrawl._changes.doubts.DoubtReporter": 0,
+        "minicrawl._changes.doubts.DoubtCounter": 0,
+    }
+}
 
 
 def add_components(settings: BaseSettings) -> None:
     if settings["SINCE_DIR"]:
-        for name, paths in _COMPONENTS.items():
-            settings.set(name, paths | settings.getdict(name), settings.getpriority(name) or 0)
+        _add(settings, _COMPONENTS)
         return
+    if settings["JOB_STORE_URL"] and settings.getbool("JOB_KEEP_ITEMS"):
+        _add(settings, _FOR_EXPORTS)
     # A spider may carry its key for the nights when it is needed.
     for name, flag in (("SINCE_KEY", "--key"), ("SINCE_IGNORE", "--ignore")):
         if settings[name] and settings.getpriority(name) == SETTINGS_PRIORITIES["cmdline"]:
@@ -47,3 +55,8 @@ def add_components(settings: BaseSettings) -> None:
                 f"{flag} is for a crawl that gives only the changes. Add --since DIR. "
                 "A table's key goes in its address, as in ?table=products&key=sku."
             )
+
+
+def _add(settings: BaseSettings, components: dict[str, dict[str, int]]) -> None:
+    for name, paths in components.items():
+        settings.set(name, paths | settings.getdict(name), settings.getpriority(name) or 0)

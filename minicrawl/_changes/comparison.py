@@ -77,8 +77,9 @@ _REMEMBER_ITEMS = (
     """
     INSERT INTO history.items
         SELECT found.key, fields, page, refused_by, :run FROM found JOIN scraped USING (id) WHERE 1
-    ON CONFLICT (key) DO UPDATE SET fields = excluded.fields, page = excluded.page,
-        refused_by = excluded.refused_by, seen = :run
+    ON CONFLICT (key) DO UPDATE SET fields = excluded.fields, seen = :run,
+        refused_by = excluded.refused_by,
+        page = coalesce(excluded.page, page) -- An export knows none.
     """,
 )
 # An apology may be dated later than the real page, which would then never be sent again.

@@ -14,6 +14,7 @@ from minicrawl._changes.upgrades import upgrade_history
 from minicrawl.exceptions import ConfigurationError
 
 if TYPE_CHECKING:
+    from minicrawl._changes.exports import FinishedJob
     from minicrawl.interfaces import ICrawler
 
 FORMAT_VERSION = 2
@@ -56,11 +57,17 @@ def create_private(path: Path) -> None:
 
 
 class History:
-    def __init__(self, folder: Path, spider_name: str, key: list[str]) -> None:
+    def __init__(
+        self, folder: Path, spider_name: str, key: list[str], job: FinishedJob | None
+    ) -> None:
+        """``job`` is the one in Redis that is being exported."""
         self.folder = folder
         self.path = folder / FILE_NAME
-        self.notes = {"spider": json.dumps(spider_name), "key": json.dumps(key)}
+        self._owner = {"spider": json.dumps(spider_name), "key": json.dumps(key)}
+        self._job = job
+        self.notes = self._owner | ({"job": job.id, "job progress": job.progress} if job else {})
         self.runs = 0  # good ones, so far
+        self.has_the_job = False  # as it was before a retry
         self._lock = FileLock(folder / "history.lock", thread_local=False)
 
     def open(self) -> None:
@@ -105,12 +112,19 @@ class History:
                 f"formats up to {FORMAT_VERSION}. Upgrade minicrawl, or use another folder."
             )
         notes = dict(connection.execute("SELECT name, value FROM notes"))
-        for name, ours in self.notes.items():
+        for name, ours in self._owner.items():
             if notes.get(name, ours) != ours:
                 raise ConfigurationError(
                     f"The history in {self.folder} is for the {name} {_spelt(notes[name])}, not "
                     f"{_spelt(ours)}. {_BEGIN_ANEW}"
                 )
+        if self._job is not None and notes.get("job") == self._job.id:
+            if notes["job progress"] == self._job.progress:
+                raise ConfigurationError(
+                    f"The history in {self.folder} has this job already, and an earlier export got "
+                    "its changes. Crawl it anew, or export it without --since."
+                )
+            self.has_the_job = True
         self.runs = notes.get("runs", 0)
         # Or a file that cannot be written would show only at the end of the crawl.
         connection.executescript(f"BEGIN; PRAGMA user_version = {version}; ROLLBACK;")

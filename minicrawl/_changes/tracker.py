@@ -20,6 +20,7 @@ from minicrawl._changes.absences import Terms
 from minicrawl._changes.comparison import Change, Comparison
 from minicrawl._changes.copies import Copy
 from minicrawl._changes.encoding import dumps, fields_of
+from minicrawl._changes.exports import ExportSpider
 from minicrawl._changes.fields import Comparer, key_of, split_names
 from minicrawl._changes.history import History, folder_of
 from minicrawl._changes.journal import Journal
@@ -62,7 +63,8 @@ class ChangeTracker:
         _refuse_what_cannot_work(settings, self._key)
         self._gone_after = _gone_after(settings)
         self._comparer = Comparer([CHANGE_FIELD, *self._key, *ignored])
-        self._history = History(folder_of(crawler), crawler.spider.name, self._key)
+        self._exported = crawler.spider.job if isinstance(crawler.spider, ExportSpider) else None
+        self._history = History(folder_of(crawler), crawler.spider.name, self._key, self._exported)
         self._has_job = bool(settings["JOBDIR"])
         folder = Path(settings["JOBDIR"]).absolute() if self._has_job else self._history.folder
         self._journal = Journal(folder, self._has_job, self._weigh, self._break)
@@ -104,6 +106,8 @@ class ChangeTracker:
         feeds.diversion = self._note_item
         await self._journal.open(self._history, self._recorded_counts, self._state["rounds"])
         self._is_open = True
+        if self._history.has_the_job:
+            self._state["run"] = self._history.runs
         if not self._history.runs:
             logger.info("There is no history in %s yet, so every item is new", self._history.folder)
 
@@ -145,9 +149,9 @@ class ChangeTracker:
 
     def _note_failure(self, kind: str, url: str | None) -> None:
         if kind == "code" and (url is None or url.startswith("about:")):
-            self.note_blind_spot()
+            self._note_blind_spot()
 
-    def note_blind_spot(self) -> None:
+    def _note_blind_spot(self) -> None:
         """Something has failed that belongs to no one page."""
         self._state["has_blind_spot"] = True
 
@@ -216,7 +220,9 @@ class ChangeTracker:
         is_good = is_whole and not crawler.failures.exit_status
         totals = crawler.figures.totals()
         if totals[MISLED] or totals[MISLED_DUPLICATE]:
-            self.note_blind_spot()
+            self._note_blind_spot()
+        if self._exported is not None and (self._exported.may_lack_items or census.missing):
+            self._note_blind_spot()
         has_blind_spot = self._state["has_blind_spot"] or not census.keys
         self._state["run"] = max(self._state["run"] or self._history.runs + 1, self._history.runs)
         terms = Terms(self._state["run"], is_good, has_blind_spot, self._gone_after)

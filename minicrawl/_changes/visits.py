@@ -80,7 +80,7 @@ class VisitReporter(BaseSpiderMiddleware):
         visit = Visit(
             origin=_origin_of(request),
             url=request.url if response is None else response.url,
-            state=_state_of(lease),
+            state=state_of(lease),
             request=self._fingerprint(request),
             is_diverted=lease.landing is not None and _is_for_now(request),
             callback=getattr(request.callback, "__name__", "parse"),
@@ -92,9 +92,8 @@ class VisitReporter(BaseSpiderMiddleware):
         self._send(visit)
 
     def _report_filtered(self, request: Request) -> None:
-        landing = landing_of(request) if request.meta.get("redirect_urls") else None
-        state = FAILED if _is_sign_in(landing) else FILTERED
-        is_diverted = landing is not None and _is_for_now(request)
+        state = state_of_filtered(request)
+        is_diverted = _landing(request) is not None and _is_for_now(request)
         self._send_once(Visit(_origin_of(request), request.url, state, is_diverted=is_diverted))
 
     def _report_damage(self, url: str) -> None:
@@ -126,7 +125,15 @@ def _is_sign_in(landing: tuple[str, str] | None) -> bool:
     return bool(names_a_sign_in(end)) and not names_a_sign_in(start)
 
 
-def _state_of(lease: Lease) -> str:
+def state_of_filtered(request: Request) -> str:
+    return FAILED if _is_sign_in(_landing(request)) else FILTERED
+
+
+def _landing(request: Request) -> tuple[str, str] | None:
+    return landing_of(request) if request.meta.get("redirect_urls") else None
+
+
+def state_of(lease: Lease) -> str:
     """The status counts whether or not the spider handles it."""
     response = lease.result
     if not isinstance(response, Response):

@@ -82,13 +82,11 @@ class Command(BaseRunSpiderCommand):
 
     def _export(self, url: str, name: str, target: str) -> None:
         """Through a crawl of no pages, which gives it all that feeds can do."""
-        from minicrawl._changes.exports import may_lack_items
-        from minicrawl._changes.tracker import ChangeTracker
+        from minicrawl._changes.exports import ExportSpider, examine
         from minicrawl._jobs.redis.connection import Connection, JobError
         from minicrawl._jobs.redis.stored import StoredJob
         from minicrawl.crawler import CrawlerProcess
         from minicrawl.extensions.feedexport.options import takes_rows
-        from minicrawl.spiders import Spider
 
         if not ask_redis(url, name, lambda job: job.count_items()):
             raise ConfigurationError(
@@ -96,21 +94,22 @@ class Command(BaseRunSpiderCommand):
                 or f"The job {name!r} has no items. JOB_KEEP_ITEMS keeps them."
             )
 
-        is_in_doubt = self.settings["SINCE_DIR"] and ask_redis(url, name, may_lack_items)
         fields = ask_redis(url, name, lambda job: job.read())
-        if "finished" not in fields and takes_rows(self.settings, target):
+        finished = None
+        if self.settings["SINCE_DIR"]:
+            finished = ask_redis(url, name, lambda job: examine(job, fields))
+        is_table = takes_rows(self.settings, target)
+        if "finished" not in fields and is_table:
             raise ConfigurationError(
                 f"The job {name!r} has not finished, so its items cannot replace a table's rows. "
                 "Finish it, or export it to a file."
             )
 
-        async def start(spider: Spider) -> AsyncIterator[Any]:
+        async def start(spider: ExportSpider) -> AsyncIterator[Any]:
             if "finished" not in fields:
                 spider.logger.warning("The job has not finished, so these are its items so far")
             if "bad verdict" in fields:
                 spider.crawler.failures.count("run", "the job was a bad run", None)
-            if is_in_doubt and (tracker := spider.crawler.get_extension(ChangeTracker)):
-                tracker.note_blind_spot()
             connection = Connection(url, name)
             job = StoredJob(connection)
             try:
@@ -119,15 +118,20 @@ class Command(BaseRunSpiderCommand):
                         yield item
                     if damage := await job.damage():
                         raise JobError(f"The export may lack items. {damage}")
+                    if (await job.read()).get("id") != fields.get("id"):
+                        raise JobError("The job was started anew while it was being exported.")
             except Exception:
                 # A part must not take the place of an earlier export.
                 spider.crawler.failures.count("run", "the export is not whole", None)
                 raise
 
-        feeds = feed_process_params_from_cli(self.settings, [], overwrite_output=[target])
+        # Or one night's changes would take the place of all the rows.
+        appended, replaced = ([target], []) if finished and is_table else ([], [target])
+        feeds = feed_process_params_from_cli(self.settings, appended, replaced)
         self.settings.set("FEEDS", feeds, "cmdline")
         self.crawler_process = CrawlerProcess(self.settings)
-        self.run_spider(type("Export", (Spider,), {"name": name, "start": start}), {})
+        members = {"name": name, "start": start, "job": finished}
+        self.run_spider(type("Export", (ExportSpider,), members), {})
 
 
 def is_redis_url(job: str) -> bool:

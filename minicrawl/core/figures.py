@@ -32,6 +32,7 @@ FAILURES = (FAILED, GONE, RAISED)
 MISLED = "misled"
 MISLED_DUPLICATE = "misled duplicate"
 UNWRITTEN = "unwritten"  # no outcome, but an item that a feed has refused
+DOUBTFUL = "doubtful"  # no outcome, but a reason why a job in Redis may lack items
 
 FUNNEL_PAGES = 20  # So many pages that are redirected to one address count as failed.
 MAX_ADDRESSES = 2000

@@ -270,7 +270,8 @@ class Crawler:
             return
         self.addons.load_settings(self.settings)
         add_session_middlewares(self.spider, self.settings)
-        if any(self.settings[name] for name in ("SINCE_DIR", "SINCE_KEY", "SINCE_IGNORE")):
+        for_changes = ("SINCE_DIR", "SINCE_KEY", "SINCE_IGNORE", "JOB_KEEP_ITEMS")
+        if any(self.settings[name] for name in for_changes):
             from minicrawl._changes import add_components
 
             add_components(self.settings)

@@ -115,5 +115,5 @@ class Progress:
             return
         if checks := self._crawler.get_extension(Checks):
             checks.judge(reason)
-        if self._crawler.failures.spoil_the_items:
-            await server.patiently(lambda: server.run("verdict", job_id))
+        verdict = "bad" if self._crawler.failures.spoil_the_items else "good"
+        await server.patiently(lambda: server.run("verdict", job_id, verdict))

@@ -343,7 +343,9 @@ if is_leaving then  -- No later step may come to touch these.
   end
 end
 if answer.is_over and start == 'done' and step.leave == 'finished' then
-  plain('HSET', 'job', 'finished', 1)
+  if plain('HSET', 'job', 'finished', 1) == 1 and plain('HGET', 'job', 'keeps_items') == '1' then
+    plain('HSET', 'job', 'unjudged', 1)  -- The machine may die before it tells its verdict.
+  end
 end
 
 local first_to_wake = is_hungry and call('ZRANGE', 'sleeping', 0, 0, 'WITHSCORES')[2]

@@ -35,6 +35,7 @@ from minicrawl._jobs.redis.server import Server
 from minicrawl._jobs.redis.sharing import RedisRateLimiter, share_through
 from minicrawl.core.checkpoint import HeldItem, hold_back
 from minicrawl.core.events import fingerprints_lost
+from minicrawl.core.figures import DOUBTFUL
 from minicrawl.core.lease import Lease, Unfinished
 from minicrawl.core.scheduler.frontier import Frontier
 from minicrawl.core.scheduler.timetable import not_before
@@ -204,6 +205,7 @@ class RedisStore(JobStore):
             hold_back(self._add_line, self._item_lines.encode(item), lease)
         except Exception as error:
             self.crawler.failures.record("export", error, lease.url, "an item for the job")
+            self.crawler.figures.run[DOUBTFUL] += 1
             if rejects := self.crawler.engine.scraper.items.rejects:
                 rejects.item_not_kept(lease, item, error)
 
