@@ -6,6 +6,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing
+from functools import partial
 from typing import Any, NamedTuple
 
 from minicrawl._changes import notations
@@ -31,6 +32,19 @@ from minicrawl.extensions.feedexport.reading import read_feed
 
 _JSON = {"json", "jsonlines", "jsonl", "jl", "ndjson"}
 _SHEETS = {"csv", "tsv", "xlsx"}
+# Of the keys that only one feed has, those that differ only in their notation are one.
+_MATCH_KEYS = (
+    "CREATE TABLE newcomers (plain TEXT PRIMARY KEY, key TEXT) WITHOUT ROWID",
+    """
+    INSERT OR IGNORE INTO newcomers
+        SELECT plain_key(key), key FROM new WHERE key NOT IN (SELECT key FROM old)
+    """,
+    """
+    UPDATE OR IGNORE old
+    SET key = coalesce((SELECT key FROM newcomers WHERE plain = plain_key(old.key)), key)
+    WHERE key NOT IN (SELECT key FROM new)
+    """,
+)
 
 
 class Source(NamedTuple):
@@ -57,9 +71,12 @@ class FeedDiff:
     def __init__(self, old: Source, new: Source, key: list[str], ignored: list[str]) -> None:
         self._sources = {"old": old, "new": new}
         self._key = key
-        self._is_json = {old.format, new.format} <= _JSON
-        self._comparer = Comparer([*key, *ignored], _equality_of({old.format, new.format}))
-        has_sheet = old.format in _SHEETS or new.format in _SHEETS
+        formats = {old.format, new.format}
+        self._is_json = formats <= _JSON
+        # Even two Parquet files may give one column different types.
+        self._has_one_notation = self._is_json or formats <= {"csv", "tsv"} or formats == {"xml"}
+        self._comparer = Comparer([*key, *ignored], self._equality())
+        has_sheet = formats & _SHEETS
         self._spellings = notations.Spellings([*key, *ignored]) if has_sheet else None
         self._caveats = Caveats()
         self.counts = Counter[str]()
@@ -73,12 +90,22 @@ class FeedDiff:
                 connection.execute("BEGIN")
                 for table, source in self._sources.items():
                     self._load(connection, table, source)
+                if not self._has_one_notation:
+                    connection.create_function("plain_key", 1, notations.plain_key)
+                    for statement in _MATCH_KEYS:
+                        connection.execute(statement)
                 yield from self._compare(connection)
             self.warnings += (f"Warning: {each}" for each in self._caveats.warnings())
         except sqlite3.OperationalError as error:
             raise ConfigurationError(
                 f"Cannot keep the items in a temporary file: {error}. Make room, or set TMPDIR."
             ) from None
+
+    def _equality(self) -> Equality:
+        if self._has_one_notation:
+            return are_equal if self._is_json else notations.are_equal_cells
+        nulls = (notations.NULLS.get(source.format, ()) for source in self._sources.values())
+        return partial(notations.are_alike, *nulls)
 
     def _load(self, connection: sqlite3.Connection, table: str, source: Source) -> None:
         connection.execute(f"CREATE TABLE {table} (key TEXT UNIQUE, fields TEXT)")
@@ -133,11 +160,3 @@ class FeedDiff:
         self.counts[change] += 1
         self._caveats.note_change(key, found)
         return Entry(change, key, item, list(found))
-
-
-def _equality_of(formats: set[str]) -> Equality:
-    if formats <= _JSON:
-        return are_equal
-    if formats <= {"csv", "tsv"} or formats == {"xml"}:
-        return notations.are_equal_cells
-    return notations.are_alike  # Even two Parquet files may give one column different types.

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import json
+import re
 from contextlib import suppress
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from typing import Any
 
@@ -12,9 +13,14 @@ from minicrawl._changes.fields import are_equal
 from minicrawl.exporters.csv import unescaped
 from minicrawl.exporters.values import bytes_as_text
 
-# What XML and CSV write where JSON has null.
-_NULLS = ("None", "nan", "inf", "-inf")
+Words = tuple[str, ...]
+
+# What they write where JSON has null. In any other format, that is text.
+_NOT_FINITE: Words = ("nan", "inf", "-inf")
+NULLS = dict.fromkeys(("csv", "tsv", "xlsx"), _NOT_FINITE) | {"xml": ("None", *_NOT_FINITE)}
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\t\n\r"}
+
+_is_fraction = re.compile(r"-?\d+\.\d+").fullmatch
 
 
 def with_nested_values(item: dict[str, Any]) -> dict[str, Any]:
@@ -34,13 +40,33 @@ def are_equal_cells(old: Any, new: Any) -> bool:
     return are_equal(old, new) or (old in (None, "") and new in (None, ""))
 
 
-def are_alike(old: Any, new: Any) -> bool:
-    return are_equal(old, new) or _stands_for(old, new) or _stands_for(new, old)
+def are_alike(old_nulls: Words, new_nulls: Words, old: Any, new: Any) -> bool:
+    return (
+        are_equal(old, new) or _stands_for(old, new, old_nulls) or _stands_for(new, old, new_nulls)
+    )
 
 
-def _stands_for(written: Any, value: Any) -> bool:
+def plain_key(key: str) -> str:
+    """The same for each format's notation of a time, a fraction or a truth value."""
+    return json.dumps([_plain_part(part) for part in json.loads(key)])
+
+
+def _plain_part(text: str) -> str:
+    if _is_fraction(text):
+        return text.rstrip("0").rstrip(".")
+    if ":" in text:
+        with suppress(OverflowError, ValueError):
+            moment = datetime.fromisoformat(text)
+            return str(moment if moment.tzinfo is None else moment.astimezone(UTC))
+    return text.lower() if text in ("True", "False") else text
+
+
+def _stands_for(written: Any, value: Any, nulls: Words) -> bool:
     if value is None or value in ("", [], {}):
-        return written is None or written in ("", *_NULLS)
+        return written is None or written in ("", *nulls)
+    if isinstance(value, dict) and isinstance(written, list) and len(written) == 1:
+        # In XML, that is also the name of a list's member.
+        return [*value] == ["value"] and are_alike(nulls, (), written[0], value["value"])
     if isinstance(value, bool):
         return isinstance(written, str) and written.lower() == str(value).lower()
     if isinstance(value, bytes):

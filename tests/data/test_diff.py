@@ -4,7 +4,7 @@ import json
 import marshal
 import pickle
 from argparse import ArgumentParser
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta, timezone
 from decimal import Decimal
 
 import pytest
@@ -35,6 +35,8 @@ OLD = [
         "raw": b"bytes",
         "quoted": "'=1",
         "control": "\x1b",
+        "amount": {"value": 3},
+        "ratio": float("nan"),
     },
     {"sku": 2, "name": "Pot", "weight": 2, "size": {"grams": 900}},
     {"sku": 3, "name": "Cup"},
@@ -74,6 +76,33 @@ async def test_any_two_formats_field_by_field(diff):
             found = [(int(x["sku"]), x["_change"], sorted(x.get("_fields", []))) for x in lines]
             expected = [(4, "new", []), (2, "changed", ["name", "size.grams"]), (3, "gone", [])]
             assert found == expected, (old, new, lines)
+
+
+async def test_a_key_is_the_same_in_each_format(diff):
+    at = datetime(2024, 1, 1, 12, 30)
+    zoned = at.replace(tzinfo=timezone(timedelta(hours=2)))
+    item = {"at": at, "zoned": zoned, "size": 3.0, "price": Decimal("8.50"), "is_new": True}
+    items = [{**item, "version": version, "n": n} for n, version in enumerate(["1.1", "1.10"])]
+    feeds = {f"a.{kind}": {} for kind in FORMATS}
+    await crawl(spider(start_requests=lambda self: items), {"FEEDS": feeds})
+    for kind in FORMATS:
+        out = diff("a.json", f"a.{kind}", "--key", ",".join([*item, "n"]))
+        assert out == "0 new, 0 changed, 0 gone, 2 unchanged\n", kind
+    assert diff("a.csv", "a.json", "--key", "version").endswith("0 gone, 2 unchanged\n")
+
+
+@pytest.mark.parametrize(("word", "kind"), [("None", "csv"), ("None", "xlsx"), ("nan", "parquet")])
+async def test_a_word_that_the_format_does_not_write_for_null_is_text(diff, tmp_path, word, kind):
+    items = [{"k": "a", "allergens": word}]
+    await crawl(spider(start_requests=lambda self: items), {"FEEDS": {f"a.{kind}": {}}})
+    write(tmp_path / "b.jl", {"k": "a", "allergens": None})
+    assert f'allergens: "{word}" -> null' in diff(f"a.{kind}", "b.jl", "--key", "k")
+
+
+def test_joined_csv_files_have_no_item_for_the_second_header(diff, tmp_path):
+    (tmp_path / "a.csv").write_text("\ufeffk,n\na,1\n\ufeffk,n\nb,2\nk,n\nk,3\n", "utf-8")
+    assert diff("a.csv", "a.csv", "--key", "k") == "0 new, 0 changed, 0 gone, 3 unchanged\n"
+    assert diff.err == ""
 
 
 def test_the_lines_for_people(diff, tmp_path):
@@ -192,3 +221,6 @@ def test_the_program(launcher, tmp_path):
     assert result.stdout.splitlines()[:-1] == ["changed sku=x", '        price: "1" -> "2"']
     result = launcher.run("diff", "a.csv", "b.csv", cwd=tmp_path)
     assert (result.returncode, "--key sku" in result.stderr) == (2, True)
+    (tmp_path / "cut.xml").write_text("<items><item>")
+    result = launcher.run("diff", "a.csv", "cut.xml", "--key", "sku", cwd=tmp_path)
+    assert (result.returncode, len(result.stderr.splitlines())) == (2, 1)

@@ -61,10 +61,10 @@ def read_feed(
     except UnicodeError as error:
         raise UnreadableFeed(
             f"Cannot read {path}: it is not {encoding or 'UTF-8'} text ({error}). Save it as UTF-8."
-        ) from error
+        ) from None
     except Exception as error:  # Each library has errors of its own.
         cause = error.strerror if isinstance(error, OSError) and error.strerror else error
-        raise UnreadableFeed(f"Cannot read {path}: {str(cause).rstrip('.')}.") from error
+        raise UnreadableFeed(f"Cannot read {path}: {str(cause).rstrip('.')}.") from None
 
 
 def _text(file: IO[bytes], encoding: str | None, newline: str | None = None) -> IO[str]:
@@ -103,11 +103,18 @@ def _read_csv(file: IO[bytes], encoding: str | None, delimiter: str | None = Non
         del preview  # Or every line would be kept for it.
         rows = ([unescaped(cell) for cell in row] for row in reader if "".join(row).strip())
         try:
-            names = _checked(next(rows, []))
+            header = next(rows, [])
+            names = _checked(header)
             for row in rows:
-                yield _named(names, row, "", f"line {reader.line_num}")
+                if not _repeats(header, row):
+                    yield _named(names, row, "", f"line {reader.line_num}")
         except csv.Error as error:
             raise ValueError(f"line {reader.line_num} is not CSV ({error})") from error
+
+
+def _repeats(header: list[str], row: list[str]) -> bool:
+    """Joined files keep their headers, and their marks. A lone cell may be a value."""
+    return len(row) > 1 and row[-1] == header[-1] and [row[0].lstrip("\ufeff"), *row[1:]] == header
 
 
 def _read_tsv(file: IO[bytes], encoding: str | None) -> Items:
