@@ -59,6 +59,8 @@ class Streak:
     pages: set[int] = field(default_factory=set)
     first_attempts: int = 0
     checked: int = 0  # how many pages there were at the last check
+    is_confirmed: bool = False  # whether the known page failed then
+    is_last_attempt_checked: bool = False
     waiters: list[Deferred[None]] | None = None  # while a known page is being asked for
 
 

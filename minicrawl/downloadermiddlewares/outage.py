@@ -21,6 +21,7 @@ from __future__ import annotations
 
 import logging
 import math
+from collections import Counter
 from typing import TYPE_CHECKING, Any, Self
 
 from twisted.internet.defer import Deferred
@@ -38,9 +39,14 @@ from minicrawl.downloadermiddlewares._hosts import (
     Streak,
     origin_of,
 )
+from minicrawl.downloadermiddlewares._probes import (
+    CHECK,
+    begin_probe,
+    end_probe,
+    known_page_request,
+)
 from minicrawl.exceptions import ConfigurationError, IgnoreRequest, NotConfigured
 from minicrawl.http import Request, Response
-from minicrawl.http.request import NO_CALLBACK
 
 if TYPE_CHECKING:
     from minicrawl.interfaces import ICrawler
@@ -51,22 +57,13 @@ logger = logging.getLogger(__name__)
 
 FIRST_PAUSE_SECONDS = 0.5
 MAX_PAUSE_SECONDS = 5
-MIN_PROBE_TIMEOUT = 5
 # So many new pages in a row, and two for each answer, outweigh known pages: a cache may serve them.
 OVERWHELMING_PAGES = 16
 SCOUTS_EACH_ROUND = 50
 # A crawl does not stand still for so few hosts, if they are a small part of it.
 FEW_HOSTS = 10
-_ROUTE_META = ("proxy", "bindaddress", "cookiejar", "download_slot", "download_verify_certificates")
-_CHECK = "_outage_check"
-_CHECK_META = (
-    "dont_retry",
-    "dont_cache",
-    "dont_redirect",
-    "dont_obey_robotstxt",
-    "allow_offsite",
-    "dont_sign_in",
-)
+# A host that comes and goes must not keep a broken page alive.
+MAX_EXCUSES = 3
 _UNAVAILABLE = "HTTP status 503"
 
 
@@ -84,7 +81,7 @@ class OutageMiddleware:
         self._hosts = Hosts(crawler)
         self._down = self._hosts.down
         self._answers = 0
-        self._excused: set[int] = set()  # pages that failed just as an outage ended
+        self._excuses: Counter[int] = Counter()  # by page
         self._max_retries = settings.getint("RETRY_TIMES")
         self._do_retries_come_last = settings.getint("RETRY_PRIORITY_ADJUST") < 0
         codes = map(int, settings.getlist("RETRY_HTTP_CODES"))
@@ -106,7 +103,7 @@ class OutageMiddleware:
     def process_response(self, request: Request, response: Response) -> Any:
         was_probe = PROBE in request.meta
         if was_probe:
-            _end_probe(request)
+            end_probe(request)
         status = response.status
         if status >= 500:
             if status not in self._codes or "cached" in response.flags:
@@ -125,7 +122,7 @@ class OutageMiddleware:
     def process_exception(self, request: Request, exception: Exception) -> Any:
         was_probe = PROBE in request.meta
         if was_probe:
-            _end_probe(request)
+            end_probe(request)
         if isinstance(exception, self._errors):
             return self._failed(request, type(exception).__name__, None, was_probe)
         # By its text, which is all that the other processes know of a lost robots.txt.
@@ -136,7 +133,7 @@ class OutageMiddleware:
     # Telling an outage from broken pages
 
     def _answered(self, host: Host | None, request: Request, response: Response) -> None:
-        if _CHECK in request.meta or TAKES_NO_TURN in request.meta:
+        if CHECK in request.meta or TAKES_NO_TURN in request.meta:
             return
         if _is_robots_txt(request) and not (host and host.outage):
             return  # Often a static file, which outlives the site behind it.
@@ -169,9 +166,9 @@ class OutageMiddleware:
         def decide(_: None = None) -> Request | Response | None:
             if host.outage is not None:
                 return self._keep(host, host.outage, request, cause, is_new)
-            # The host is back. Once only: one that comes and goes would keep a broken page alive.
-            if was_down and page not in self._excused:
-                self._excused.add(page)
+            # The host has answered since, or is only finishing what it took on before it failed.
+            if (was_down or streak.is_confirmed) and self._excuses[page] < MAX_EXCUSES:
+                self._excuses[page] += 1
                 return self._requeue(request)
             return otherwise
 
@@ -200,27 +197,26 @@ class OutageMiddleware:
         elif host.answers and streak.checked and is_overwhelming and are_all_tried:
             self._pause(host, request, cause, "none")
         elif self._is_check_due(streak, request, cause):
+            streak.is_last_attempt_checked |= self._retries_left(request) <= 0
             self._check(host, streak, url, request, cause)
 
     def _is_check_due(self, streak: Streak, request: Request, cause: str) -> bool:
         unchecked = len(streak.pages) - streak.checked
         if streak.checked and cause == _UNAVAILABLE:
             return True  # Only an answer keeps the backoff from doubling for each broken page.
-        limit = request.meta.get("max_retry_times")
-        retries = request.meta.get("retry_times", 0)
-        retries_left = int(self._max_retries if limit is None else limit) - retries
-        # Every page waits for robots.txt, so no other can fail with it.
-        if retries_left <= 0 or _is_robots_txt(request):
+        retries_left = self._retries_left(request)
+        if retries_left <= 0:  # The host may have failed since an earlier attempt's check.
+            return unchecked > 0 or not streak.is_last_attempt_checked
+        if _is_robots_txt(request):  # Every page waits for it, so no other can fail with it.
             return unchecked > 0
-        # A check after the last attempt would have to wait, and might find the outage over.
-        if retries_left == 1 and self._is_paced(request):
-            return unchecked > 0
-        return unchecked >= min(max(SUSPECT_AT_PAGES, streak.checked), OVERWHELMING_PAGES)
+        # Before a last attempt too: a check after it may find the outage over, and blame the page.
+        fewest = 1 if retries_left == 1 else SUSPECT_AT_PAGES
+        return unchecked >= min(max(fewest, streak.checked), OVERWHELMING_PAGES)
 
-    def _is_paced(self, request: Request) -> bool:
-        slots = self.crawler.slots
-        slot = slots.slot(slots.key_of(request))
-        return bool(slot.delay or slot.min_delay) or slot.ready_at > self.crawler.clock.seconds()
+    def _retries_left(self, request: Request) -> int:
+        limit = request.meta.get("max_retry_times")
+        retries: int = request.meta.get("retry_times", 0)
+        return int(self._max_retries if limit is None else limit) - retries
 
     @returns_deferred
     async def _check(
@@ -231,6 +227,7 @@ class OutageMiddleware:
         outage = host.outage
         is_down = await self._is_down(url, failed)
         streak.checked = len(streak.pages)
+        streak.is_confirmed = bool(is_down)
         if is_down and outage is None:
             since = self.crawler.clock.seconds()
             first = host.first_page or url
@@ -249,12 +246,8 @@ class OutageMiddleware:
 
     async def _is_down(self, url: str, failed: Request) -> bool | None:
         """None if the request was not sent, or failed in a way that tells nothing."""
-        meta = {key: failed.meta[key] for key in _ROUTE_META if key in failed.meta}
-        meta |= dict.fromkeys((_CHECK, *_CHECK_META), True)
-        meta["retry_times"] = 1  # It is a repeat, to any middleware that treats those apart.
-        headers = {"Cache-Control": "no-cache"}
-        check = Request(url, NO_CALLBACK, headers=headers, meta=meta, dont_filter=True)
-        self._begin_probe(check)
+        check = known_page_request(url, failed)
+        begin_probe(check, self.crawler.settings)
         self.crawler.stats.inc_value("outage/checks")
         try:
             response = await self.crawler.engine.download(check)
@@ -356,7 +349,7 @@ class OutageMiddleware:
         outage = host.outage
         assert outage is not None
         is_owed_a_try = outage.extent == "none" and not request.meta.get("retry_times")
-        if outage.is_given_up and not is_owed_a_try and _CHECK not in request.meta:
+        if outage.is_given_up and not is_owed_a_try and CHECK not in request.meta:
             now = self.crawler.clock.seconds()
             outage.refused += 1
             # If a part of the site works, ever rarer samples of the queue may find more of it.
@@ -364,14 +357,7 @@ class OutageMiddleware:
             if now < outage.next_probe and not is_sample:
                 raise self._loss(host)
             outage.next_probe = now + max(self._wait, MAX_PAUSE_SECONDS)
-        self._begin_probe(request)
-
-    def _begin_probe(self, request: Request) -> None:
-        """A host that hangs must not stretch the wait to several whole timeouts."""
-        meta = request.meta
-        own = meta.setdefault(PROBE, meta.get("download_timeout"))
-        usual = float(own or self.crawler.settings.getfloat("DOWNLOAD_TIMEOUT")) or math.inf
-        meta["download_timeout"] = min(usual, max(self._wait / 2, MIN_PROBE_TIMEOUT))
+        begin_probe(request, self.crawler.settings)
 
     def _loss(self, host: Host) -> HostDownError:
         assert host.outage is not None
@@ -379,13 +365,6 @@ class OutageMiddleware:
             f"{host.name} has stopped answering ({host.outage.cause}). "
             "To wait longer for it, raise OUTAGE_WAIT."
         )
-
-
-def _end_probe(request: Request) -> None:
-    own = request.meta.pop(PROBE)
-    request.meta.pop("download_timeout", None)
-    if own is not None:
-        request.meta["download_timeout"] = own
 
 
 def _is_robots_txt(request: Request) -> bool:

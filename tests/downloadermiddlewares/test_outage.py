@@ -124,8 +124,10 @@ def test_a_paused_host_may_come_back_after_any_request(trouble, retries):
 
 
 @pytest.mark.parametrize("retries", [1, 2])
-@pytest.mark.parametrize("trouble, delay", [(status(503), 0), (later, 0), (refuse, 1)])
-def test_so_may_one_that_is_asked_slowly_even_before_it_is_paused(trouble, delay, retries):
+@pytest.mark.parametrize(
+    "trouble, delay", [(refuse, 0), (status(500), 0), (status(503), 0), (later, 0), (refuse, 1)]
+)
+def test_so_may_one_that_is_not_paused_yet_if_there_is_a_retry(trouble, delay, retries):
     settings = {"RETRY_TIMES": retries, "DOWNLOAD_DELAY": delay}
     for last in range(1, 9):
         run = short_chain(lambda count, url, last=last: count < last, trouble, **settings)
@@ -143,7 +145,50 @@ def test_a_host_that_comes_and_goes_does_not_keep_a_broken_page_alive():
     checks = itertools.cycle([True, True, False])
     run = short_chain(lambda count, url: url == URLS[2] or next(checks), status(500))
     assert run.stats["retry/max_reached"] == 1
-    assert run.clock.seconds() < 5
+    assert run.clock.seconds() < 10
+
+
+@pytest.mark.parametrize("delay", [0, 1])
+def test_a_host_that_answers_once_between_two_outages_is_down(delay):
+    checks = itertools.count()
+    run = short_chain(
+        lambda count, url: url == URLS[2] or next(checks) > 0, refuse, DOWNLOAD_DELAY=delay
+    )
+    assert run.stats["outage/lost"] == 1
+    assert run.crawler.failed
+
+
+def drain(due, **settings):
+    """A host refuses a chain's third page, but gives the replies that it owes when they are due."""
+    owed = dict(zip(URLS[10:], due, strict=False))
+
+    def follow(self, response):
+        yield {"url": response.url}
+        if response.url in URLS[:4]:
+            yield Request(URLS[URLS.index(response.url) + 1])
+
+    def web(request):
+        is_up = owed.pop(request.url, None) or not 0.25 < run.clock.seconds() < 5
+        return page(request) if is_up else refuse(request)
+
+    spidercls = spider(start_urls=[URLS[0], *owed], parse=follow)
+    run = Simulation(spidercls, settings, web, lambda request: owed.get(request.url, 0.1))
+    return run.run()
+
+
+@pytest.mark.parametrize("retries", [0, 1, 2])
+@pytest.mark.parametrize("replies", [1, 3])
+def test_slow_replies_from_before_an_outage_do_not_put_the_blame_on_a_page(replies, retries):
+    for step in range(8):
+        due = [0.25 + 0.1 * step + 0.3 * number for number in range(replies)]
+        assert len(drain(due, RETRY_TIMES=retries).items) == 5 + replies, due
+
+
+def test_many_broken_pages_of_a_slow_crawl_cost_few_checks():
+    broken = URLS[2:80:2]
+    run = simulate(lambda now, url: url in broken, status(500), URLS[:80], DOWNLOAD_DELAY=1)
+    assert {run.urls.count(url) for url in broken} == {3}
+    assert run.stats["outage/checks"] < 10
 
 
 @pytest.mark.parametrize("back_at", [0, 10])

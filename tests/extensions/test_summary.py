@@ -41,7 +41,7 @@ def start_with_errback(self):
 
 def test_failures_among_good_pages_are_grouped_and_not_fatal(caplog):
     text, failed = summary(caplog, ["200", "a/404", "b/404", "broken"])
-    assert "5 pages, 1 item\n" in text  # One is asked for again, to rule out an outage.
+    assert "6 pages, 1 item\n" in text  # One is asked for twice more, to rule out an outage.
     assert "add -O items.json" in text
     assert "1  ConnectionResetError, such as http://a.test/broken" in text
     assert "2  HTTP status 404, such as http://a.test/a/404" in text
