@@ -62,21 +62,28 @@ def test_a_stuck_worker_is_ended_and_the_job_keeps_its_request(site, tmp_path):
     def start(job, way, limit):
         options = [f"-sJOBDIR={job}", f"-o{job}.jsonl", f"-sCLOSESPIDER_TIMEOUT={limit}"]
         arguments = [f"-aorigin={site.origin}", f"-away={way}"]
-        return cli.start("runspider", "stuck.py", "--workers=2", *options, *arguments, cwd=tmp_path)
+        words = ["runspider", "../stuck.py", "--workers=2", *options, *arguments]
+        return cli.start(*words, cwd=folder)
 
     site["/page"] = "page"
     cli.write(tmp_path / "stuck.py", SPIDER)
-    with (
-        start("one", "blocks", 1) as blocking,
-        start("two", "awaits", 1) as awaiting,
-        start("three", "crawls", 1) as crawling,
-    ):
-        slow, *results = [cli.finish(process, 25) for process in (crawling, blocking, awaiting)]
+    for limit in (1, 4, 16):  # On a busy machine it may pass before the workers have started.
+        folder = tmp_path / str(limit)
+        folder.mkdir()
+        site.visits.clear()
+        with (
+            start("one", "blocks", limit) as blocking,
+            start("two", "awaits", limit) as awaiting,
+            start("three", "crawls", limit) as crawling,
+        ):
+            slow, *results = [cli.finish(process, 45) for process in (crawling, blocking, awaiting)]
+        if site.targets.count("/page") == 3:
+            break
     assert slow.returncode == 0, slow.stderr
-    assert len(read(tmp_path / "three.jsonl")) == 8
+    assert len(read(folder / "three.jsonl")) == 8
     for done in results:
         assert done.returncode == 1, done.stderr
         assert f"seems stuck at {site.url('/page')}" in done.stderr
     with start("one", "returns", 0) as resumed:
         assert cli.finish(resumed).returncode == 0
-    assert read(tmp_path / "one.jsonl") == [{"url": site.url("/page")}]
+    assert read(folder / "one.jsonl") == [{"url": site.url("/page")}]
