@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from minicrawl._log import hide_passwords
 from minicrawl._log.failures import DescribedError
-from minicrawl.core.figures import FAILURES, MISLED, MISLED_DUPLICATE, OK, UNWRITTEN
+from minicrawl.core.figures import DOUBTFUL, FAILURES, MISLED, MISLED_DUPLICATE, OK, UNWRITTEN
 from minicrawl.extensions.checks import Checks
 
 if TYPE_CHECKING:
@@ -90,6 +90,13 @@ class Progress:
             "about": f"{machine}: {pages:,} pages, {items:,} items",
             "counts": {name: count for name, count in counts.items() if count or is_last},
         }
+
+    def count_lost_item(self, lease: Lease, item: Any, error: Exception) -> None:
+        """One that the job cannot keep."""
+        self._crawler.failures.record("export", error, lease.url, "an item for the job")
+        self._crawler.figures.run[DOUBTFUL] += 1
+        if rejects := self._crawler.engine.scraper.items.rejects:
+            rejects.item_not_kept(lease, item, error)
 
     def hear_deaths(self, answer: dict[str, Any]) -> None:
         for text in answer["set_aside"]:

@@ -35,7 +35,6 @@ from minicrawl._jobs.redis.server import Server
 from minicrawl._jobs.redis.sharing import RedisRateLimiter, share_through
 from minicrawl.core.checkpoint import HeldItem, hold_back
 from minicrawl.core.events import fingerprints_lost
-from minicrawl.core.figures import DOUBTFUL
 from minicrawl.core.lease import Lease, Unfinished
 from minicrawl.core.scheduler.frontier import Frontier
 from minicrawl.core.scheduler.timetable import not_before
@@ -204,10 +203,7 @@ class RedisStore(JobStore):
         try:
             hold_back(self._add_line, self._item_lines.encode(item), lease)
         except Exception as error:
-            self.crawler.failures.record("export", error, lease.url, "an item for the job")
-            self.crawler.figures.run[DOUBTFUL] += 1
-            if rejects := self.crawler.engine.scraper.items.rejects:
-                rejects.item_not_kept(lease, item, error)
+            self._progress.count_lost_item(lease, item, error)
 
     def _add_line(self, line: str, lease: Lease) -> None:
         self._news.items.append((self._ids[lease.account.number], line))
