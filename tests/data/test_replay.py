@@ -273,7 +273,7 @@ async def test_a_folder_that_cannot_hold_the_index(path, replay, five):
     assert (await replay(asking(five[3][0]))).bodies == [five[3][3]]
 
 
-@pytest.mark.parametrize("content", [b"", b'{"item": 1}\n', gzip.compress(b"<html>")])
+@pytest.mark.parametrize("content", [b"", b'{"item": 1}\n', gzip.compress(b"<html>", mtime=0)])
 async def test_what_is_no_archive_is_refused(site, path, replay, content):
     path.write_bytes(content)
     with pytest.raises(ConfigurationError, match=r"--replay takes \.warc\.gz"):
