@@ -10,7 +10,7 @@ from time import monotonic
 from typing import Any
 
 from twisted.internet.defer import Deferred
-from twisted.internet.interfaces import IDelayedCall, IReactorTime
+from twisted.internet.interfaces import IDelayedCall, IReactorCore, IReactorTime
 from twisted.python.failure import Failure
 
 from minicrawl._transport.parser import Pairs
@@ -174,7 +174,8 @@ class Watch:
         self._clock = clock
         self._timer: IDelayedCall | None = None
         self._due = inf
-        self._really_due = inf  # A fake clock may jump, and so may the time of day.
+        self._really_due = inf  # The time of day may jump.
+        self._can_be_blocked = IReactorCore.providedBy(clock)  # A fake clock is never late.
 
     def add(self, transfer: Transfer) -> None:
         self.active.add(transfer)
@@ -200,7 +201,7 @@ class Watch:
     def _expire(self) -> None:
         now = self.seconds()
         blocked = min(now - self._due, monotonic() - self._really_due)
-        if blocked > _TIMER_GRAIN:
+        if self._can_be_blocked and blocked > _TIMER_GRAIN:
             for transfer in self.active:
                 transfer.excuse(blocked, now)
         for transfer in [each for each in self.active if each.deadline <= now]:

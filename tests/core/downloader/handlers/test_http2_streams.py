@@ -2,6 +2,7 @@
 
 import random
 import threading
+import time
 from contextlib import asynccontextmanager
 
 import pytest
@@ -330,6 +331,7 @@ async def test_a_connection_that_fell_silent_gets_no_more_requests():
         await get()
         swallowed = get()
         await server.asked
+        time.sleep(0.15)  # Real time counts for nothing on a fake clock.
         clock.advance(10)
         results = await outcomes(swallowed, get("/next"))
     assert results == [exceptions.DownloadTimeoutError, b"/next"]
